@@ -1,0 +1,1 @@
+"""From a checkpoint to a spec, to graphs, to a quantized bundle."""

@@ -1,0 +1,1 @@
+"""From a bundle to text. Imports neither the exporters nor the toolkit."""

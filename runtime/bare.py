@@ -1,0 +1,55 @@
+"""The bare model as the text stages see it: one text in, one text out, in a fixed direction."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+DEFAULT_BEAM = 4
+
+
+@dataclass(frozen=True)
+class SearchOptions:
+    """One call's search. `None` leaves a setting as the checkpoint has it."""
+
+    beam: int = DEFAULT_BEAM
+    no_repeat_ngram_size: int | None = None
+    repetition_penalty: float | None = None
+
+
+@dataclass(frozen=True)
+class Generation:
+    text: str
+    source_tokens: int  # without the task prefix and special tokens
+    target_tokens: int  # with the end token
+    log_probability: float  # of the whole output
+    reached_limit: bool  # the length limit ended the output, not the model
+
+
+class BareModel(Protocol):
+    @property
+    def source(self) -> str | None:
+        """The source language's shortest ISO 639 code, if it is known."""
+
+    @property
+    def target(self) -> str | None:
+        """The target language's shortest ISO 639 code, if it is known."""
+
+    @property
+    def max_source_tokens(self) -> int:
+        """The longest text, by `count_tokens`, that the model was trained to read."""
+
+    def count_tokens(self, texts: Sequence[str]) -> list[int]:
+        """Each text's length without the task prefix and special tokens."""
+
+    def can_spell(self, text: str) -> bool:
+        """Whether the model can read `text` with no unknown token."""
+
+    def can_write(self, text: str) -> bool:
+        """Whether the model can write `text` unchanged: no unknown token, nothing normalized away."""
+
+    @property
+    def special_tokens(self) -> Sequence[str]:
+        """Strings that the tokenizer reads as control tokens, such as `</s>`."""
+
+    def generate(self, texts: Sequence[str], options: SearchOptions) -> list[Generation]:
+        """Translate each text as one sequence, in order. Many texts in one call are much faster."""

@@ -1,0 +1,25 @@
+"""Errors meant for users. Each message names the cause and, where there is one, the remedy."""
+
+
+class SeqedgeError(Exception):
+    """Base of every error that seqedge raises on purpose."""
+
+
+class UsageError(SeqedgeError, ValueError):
+    """An argument or option can't be right, whatever the files hold."""
+
+
+class LanguageError(SeqedgeError, ValueError):
+    """The model doesn't translate from or into the language that was asked for."""
+
+
+class CheckpointError(SeqedgeError):
+    """A checkpoint can't be found, read or expressed as graphs."""
+
+
+class BundleError(SeqedgeError):
+    """A bundle can't be opened, quantized or written."""
+
+
+class InputError(SeqedgeError):
+    """A user's text or file can't be read, or its translation can't be written."""

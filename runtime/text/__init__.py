@@ -1,0 +1,1 @@
+"""What stands between a user's text and the bare model."""

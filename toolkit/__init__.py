@@ -1,0 +1,1 @@
+"""Export, quantize and run encoder-decoder models on ONNX Runtime."""
