@@ -1,0 +1,27 @@
+"""The faults that a translation can be flagged with, and how they are worded."""
+
+from collections.abc import Iterable
+
+LENGTH_LIMIT = "length_limit"
+EMPTY = "empty"
+LOOP = "loop"
+TOO_SHORT = "too_short"
+TOO_LONG = "too_long"
+DIGITS = "digits"
+SPAN = "span"
+SOURCE_KEPT = "source_kept"
+
+_WORDING = {
+    LENGTH_LIMIT: "the output reached the length limit",
+    EMPTY: "the model wrote nothing",
+    LOOP: "the model repeated itself",
+    TOO_SHORT: "the output was far too short",
+    TOO_LONG: "the output was far too long",
+    DIGITS: "the model changed a number",
+    SPAN: "the model lost or invented a protected span",
+    SOURCE_KEPT: "the source text was kept",
+}
+
+
+def describe(flags: Iterable[str]) -> str:
+    return "; ".join(_WORDING.get(flag, flag) for flag in flags)

@@ -1,0 +1,131 @@
+"""Lines in, lines out: to a stream as they are finished, or to a file that a killed job can resume."""
+
+import json
+import logging
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO
+
+from seqedge.plaintext.blocks import read_blocks
+from seqedge.plaintext.decoding import decode_stream
+from seqedge.plaintext.lines import Line, join_wrapped, split_lines
+from seqedge.plaintext.writing import atomic_write, check_destination, is_device, refuse_overwrite
+from seqedge.runtime.errors import InputError, SourceTooLongError
+from seqedge.runtime.results import Translation
+from seqedge.runtime.text.flags import describe
+from seqedge.task import WINDOW_TEXTS, Task, windows
+from seqedge.translator import GlossaryLike, Translator
+
+logger = logging.getLogger("seqedge")
+
+# Work is saved after each window. They start small and double, so a kill loses little, early or late.
+_FIRST_SAVE_LINES = 128
+_MOST_UNSAVED_LINES = 1024
+
+
+@dataclass(frozen=True)
+class Job:
+    task: Task
+    name: str  # of the input, for messages
+    as_json: bool = False
+
+    def read(
+        self, blocks: Iterable[bytes], *, encoding: str | None = None, join_lines: bool = False
+    ) -> Iterator[list[Line]]:
+        chunks = decode_stream(blocks, name=self.name, language=self.task.source, encoding=encoding)
+        groups = split_lines(chunks, self.name)
+        return join_wrapped(groups, self.name) if join_lines else groups
+
+    def to_stream(self, groups: Iterable[list[Line]], output: BinaryIO) -> int:
+        """Returns the number of flagged lines."""
+        flagged = 0
+        for group in groups:
+            for window in windows(group, _length, lambda: WINDOW_TEXTS):
+                for line, translation in self._translate(window):
+                    flagged += self._report(line, translation)
+                    output.write(self._render(line, translation))
+                output.flush()
+        return flagged
+
+    def to_file(self, groups: Iterable[list[Line]], output: Path) -> int:
+        """Returns the number of flagged lines."""
+        from seqedge.plaintext.journal import open_journal
+
+        check_destination(output)
+        if is_device(output):
+            with output.open("wb") as device:
+                return self.to_stream(groups, device)
+        flagged = resumed = saved = 0
+
+        def window_size() -> int:
+            return min(_FIRST_SAVE_LINES + saved, _MOST_UNSAVED_LINES)
+
+        with open_journal(output, self.task.fingerprint()) as journal:
+            for group in groups:
+                fresh = []
+                for line in group:
+                    if translation := journal.replay(line):
+                        flagged += self._report(line, translation)
+                        resumed += 1
+                    else:
+                        fresh.append(line)
+                self.task.meter.skip(len(group) - len(fresh))
+                if fresh and resumed and not saved:
+                    logger.warning("Resuming %s after %d finished lines.", output, resumed)
+                for window in windows(fresh, _length, window_size):
+                    finished = self._translate(window)
+                    journal.save(finished)
+                    saved += len(finished)
+                    flagged += sum(self._report(*pair) for pair in finished)
+            with atomic_write(output) as file:
+                file.writelines(self._render(*pair) for pair in journal.finished())
+        return flagged
+
+    def _translate(self, lines: list[Line]) -> list[tuple[Line, Translation]]:
+        try:
+            return list(zip(lines, self.task.translate([line.text for line in lines]), strict=True))
+        except SourceTooLongError as error:
+            raise InputError(f"{self.name}:{lines[error.index].number}: {error}") from None
+
+    def _report(self, line: Line, translation: Translation) -> bool:
+        if translation.flags:
+            logger.warning("%s: line %d: %s", self.name, line.number, describe(translation.flags))
+        return bool(translation.flags)
+
+    def _render(self, line: Line, translation: Translation) -> bytes:
+        if not self.as_json:
+            return (translation.text + line.ending).encode()
+        record = {
+            "line": line.number,
+            "source": translation.source,
+            "text": translation.text,
+            "confidence": round(translation.confidence, 4),
+            "flags": translation.flags,
+        }
+        # Some readers take these for line ends.
+        escapes = {code: f"\\u{code:04x}" for code in (0x85, 0x2028, 0x2029)}
+        return json.dumps(record, ensure_ascii=False).translate(escapes).encode() + b"\n"
+
+
+def translate_text_file(
+    translator: Translator,
+    input: Path,
+    output: Path,
+    *,
+    source: str | None = None,
+    target: str | None = None,
+    beam: int | None = None,
+    glossary: GlossaryLike = None,
+    encoding: str | None = None,
+    join_lines: bool = False,
+) -> int:
+    """Translate a plain text file into UTF-8, and return the number of flagged lines."""
+    refuse_overwrite(output, input)
+    job = Job(translator.task(source=source, target=target, beam=beam, glossary=glossary), str(input))
+    with input.open("rb") as file:
+        return job.to_file(job.read(read_blocks(file), encoding=encoding, join_lines=join_lines), output)
+
+
+def _length(line: Line) -> int:
+    return len(line.text)
