@@ -9,6 +9,7 @@ TOO_SHORT = "too_short"
 TOO_LONG = "too_long"
 DIGITS = "digits"
 SPAN = "span"
+UNKNOWN = "unknown_letter"
 SOURCE_KEPT = "source_kept"
 
 _WORDING = {
@@ -19,6 +20,7 @@ _WORDING = {
     TOO_LONG: "the output was far too long",
     DIGITS: "the model changed a number",
     SPAN: "the model lost or invented a protected span",
+    UNKNOWN: "the model needed a letter that its vocabulary lacks",
     SOURCE_KEPT: "the source text was kept",
 }
 

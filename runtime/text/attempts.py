@@ -1,0 +1,158 @@
+"""Translating one sentence safely: try, check, try another way, cut smaller, and at last keep the source."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from itertools import pairwise
+
+from seqedge.runtime.bare import BareModel, SearchOptions
+from seqedge.runtime.text import capitals, flags, guards
+from seqedge.runtime.text.batching import Step, ask, together
+from seqedge.runtime.text.gaps import GAP, fill_gaps
+from seqedge.runtime.text.numbers import lost_numbers
+from seqedge.runtime.text.patterns import Kind
+from seqedge.runtime.text.pieces import any_cut, clause_cut
+from seqedge.runtime.text.sentence import Sentence, has_prose
+from seqedge.runtime.text.spacing import as_fragment, join, tidy
+from seqedge.runtime.text.standins import Style, mask, runs
+from seqedge.runtime.text.vocabulary import Vocabulary
+
+_FIRST, _SECOND = Style("X", show_names=True), Style("Z")
+_SAFE_BEAM = 4
+_MOST_CUTS = 3  # deep, so a hopeless sentence costs a bounded multiple of a good one
+_COPIED_SHARE = 0.25  # of a sentence's words
+_SHORTEST_HALVED = 60  # letters; fewer, cut between words, no longer make sense
+
+
+@dataclass(frozen=True)
+class Outcome:
+    text: str
+    log_probability: float = 0.0
+    tokens: int = 0
+    flags: tuple[str, ...] = ()
+
+
+def total(text: str, outcomes: Iterable[Outcome]) -> Outcome:
+    """`text`, with the scores and flags of the outcomes that it was made from."""
+    outcomes = list(outcomes)
+    found = dict.fromkeys(flag for outcome in outcomes for flag in outcome.flags)
+    return Outcome(
+        text,
+        sum(outcome.log_probability for outcome in outcomes),
+        sum(outcome.tokens for outcome in outcomes),
+        tuple(sorted(found, key=lambda flag: flag == flags.SOURCE_KEPT)),
+    )
+
+
+class Attempts:
+    def __init__(self, model: BareModel, vocabulary: Vocabulary, beam: int) -> None:
+        self._model, self._vocabulary = model, vocabulary
+        self._search = SearchOptions(beam)
+        self._safe_search = SearchOptions(
+            max(beam, _SAFE_BEAM), no_repeat_ngram_size=4, repetition_penalty=1.2
+        )
+
+    def translate(self, sentence: Sentence, cuts: int = 0) -> Step[Outcome]:
+        """The outcome holds each of the sentence's spans exactly once, whatever the model does."""
+        start, end = sentence.core()
+        core = sentence.part(start, end)
+        if not has_prose(core.text):
+            return Outcome(sentence.text)
+        if capitals.is_shouted(core.text):
+            calm = replace(core, text=capitals.ordinary_case(core.text, self._model))
+            outcome = yield from self._translate_core(calm, cuts)
+            text = core.text if outcome.text == calm.text else outcome.text.upper()
+        else:
+            outcome = yield from self._translate_core(core, cuts)
+            text = outcome.text
+        return replace(outcome, text=sentence.text[:start] + text + sentence.text[end:])
+
+    def once(
+        self, sentence: Sentence, style: Style = _FIRST, search: SearchOptions | None = None
+    ) -> Step[Outcome]:
+        """One try. If it is flagged, its text must not be used."""
+        masked = mask(sentence, style)
+        asked = self._vocabulary.plain(masked.text)
+        generation = yield from ask(asked, search or self._search)
+        output = " ".join(
+            fill_gaps(
+                getattr(generation, "text_with_gaps", None) or generation.text, self._model.target
+            ).split()
+        )
+        outcome = Outcome(sentence.text, generation.log_probability, generation.target_tokens)
+        if generation.reached_limit:
+            return replace(outcome, flags=(flags.LENGTH_LIMIT,))
+        if output == asked:
+            return outcome
+        restored = masked.restore(output)
+        if restored is None:
+            return replace(outcome, flags=(flags.SPAN if output else flags.EMPTY,))
+        fault = flags.UNKNOWN if GAP in output else guards.fault(sentence.text, restored, self._model.source)
+        return replace(outcome, text=tidy(sentence.text, restored), flags=(fault,) if fault else ())
+
+    def _translate_core(self, sentence: Sentence, cuts: int) -> Step[Outcome]:
+        first = yield from self.once(sentence)
+        if not first.flags:
+            return (yield from self._second_opinion(sentence, first, cuts))
+        latest, style = first, _SECOND
+        for search in (self._search, self._safe_search):
+            if latest.flags == (flags.TOO_SHORT,) and cuts < _MOST_CUTS and clause_cut(sentence.text):
+                break
+            if latest.flags == (flags.DIGITS,):
+                style = replace(style, numbers={*style.numbers, *lost_numbers(sentence.text, latest.text)})
+            if search == self._search and not mask(sentence, style).stand_ins:
+                continue
+            latest = yield from self.once(sentence, style, search)
+            if not latest.flags:
+                return latest
+        if places := self._cuts(sentence, latest, cuts):
+            return (yield from self._in_pieces(sentence, places, cuts))
+        return replace(first, text=sentence.text, flags=(*first.flags, flags.SOURCE_KEPT))
+
+    def _second_opinion(self, sentence: Sentence, first: Outcome, cuts: int) -> Step[Outcome]:
+        """Look for better where the first output may be right, but often isn't."""
+        text = sentence.text
+        if guards.copied_words(text, first.text) >= _COPIED_SHARE * len(text.split()) and not cuts:
+            return (yield from self._least_copied(sentence, first))
+        if guards.seems_short(text, first.text) and cuts < _MOST_CUTS and (cut := clause_cut(text)):
+            other = yield from self._in_pieces(sentence, [cut], cuts)
+            if not other.flags and guards.length(other.text) > 1.15 * guards.length(first.text):
+                return other
+        return first
+
+    def _least_copied(self, sentence: Sentence, first: Outcome) -> Step[Outcome]:
+        """Small models copy what looks like a title or like code. Ordinary case or less context may help."""
+        text = sentence.text
+        calm = replace(sentence, text=capitals.ordinary_case(text, self._model))
+        others = [self.once(calm, _SECOND)]
+        if places := [cut] if (cut := clause_cut(text)) else self._around_decorations(sentence):
+            others.append(self._in_pieces(sentence, places, 0))
+        outcomes = [first, *(yield from together(others))]
+        return min(
+            (outcome for outcome in outcomes if not outcome.flags),
+            key=lambda outcome: guards.copied_words(text.casefold(), outcome.text.casefold()),
+        )
+
+    def _around_decorations(self, sentence: Sentence) -> list[int]:
+        kinds = (sentence.kept[slot].kind if slot in sentence.kept else None for slot in sentence.text)
+        return [at for at, kind in enumerate(kinds) if kind == Kind.DECORATION]
+
+    def _cuts(self, sentence: Sentence, failed: Outcome, cuts: int) -> list[int]:
+        text = sentence.text
+        if cuts < _MOST_CUTS and (cut := clause_cut(text)):
+            return [cut]
+        # The model can't lose what it is never given.
+        numbers = lost_numbers(text, failed.text) if failed.flags == (flags.DIGITS,) else ()
+        if places := [edge for run in runs(text, numbers) for edge in run]:
+            return places
+        if cuts < _MOST_CUTS and guards.length(text) >= _SHORTEST_HALVED:
+            return [any_cut(text)]
+        return []
+
+    def _in_pieces(self, sentence: Sentence, places: list[int], cuts: int) -> Step[Outcome]:
+        pieces = [sentence.part(start, end) for start, end in pairwise([0, *places, len(sentence.text)])]
+        outcomes = yield from together(self.translate(piece, cuts + 1) for piece in pieces)
+        text = ""
+        for piece, outcome in reversed(list(zip(pieces, outcomes, strict=True))):
+            translation = as_fragment(piece.text, outcome.text, self._model.target)
+            text = join(piece.text, translation, text, self._model.target) + text
+        return total(text, outcomes)

@@ -1,0 +1,77 @@
+"""Signs that an output is no translation of its source."""
+
+from itertools import pairwise
+
+import regex
+
+from seqedge.runtime.text import flags
+from seqedge.runtime.text.numbers import invents_number, lost_numbers
+
+_WORD = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}]|[\p{L}\p{M}\d]++")
+_LETTERS = regex.compile(r"[\p{L}\p{M}]{2,}+")
+_STUTTER = regex.compile(r"(\D{1,6}?)\1{5,}")
+_HAN, _SYLLABLE = (
+    regex.compile(r"\p{Han}"),
+    regex.compile(r"[\p{Hangul}\p{Hiragana}\p{Katakana}\p{Ethiopic}]"),
+)
+_LONGEST_PERIOD = 12  # words
+
+# Lengths in letters. The slack lets "Terms and Conditions" become "AGB", and "FAQ" three words.
+_SHORTEST, _DOUBTFUL, _LONGEST, _SLACK = 0.45, 0.75, 2.2, 25
+
+
+def fault(source: str, output: str, language: str | None) -> str | None:
+    """The flag of the first thing that makes `output` unusable."""
+    if not any(map(str.isalnum, output)):
+        return flags.EMPTY
+    if _loops(source, output):
+        return flags.LOOP
+    wanted, written = length(source), length(output)
+    if written < _SHORTEST * (wanted - _SLACK / 2) and wanted > _SLACK:
+        return flags.TOO_SHORT
+    if written > _LONGEST * wanted + _SLACK:
+        return flags.TOO_LONG
+    if lost_numbers(source, output) or invents_number(source, output, language):
+        return flags.DIGITS
+    return None
+
+
+def seems_short(source: str, output: str) -> bool:
+    """Short enough that a clause may be missing, yet possibly right."""
+    return length(source) > 2 * _SLACK and length(output) < _DOUBTFUL * length(source)
+
+
+def copied_words(source: str, output: str) -> int:
+    """How many of the source's words came back untranslated in a row, names aside."""
+    words, written = (_LETTERS.findall(text) for text in (source, output))
+    if len(words) > 1 and [word.casefold() for word in words] == [word.casefold() for word in written]:
+        return len(words)
+    pairs = set(pairwise(written))
+    return sum(pair in pairs and pair[1].islower() for pair in pairwise(words))
+
+
+def length(text: str) -> float:
+    """About how many Latin letters the text is worth."""
+    if text.isascii():
+        return len(text)
+    return len(text) + 2.3 * len(_HAN.findall(text)) + 1.1 * len(_SYLLABLE.findall(text))
+
+
+def _loops(source: str, output: str) -> bool:
+    if _STUTTER.search(output) and not _STUTTER.search(source):
+        return True
+    repeats = _repeats(output)
+    return repeats >= 3 and repeats > _repeats(source) + 1
+
+
+def _repeats(text: str) -> int:
+    """The most times that a word or phrase stands in a row."""
+    words = _WORD.findall(text.casefold())
+    most = 1
+    if len(set(words)) < len(words):
+        for period in range(1, min(_LONGEST_PERIOD, len(words) // 2) + 1):
+            run = 0
+            for word, later in zip(words, words[period:], strict=False):
+                run = run + 1 if word == later else 0
+                most = max(most, run // period + 1) if run else most
+    return most

@@ -1,0 +1,84 @@
+"""Whether a translation kept its source's numbers, in whatever format."""
+
+import unicodedata
+from collections import Counter
+
+import regex
+
+# A time of day goes with its "p.m.", without which its digits would mean another hour.
+NUMBER = r"(?:(?<![^\s(])[-−])?[$€£]?\d++(?:[.,:]\d++)*+(?:\ ?(?i:[ap]\.m\.?|[ap]m(?!\w)|[%€]))?"
+
+# A number's sign, and the ways in which a translation may write it. A miss only costs a stand-in.
+_SIGNS = {
+    "$": regex.compile(r"(?i)\$|d[oó]l+ar|usd|доллар|[美澳加港]元|ドル|달러"),
+    "€": regex.compile(r"(?i)€|eur|евро|欧元|ユーロ|유로"),
+    "£": regex.compile(r"(?i)£|pound|pfund|pond|livre|libra|lir[ae]|sterlin|gbp|фунт|镑|ポンド|파운드"),
+    "%": regex.compile(r"(?i)[%％]|cent|zent|cient|sut[ăe]|цент|百分|퍼센트"),
+    "-": regex.compile(r"(?i)[-−–]|minus|moins|menos|минус|[负零]"),
+}
+_NUMBER = regex.compile(NUMBER)
+_GROUP = regex.compile(r"\d++")
+_THOUSANDS = regex.compile(r"(?<!\d)\d{1,3}+(?:[,.'’\s]\d{3}(?!\d))++")
+_DECIMAL = regex.compile(r"(?<![\d.,])(\d++)[.,](\d++)(?![.,]?\d)")
+_FULL_HOUR = regex.compile(r"(?<=\d):00(?!\d)")
+# Chinese, Japanese and Korean number their months, and count in ten thousands.
+_MONTH = regex.compile(r"(?<!\d)\d\d?\s?[月월]")
+_MYRIAD = regex.compile(r"\d\s?[十百千万萬亿億兆십백천만억조]")
+_ENGLISH_NUMBER_WORD = regex.compile(
+    r"(?i)\b(?:zero|one|two|three|four|five|six|seven|eight|nine|ten|eleven|twel|thir|fif|twent|fort"
+    r"|hundred|thousand|[mb]illion|dozen|half|quarter|first|second|once|twice|doubl|tripl|decade|centur"
+    r"|noon|midnight|midday|hour|nint|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)|(?-i:\b[IVX]+\b)"
+)
+
+
+def lost_numbers(source: str, output: str) -> set[str]:
+    """The source's numbers, as `NUMBER` finds them, whose digits or sign the output lacks."""
+    numbers = _NUMBER.findall(source)
+    if not numbers:
+        return set()
+    groups = _lost_groups(_ascii(_FULL_HOUR.sub("", _MONTH.sub(" ", source))), _ascii(output))
+    lost = {number for number in numbers if groups & _groups(_join_thousands(_ascii(number))).keys()}
+    # "10 000" is one number to a reader, but two to the pattern.
+    if groups and not lost:
+        return set(numbers)
+    signs = {sign for sign, written in _SIGNS.items() if sign in source and not written.search(output)}
+    return lost | {number for number in numbers if not signs.isdisjoint(number)}
+
+
+def invents_number(source: str, output: str, language: str | None) -> bool:
+    """Only English number words are known, so only an English source shows that a number is new."""
+    if language != "en" or not _GROUP.search(output) or _MYRIAD.search(output):
+        return False
+    wanted, written = _ascii(source), _ascii(_FULL_HOUR.sub("", _MONTH.sub(" ", output)))
+    new = _groups(_join_thousands(written)) - _groups(_join_thousands(wanted))
+    new.pop("0", None)
+    return bool(new) and bool(_groups(written) - _groups(wanted)) and not _ENGLISH_NUMBER_WORD.search(source)
+
+
+def _lost_groups(source: str, output: str) -> set[str]:
+    if _MYRIAD.search(source) or _MYRIAD.search(output):
+        digits = "".join(_GROUP.findall(output))
+        return {group for group in _groups(_join_thousands(source)) if group.strip("0") not in digits}
+    wanted, written = _join_thousands(source), _join_thousands(output)
+    # The "5 100" of an output may be two numbers.
+    lost = set(_groups(wanted) - _groups(written)) & set(_groups(wanted) - _groups(output))
+    for whole, fraction in _DECIMAL.findall(wanted):
+        if not regex.search(rf"(?<!\d)0*{whole.lstrip('0')}\D{{1,3}}{fraction}(?!\d)", written):
+            lost.add(whole.lstrip("0") or "0")
+    return lost
+
+
+def _ascii(text: str) -> str:
+    return (
+        text
+        if text.isascii()
+        else _GROUP.sub(lambda group: "".join(str(unicodedata.decimal(digit, 0)) for digit in group[0]), text)
+    )
+
+
+def _join_thousands(text: str) -> str:
+    return _THOUSANDS.sub(lambda number: "".join(_GROUP.findall(number[0])), text)
+
+
+def _groups(text: str) -> Counter[str]:
+    return Counter(group.lstrip("0") or "0" for group in _GROUP.findall(text))

@@ -1,0 +1,155 @@
+"""From a user's text to its translation: protect, split, translate each sentence, and rejoin."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from itertools import islice, pairwise
+from math import exp
+
+from seqedge.runtime.bare import DEFAULT_BEAM, BareModel
+from seqedge.runtime.results import MarkedTranslation, Markup, Segment, Translation
+from seqedge.runtime.text import capitals, spacing
+from seqedge.runtime.text.attempts import Attempts, Outcome, total
+from seqedge.runtime.text.batching import Batcher, Step, together
+from seqedge.runtime.text.glossary import Glossary
+from seqedge.runtime.text.layout import cells
+from seqedge.runtime.text.pieces import fitting_ends
+from seqedge.runtime.text.protection import HOLE, Protected, Tag, merge_text, protect
+from seqedge.runtime.text.sentence import Sentence, has_prose
+from seqedge.runtime.text.sentences import sentence_ends
+from seqedge.runtime.text.tags import carry, check_nesting
+from seqedge.runtime.text.vocabulary import Vocabulary
+
+# Models accept 512 tokens but were trained on sentences, and begin to drop clauses long before that.
+_MOST_TOKENS = 120
+_STAND_IN_TOKENS = 4
+_SENTENCES_AT_ONCE = 8000
+
+_Piece = tuple[Sentence, list[Tag], bool]  # with whether it was cut out of a sentence
+
+
+class Pipeline:
+    """Serves one thread. It translates a sentence that it has recently seen only once."""
+
+    def __init__(
+        self,
+        model: BareModel,
+        *,
+        beam: int = DEFAULT_BEAM,
+        glossary: Glossary | None = None,
+        on_plan: Callable[[int], object] | None = None,
+    ) -> None:
+        self._model, self._glossary, self._on_plan = model, glossary, on_plan
+        self._vocabulary = Vocabulary(model)
+        self._attempts = Attempts(model, self._vocabulary, beam)
+        self._batcher = Batcher(model)
+        self._limit = min(model.max_source_tokens, _MOST_TOKENS)
+
+    def translate(self, texts: Sequence[str]) -> list[Translation]:
+        results = self.translate_marked([(text,) for text in texts])
+        return [
+            Translation(text, "".join(map(str, result.parts)), result.confidence, result.flags)
+            for text, result in zip(texts, results, strict=True)
+        ]
+
+    def translate_marked(self, segments: Sequence[Segment]) -> list[MarkedTranslation]:
+        for segment in segments:
+            check_nesting(segment)
+        plans = [
+            list(self._pieces(protect(segment, self._vocabulary, self._glossary))) for segment in segments
+        ]
+        steps = (self._translate(*piece) for plan in plans for piece in plan)
+        results: list[tuple[Outcome, list[Tag]]] = []
+        while some := list(islice(steps, _SENTENCES_AT_ONCE)):
+            results += self._batcher.run(together(some), self._on_plan)
+        remaining = iter(results)
+        return [self._assemble(plan, list(islice(remaining, len(plan)))) for plan in plans]
+
+    def _pieces(self, protected: Protected) -> Iterator[_Piece]:
+        """Stretches that cover the text, each with its spans and tags."""
+        text, kept, tags = protected.text, iter(protected.kept), protected.tags
+        start = taken = 0
+        for end, is_fragment in self._ends(text):
+            first = taken
+            # On a boundary, a tag that closes goes with the text before it.
+            while taken < len(tags) and (
+                tags[taken].offset < end
+                or end == len(text)
+                or (tags[taken].offset == end and tags[taken].markup.role == "close")
+            ):
+                taken += 1
+            piece = text[start:end]
+            sentence = Sentence.of(piece, list(islice(kept, piece.count(HOLE))))
+            yield (
+                sentence,
+                [replace(tag, offset=tag.offset - start) for tag in tags[first:taken]],
+                is_fragment,
+            )
+            start = end
+
+    def _ends(self, text: str) -> Iterator[tuple[int, bool]]:
+        for start, end in cells(text):
+            if start:
+                yield start, False
+            cell = text[start:end]
+            for first, last in pairwise([0, *sentence_ends(cell, self._model.source)]):
+                ends = list(fitting_ends(cell[first:last], self._fits))
+                yield from ((start + first + cut, len(ends) > 1) for cut in ends)
+            if end == len(text):
+                return
+            yield end, False
+        yield len(text), False
+
+    def _fits(self, text: str) -> bool:
+        if not has_prose(text):
+            return True
+        room = self._limit - _STAND_IN_TOKENS * text.count(HOLE)
+        return len(text.encode()) < room or self._model.count_tokens([text.replace(HOLE, " ")])[0] <= room
+
+    def _translate(
+        self, sentence: Sentence, tags: list[Tag], is_fragment: bool
+    ) -> Step[tuple[Outcome, list[Tag]]]:
+        if runs := capitals.shouted_runs(sentence.text, self._model):
+            outcome = yield from self._translate_shouted_runs(sentence, runs)
+        else:
+            outcome = yield from self._attempts.translate(sentence)
+        if is_fragment:
+            outcome = replace(
+                outcome, text=spacing.as_fragment(sentence.text, outcome.text, self._model.target)
+            )
+        return outcome, (yield from carry(self._attempts, sentence, tags, outcome.text))
+
+    def _translate_shouted_runs(self, sentence: Sentence, runs: list[tuple[int, int]]) -> Step[Outcome]:
+        """Capitals on a phrase are emphasis, so they are taken off and carried over like markup."""
+        text, tags = sentence.text, []
+        for key, (start, end) in enumerate(runs):
+            words = capitals.ordinary_case(
+                text[start:end], self._model, opens_sentence=not has_prose(text[:start])
+            )
+            text = text[:start] + words + text[end:]
+            tags += [Tag(start, Markup(key, "open")), Tag(end, Markup(key, "close"))]
+        calm = replace(sentence, text=text)
+        outcome = yield from self._attempts.translate(calm)
+        if outcome.text == text:
+            return replace(outcome, text=sentence.text)
+        carried = yield from carry(self._attempts, calm, tags, outcome.text)
+        edges = [0, *(tag.offset for tag in carried), len(outcome.text)]
+        parts = [outcome.text[start:end] for start, end in pairwise(edges)]
+        return replace(
+            outcome, text="".join(part.upper() if index % 2 else part for index, part in enumerate(parts))
+        )
+
+    def _assemble(self, plan: list[_Piece], results: list[tuple[Outcome, list[Tag]]]) -> MarkedTranslation:
+        parts: list[str | Markup] = []
+        outcomes = [outcome for outcome, _ in results]
+        following = [outcome.text for outcome in outcomes[1:]] + [""]
+        for (sentence, _, _), (outcome, tags), after in zip(plan, results, following, strict=True):
+            text = spacing.join(sentence.text, outcome.text, after, self._model.target)
+            done = 0
+            for tag in tags:
+                parts += [*sentence.fill(text[done : tag.offset]), tag.markup]
+                done = tag.offset
+            parts += sentence.fill(text[done:])
+        whole = total("", outcomes)
+        return MarkedTranslation(
+            merge_text(parts), exp(whole.log_probability / max(whole.tokens, 1)), whole.flags
+        )
