@@ -23,3 +23,18 @@ class BundleError(SeqedgeError):
 
 class InputError(SeqedgeError):
     """A user's text or file can't be read, or its translation can't be written."""
+
+
+class SourceTooLongError(InputError):
+    """One of several texts is longer than the model can read as a single sequence."""
+
+    def __init__(self, index: int, tokens: int, limit: int) -> None:
+        super().__init__(
+            f"A text has {tokens:,} tokens, and the model reads at most {limit:,} at once. "
+            "Outside raw mode, long texts are split for you."
+        )
+        self.index = index
+
+
+class DeviceError(SeqedgeError):
+    """The device that was asked for can't run the bundle."""

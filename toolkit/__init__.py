@@ -1,1 +1,49 @@
 """Export, quantize and run encoder-decoder models on ONNX Runtime."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from seqedge.conversion import export, quantize
+    from seqedge.documents import translate_file, translate_folder
+    from seqedge.evaluation import evaluate
+    from seqedge.inspection import inspect
+    from seqedge.runtime.errors import SeqedgeError
+    from seqedge.runtime.results import Translation
+    from seqedge.translator import Translator
+
+__version__ = "0.1.0"
+__all__ = [
+    "SeqedgeError",
+    "Translation",
+    "Translator",
+    "evaluate",
+    "export",
+    "inspect",
+    "quantize",
+    "translate_file",
+    "translate_folder",
+]
+
+# Names load on first use, so that an app that only translates needs none of the exporters' libraries.
+_MODULES = {
+    "SeqedgeError": "runtime.errors",
+    "Translation": "runtime.results",
+    "Translator": "translator",
+    "evaluate": "evaluation",
+    "export": "conversion",
+    "inspect": "inspection",
+    "quantize": "conversion",
+    "translate_file": "documents",
+    "translate_folder": "documents",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'seqedge' has no attribute {name!r}")
+    return getattr(import_module(f"seqedge.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -1,1 +1,20 @@
-"""The command line."""
+"""The command line: a thin layer over the Python API, with a file for each command."""
+
+import os
+import sys
+
+
+def main() -> None:
+    try:
+        from seqedge.cli.app import run
+
+        status = run()
+    except KeyboardInterrupt:
+        status = 130
+    try:
+        sys.stdout.flush()
+    except OSError:
+        # Python flushes once more when it exits, and would complain of the closed pipe.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        status = status or 1
+    sys.exit(status)

@@ -1,0 +1,59 @@
+"""A checkpoint on disk."""
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from seqedge.exporters.checkpoint.settings import Settings, read_settings
+from seqedge.exporters.checkpoint.state import State
+from seqedge.runtime.errors import CheckpointError
+
+_CARD_HEADER = re.compile(r"\s*---\s*\n(.*?)\n---", re.DOTALL)
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    folder: Path
+    name: str
+    revision: str | None = None
+
+    @cached_property
+    def config(self) -> Settings:
+        if not (self.folder / "config.json").is_file():
+            raise CheckpointError(f"{self.folder} is not a checkpoint: it has no config.json.")
+        return read_settings(self.folder / "config.json")
+
+    @cached_property
+    def tokenizer_config(self) -> Settings:
+        return read_settings(self.folder / "tokenizer_config.json")
+
+    @cached_property
+    def generation_config(self) -> Settings:
+        """Checkpoints older than generation_config.json keep these settings in config.json."""
+        file = self.folder / "generation_config.json"
+        return read_settings(file) if file.is_file() else self.config
+
+    @cached_property
+    def state(self) -> State:
+        return State(self.folder)
+
+    @cached_property
+    def licence(self) -> str | None:
+        """As the model card states it."""
+        import yaml
+
+        card = self.folder / "README.md"
+        header = _CARD_HEADER.match(card.read_text("utf-8-sig", "replace")) if card.is_file() else None
+        try:
+            data = yaml.safe_load(header[1]) if header else None
+        except (yaml.YAMLError, ValueError, RecursionError):
+            return None
+        stated = data.get("license") if isinstance(data, dict) else None
+        names = stated if isinstance(stated, list) else [stated]
+        return ", ".join(name for name in names if isinstance(name, str)) or None
+
+    def read(self, name: str) -> bytes:
+        if not (self.folder / name).is_file():
+            raise CheckpointError(f"{self.name} has no {name}. Save the tokenizer beside the model.")
+        return (self.folder / name).read_bytes()

@@ -1,0 +1,69 @@
+"""A checkpoint's generation config as our search settings."""
+
+from typing import Any, Literal
+
+from seqedge.exporters.checkpoint.folder import Checkpoint
+from seqedge.exporters.checkpoint.settings import Settings
+from seqedge.runtime.manifest import GenerationSettings
+
+_STOPPING: dict[Any, Literal["heuristic", "early", "never"]] = {
+    False: "heuristic",
+    True: "early",
+    "never": "never",
+}
+
+# Settings that change what a search finds and that ours can't follow, with their neutral values.
+_UNSUPPORTED = {
+    "num_beam_groups": 1,
+    "encoder_no_repeat_ngram_size": 0,
+    "encoder_repetition_penalty": 1.0,
+    "sequence_bias": None,
+    "force_words_ids": None,
+    "forced_decoder_ids": None,
+    "exponential_decay_length_penalty": None,
+}
+
+
+def generation_settings(checkpoint: Checkpoint, vocabulary: int) -> GenerationSettings:
+    config = checkpoint.generation_config
+    for key, neutral in _UNSUPPORTED.items():
+        if config.values.get(key) not in (None, neutral):
+            raise config.refusal(key)
+
+    def tokens(key: str, settings: Settings = config) -> tuple[int, ...]:
+        return _tokens(settings, key, settings.values.get(key), vocabulary)
+
+    def required(key: str) -> tuple[int, ...]:
+        if found := tokens(key) or tokens(key, checkpoint.config):
+            return found
+        raise config.refusal(key)
+
+    end_tokens = required("eos_token_id")
+    banned = [
+        _tokens(config, "bad_words_ids", words, vocabulary) for words in config.get("bad_words_ids", [])
+    ]
+    banned = [words for words in banned if words and not (len(words) == 1 and words[0] in end_tokens)]
+    if config.get("repetition_penalty", 1.0) <= 0:
+        raise config.refusal("repetition_penalty")
+    return GenerationSettings(
+        start_token=required("decoder_start_token_id")[0],
+        end_tokens=end_tokens,
+        forced_first_token=min(tokens("forced_bos_token_id"), default=None),
+        forced_last_token=min(tokens("forced_eos_token_id"), default=None),
+        banned_sequences=(*banned, *((token,) for token in tokens("suppress_tokens"))),
+        banned_first_tokens=tokens("begin_suppress_tokens"),
+        # Transformers' min_length counts the start token.
+        min_new_tokens=max(0, config.get("min_new_tokens", config.get("min_length", 0) - 1)),
+        no_repeat_ngram_size=max(0, config.get("no_repeat_ngram_size", 0)),
+        repetition_penalty=config.get("repetition_penalty", 1.0),
+        length_penalty=config.get("length_penalty", 1.0),
+        stopping=config.choice("early_stopping", _STOPPING, False),
+        renormalize=config.get("renormalize_logits", False),
+    )
+
+
+def _tokens(settings: Settings, key: str, value: object, vocabulary: int) -> tuple[int, ...]:
+    ids = () if value is None else tuple(value) if isinstance(value, list) else (value,)
+    if not all(type(token) is int and 0 <= token < vocabulary for token in ids):
+        raise settings.refusal(key)
+    return ids

@@ -1,0 +1,110 @@
+"""T5, with v1.1 and Flan-T5."""
+
+import re
+
+import numpy as np
+
+from seqedge.exporters.checkpoint.folder import Checkpoint
+from seqedge.exporters.checkpoint.settings import Settings
+from seqedge.exporters.families.description import (
+    ACTIVATIONS,
+    Description,
+    LayerNames,
+    Weights,
+    find_tables,
+    layer_weights,
+    norm,
+)
+from seqedge.exporters.families.tokenizers import t5_tokenizer, tokenizer_settings
+from seqedge.runtime.manifest import Route
+from seqedge.runtime.spec import ModelSpec, StackSpec
+from seqedge.runtime.tensors import Ids
+
+_FEED_FORWARDS = {
+    **{name: (activation, False) for name, activation in ACTIVATIONS.items()},
+    **{f"gated-{name}": (activation, True) for name, activation in ACTIVATIONS.items()},
+    "gated-gelu": (ACTIVATIONS["gelu_new"], True),
+}
+_RELATIVE_BIAS = "{}.block.0.layer.{}.relative_attention_bias.weight"
+
+
+def describe(checkpoint: Checkpoint) -> Description:
+    config, state = checkpoint.config, checkpoint.state
+    activation, gated = config.choice("feed_forward_proj", _FEED_FORWARDS, "relu")
+    tied = config.get("tie_word_embeddings", True)
+    embeddings = ["shared.weight", "encoder.embed_tokens.weight", "decoder.embed_tokens.weight"]
+    tables = find_tables(
+        state,
+        source=[embeddings[1], *embeddings, "lm_head.weight"],
+        target=[embeddings[2], *embeddings, "lm_head.weight"],
+        output=["lm_head.weight", *(embeddings if tied else [])],
+    )
+    width, layers = config.size("d_model"), config.size("num_layers")
+    shape = config.size("num_heads"), config.size("d_kv"), config.size("d_ff"), config.size("vocab_size")
+    spec = ModelSpec(
+        width=width,
+        encoder=StackSpec(layers, *shape, tables.source),
+        decoder=StackSpec(config.size("num_decoder_layers", layers), *shape, tables.target),
+        output_table=tables.output,
+        norm="rms",
+        norm_epsilon=config.get("layer_norm_epsilon", 1e-6),
+        norm_first=True,
+        final_norm=True,
+        activation=activation,
+        gated=gated,
+        positions="relative",
+        position_range=config.size("relative_attention_max_distance", 128),
+        scaled_attention=False,
+        # Transformers 5 saves every T5 as tied, and says by another key whether the output is scaled.
+        output_scale=width**-0.5 if config.get("scale_decoder_outputs", tied) else 1.0,
+    )
+
+    def weights() -> Weights:
+        yield from tables.weights(state, spec)
+        yield from layer_weights(state, spec, _layer_names(gated))
+        buckets, reach = config.size("relative_attention_num_buckets", 32), spec.position_range
+        for side in ("encoder", "decoder"):
+            yield from norm(state, spec, f"{side}.final_norm", f"{side}.final_layer_norm")
+            bias = state.take(_RELATIVE_BIAS.format(side, "0.SelfAttention"), buckets, spec.encoder.heads)
+            yield f"{side}.positions", bias[bucket_by_offset(side == "encoder", buckets, reach)]
+        state.ignore(_RELATIVE_BIAS.format("decoder", "1.EncDecAttention"))  # saved by early releases, unused
+
+    files = {"tokenizer.json": t5_tokenizer(checkpoint)}
+    tokenizer = tokenizer_settings(checkpoint, spec, "tokenizers", {"tokenizer": "tokenizer.json"})
+    return Description(spec, weights(), _routes(config), tokenizer, files)
+
+
+def bucket_by_offset(both_ways: bool, buckets: int, reach: int) -> Ids:
+    """The bucket of each key's offset from its query, from -reach to +reach."""
+    offsets = np.arange(-reach, reach + 1)
+    if both_ways:
+        buckets //= 2
+    distance = np.abs(offsets) if both_ways else np.maximum(-offsets, 0)
+    exact = buckets // 2
+    spread = np.log(np.maximum(distance, 1) / exact) / np.log(reach / exact) * (buckets - exact)
+    far = np.minimum(exact + (spread + 1e-9).astype(np.int64), buckets - 1)
+    return np.where(distance < exact, distance, far) + (offsets > 0) * (buckets if both_ways else 0)
+
+
+def _layer_names(gated: bool) -> LayerNames:
+    feed_forward = "{block}.DenseReluDense."
+    return LayerNames(
+        layer="{stack}.block.{layer}.layer.",
+        attention=("0.SelfAttention.q", "0.SelfAttention.k", "0.SelfAttention.v", "0.SelfAttention.o"),
+        attention_norm="0.layer_norm",
+        cross=("1.EncDecAttention.q", "1.EncDecAttention.k", "1.EncDecAttention.v", "1.EncDecAttention.o"),
+        cross_norm="1.layer_norm",
+        expand=(feed_forward + "wi_0", feed_forward + "wi_1") if gated else (feed_forward + "wi",),
+        contract=feed_forward + "wo",
+        feed_forward_norm="{block}.layer_norm",
+    )
+
+
+def _routes(config: Settings) -> tuple[Route, ...]:
+    tasks = Settings(config.name, config.get("task_specific_params", {}))
+    routes = [
+        Route(pair[1], pair[2], Settings(config.name, tasks.need(task, dict)).get("prefix", ""))
+        for task in tasks.values
+        if (pair := re.fullmatch(r"translation_([a-z]+)_to_([a-z]+)", task))
+    ]
+    return tuple(routes) or (Route(None, None),)

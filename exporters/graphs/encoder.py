@@ -1,0 +1,47 @@
+"""The encoder graph. It ends with every decoder layer's cross-attention keys and values."""
+
+import numpy as np
+
+from seqedge.exporters.graphs.graph import Graph
+from seqedge.exporters.graphs.layers import Layers
+from seqedge.exporters.graphs.products import product
+from seqedge.exporters.weights import Directory
+from seqedge.runtime import tensors
+from seqedge.runtime.spec import ModelSpec
+
+
+def build_encoder(spec: ModelSpec, directory: Directory) -> Graph:
+    graph = Graph("encoder", directory)
+    layers, stack = Layers(graph, spec, "encoder"), spec.encoder
+    source = graph.input(tensors.SOURCE, np.int64, ["sentences", "source_length"])
+    shape = graph.op("Shape", source)
+    length = graph.cast(graph.op("Gather", shape, graph.constant(1, np.int64)), np.int32)
+    positions = layers.count_to(length)
+
+    def by_sentence(x: str, *trailing: int) -> str:
+        return graph.op("Reshape", x, graph.op("Concat", shape, graph.ints(*trailing), axis=0))
+
+    bias = []
+    if spec.positions == "relative":
+        by_head = graph.op("Transpose", layers.relative_bias(positions, positions), perm=[2, 0, 1])
+        bias = [graph.op("Unsqueeze", by_head, graph.ints(0))]  # [1, heads, length, length]
+
+    def attend(fused: str) -> str:
+        parts = graph.ops("Split", 3, by_sentence(fused, 3 * stack.attention_width), axis=2, num_outputs=3)
+        heads = {"q_num_heads": stack.heads, "kv_num_heads": stack.heads}
+        mixed = graph.op("Attention", *parts, *bias, scale=layers.attention_scale, **heads)
+        return graph.reshape(mixed, -1, stack.attention_width)
+
+    x = layers.embed(
+        graph.reshape(source, -1), lambda: graph.reshape(graph.op("Expand", positions, shape), -1)
+    )
+    for layer in range(stack.layers):
+        x = layers.block(f"encoder.{layer}.attention", x, attend)
+        x = layers.feed_forward(layer, x)
+    x = layers.finish(x)
+
+    per_token = spec.decoder.layers, spec.decoder.heads, spec.decoder.head_size
+    for output, name in ((tensors.SOURCE_KEYS, "source.keys"), (tensors.SOURCE_VALUES, "source.values")):
+        projected = by_sentence(product(graph, name, x), *per_token)
+        graph.output(output, projected, np.float32, ["sentences", "source_length", *per_token])
+    return graph

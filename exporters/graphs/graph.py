@@ -1,0 +1,107 @@
+"""A graph under construction. Values are known by name."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import onnx
+from numpy.typing import ArrayLike, DTypeLike
+from onnx import helper, numpy_helper
+
+from seqedge.exporters.weights import WEIGHTS_FILE, Directory
+
+_OPSETS = {"": 23, "com.microsoft": 1}
+_IR_VERSION = 11
+
+Shape = Sequence[int | str]
+
+
+class Graph:
+    def __init__(self, name: str, directory: Directory) -> None:
+        self.directory = directory
+        self.product_inputs: dict[str, str] = {}  # a product's name -> the value that it multiplies
+        self._proto = onnx.GraphProto(name=name)
+        self._weights: set[str] = set()
+        self._row_shape = ""
+        self._known: dict[object, list[str]] = {}
+
+    def input(self, name: str, dtype: DTypeLike, shape: Shape) -> str:
+        self._proto.input.append(_declare(name, dtype, shape))
+        return name
+
+    def output(self, name: str, value: str, dtype: DTypeLike, shape: Shape) -> None:
+        """Renames the value, as an Identity node would copy it."""
+        for node in self._proto.node:
+            for names in (node.input, node.output):
+                if value in names:
+                    names[:] = [name if other == value else other for other in names]
+        self._proto.output.append(_declare(name, dtype, shape))
+
+    def weight(self, name: str) -> str:
+        if name not in self._weights:
+            self._weights.add(name)
+            stored = self.directory[name]
+            tensor = self._proto.initializer.add(
+                name=name, dims=stored.shape, data_type=element(stored.dtype)
+            )
+            tensor.data_location = onnx.TensorProto.EXTERNAL
+            for key, value in (
+                ("location", WEIGHTS_FILE),
+                ("offset", stored.offset),
+                ("length", stored.size),
+            ):
+                tensor.external_data.add(key=key, value=str(value))
+        return name
+
+    def constant(self, values: ArrayLike, dtype: DTypeLike = np.float32) -> str:
+        array = np.asarray(values, dtype)
+        key = (array.dtype, array.shape, array.tobytes())
+        if key not in self._known:
+            self._known[key] = [f"c{len(self._known)}"]
+            self._proto.initializer.append(numpy_helper.from_array(array, self._known[key][0]))
+        return self._known[key][0]
+
+    def ints(self, *values: int) -> str:
+        return self.constant(values, np.int64)
+
+    def op(self, kind: str, *inputs: str, **attributes: Any) -> str:
+        return self.ops(kind, 1, *inputs, **attributes)[0]
+
+    def ops(self, kind: str, outputs: int, *inputs: str, **attributes: Any) -> list[str]:
+        """`kind` may start with a domain. A node that exists already is used again."""
+        key = (kind, inputs, repr(attributes))
+        if key not in self._known:
+            domain, _, operator = kind.rpartition(".")
+            names = [f"{operator}{len(self._known)}.{index}" for index in range(outputs)]
+            self._proto.node.append(helper.make_node(operator, inputs, names, domain=domain, **attributes))
+            self._known[key] = names
+        return self._known[key]
+
+    def reshape(self, value: str, *shape: int) -> str:
+        return self.op("Reshape", value, self.ints(*shape))
+
+    def cast(self, value: str, dtype: DTypeLike) -> str:
+        return self.op("Cast", value, to=element(dtype))
+
+    def scale(self, value: str, factor: float) -> str:
+        return value if factor == 1 else self.op("Mul", value, self.constant(factor))
+
+    def row_shape(self, column: str) -> str:
+        """The shape of a [rows, 1] value. All products of a graph have the same rows, so it is taken once."""
+        self._row_shape = self._row_shape or self.op("Shape", column)
+        return self._row_shape
+
+    def serialize(self) -> bytes:
+        opsets = [helper.make_opsetid(domain, version) for domain, version in _OPSETS.items()]
+        model = helper.make_model(
+            self._proto, opset_imports=opsets, ir_version=_IR_VERSION, producer_name="seqedge"
+        )
+        return bytes(model.SerializeToString(deterministic=True))
+
+
+def element(dtype: DTypeLike) -> int:
+    return int(helper.np_dtype_to_tensor_dtype(np.dtype(dtype)))
+
+
+def _declare(name: str, dtype: DTypeLike, shape: Shape) -> onnx.ValueInfoProto:
+    return helper.make_tensor_value_info(name, element(dtype), list(shape))

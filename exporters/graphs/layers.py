@@ -1,0 +1,84 @@
+"""The parts that the encoder and the decoder share. Activations are [rows, width] throughout."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from seqedge.exporters.graphs.graph import Graph
+from seqedge.exporters.graphs.products import product
+from seqedge.exporters.graphs.tables import look_up
+from seqedge.runtime.spec import ModelSpec, StackSpec
+
+
+@dataclass(frozen=True)
+class Layers:
+    graph: Graph
+    spec: ModelSpec
+    side: str  # "encoder" or "decoder"
+
+    @property
+    def stack(self) -> StackSpec:
+        return self.spec.encoder if self.side == "encoder" else self.spec.decoder
+
+    @property
+    def attention_scale(self) -> float:
+        return self.stack.head_size**-0.5 if self.spec.scaled_attention else 1.0
+
+    def embed(self, ids: str, positions: Callable[[], str]) -> str:
+        graph, spec = self.graph, self.spec
+        x = graph.scale(look_up(graph, self.stack.table, ids), spec.embedding_scale)
+        if spec.positions == "absolute":
+            x = graph.op("Add", x, graph.op("Gather", graph.weight(f"{self.side}.positions"), positions()))
+        return self._norm(f"{self.side}.embedding_norm", x) if spec.embedding_norm else x
+
+    def relative_bias(self, queries: str, keys: str) -> str:
+        """Positions [queries] and [keys] -> [queries, keys, heads]"""
+        graph, reach = self.graph, self.spec.position_range
+        offsets = graph.op("Sub", keys, graph.op("Unsqueeze", queries, graph.ints(1)))
+        shifted = graph.op("Add", offsets, graph.constant(reach, np.int32))
+        rows = graph.op("Clip", shifted, graph.constant(0, np.int32), graph.constant(2 * reach, np.int32))
+        return graph.op("Gather", graph.weight(f"{self.side}.positions"), rows)
+
+    def count_to(self, stop: str) -> str:
+        return self.graph.op(
+            "Range", self.graph.constant(0, np.int32), stop, self.graph.constant(1, np.int32)
+        )
+
+    def block(self, name: str, x: str, mix: Callable[[str], str], rectify: bool = False) -> str:
+        """A residual block: a product in, `mix`, a product out, and the norm before or after."""
+        graph, norm_first = self.graph, self.spec.norm_first
+        inner = product(graph, f"{name}.in", self._norm(f"{name}.norm", x) if norm_first else x)
+        x = graph.op("Add", x, product(graph, f"{name}.out", mix(inner), rectify))
+        return x if norm_first else self._norm(f"{name}.norm", x)
+
+    def feed_forward(self, layer: int, x: str) -> str:
+        name = f"{self.side}.{layer}.feed_forward"
+        if self.spec.activation == "relu" and not self.spec.gated:
+            return self.block(name, x, lambda inner: inner, rectify=True)
+        return self.block(name, x, self._gate if self.spec.gated else self._activate)
+
+    def finish(self, x: str) -> str:
+        return self._norm(f"{self.side}.final_norm", x) if self.spec.final_norm else x
+
+    def _norm(self, name: str, x: str) -> str:
+        graph, epsilon = self.graph, self.spec.norm_epsilon
+        gain = graph.weight(f"{name}.gain")
+        if self.spec.norm == "rms":
+            return graph.op("RMSNormalization", x, gain, epsilon=epsilon)
+        return graph.op("LayerNormalization", x, gain, graph.weight(f"{name}.bias"), epsilon=epsilon)
+
+    def _gate(self, x: str) -> str:
+        gate, value = self.graph.ops("Split", 2, x, axis=1, num_outputs=2)
+        return self.graph.op("Mul", self._activate(gate), value)
+
+    def _activate(self, x: str) -> str:
+        match self.spec.activation:
+            case "relu":
+                return self.graph.op("Relu", x)
+            case "gelu":
+                return self.graph.op("Gelu", x)
+            case "gelu_tanh":
+                return self.graph.op("Gelu", x, approximate="tanh")
+            case "swish":
+                return self.graph.op("com.microsoft.QuickGelu", x, alpha=1.0)

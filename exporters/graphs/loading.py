@@ -1,0 +1,17 @@
+"""A session for a graph that is in memory only, on weights that are on disk."""
+
+from pathlib import Path
+
+import onnxruntime as ort
+
+from seqedge.exporters.graphs.graph import Graph
+from seqedge.runtime.sessions import open_session, session_options
+
+
+def open_graph(graph: Graph, folder: Path, threads: int, prepack: bool = True) -> ort.InferenceSession:
+    options = session_options(threads)
+    options.add_session_config_entry("session.model_external_initializers_file_folder_path", str(folder))
+    if not prepack:
+        options.add_session_config_entry("session.disable_prepacking", "1")
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    return open_session(graph.serialize(), options)

@@ -1,0 +1,53 @@
+"""Embedding tables, read by token or multiplied as the output layer.
+
+    NAME.weight    float32 [vocabulary, width]
+    NAME.int8      int8 [vocabulary, width], with NAME.scales [vocabulary] and NAME.smoothing [width]
+    NAME.residual  int8 [vocabulary, width]: what rounding left over, in 1/254 of a step
+
+An output layer multiplies the int8 part alone to find the best tokens, and scores those again with both.
+"""
+
+import numpy as np
+
+from seqedge.exporters.graphs.graph import Graph
+from seqedge.exporters.graphs.products import quantize_rows, smooth
+
+RESIDUAL_STEPS = 254
+
+
+def look_up(graph: Graph, name: str, ids: str) -> str:
+    """[rows] -> [rows, width]"""
+    if f"{name}.weight" in graph.directory:
+        return graph.op("Gather", graph.weight(f"{name}.weight"), ids)
+    scales = graph.op("Unsqueeze", graph.op("Gather", graph.weight(f"{name}.scales"), ids), graph.ints(1))
+    return smooth(graph, name, graph.op("Mul", _codes(graph, name, ids), scales))
+
+
+def all_logits(graph: Graph, name: str, hidden: str) -> str:
+    """[rows, width] -> [rows, vocabulary]. Rough where the table is quantized."""
+    if f"{name}.weight" in graph.directory:
+        graph.product_inputs[name] = hidden
+        return graph.op("Gemm", hidden, graph.weight(f"{name}.weight"), transB=1)
+    codes, row_scales, zero = quantize_rows(graph, smooth(graph, name, hidden))
+    zeros = graph.constant(np.zeros(graph.directory[f"{name}.scales"].shape), np.int8)
+    # QGemm takes the table transposed, so that one copy also serves for looking up rows.
+    table = graph.weight(f"{name}.int8"), graph.weight(f"{name}.scales"), zeros
+    logits = graph.op("com.microsoft.QGemm", codes, graph.constant(1.0), zero, *table, transB=1)
+    return graph.op("Mul", logits, row_scales)
+
+
+def exact_logits(graph: Graph, name: str, hidden: str, ids: str) -> str:
+    """[rows, width] and [rows, candidates] -> [rows, candidates], from a quantized table."""
+    query = graph.op("Unsqueeze", smooth(graph, name, hidden), graph.ints(1))  # [rows, 1, width]
+    dots = graph.op("com.microsoft.FusedMatMul", query, _codes(graph, name, ids), transB=1)
+    scales = graph.op("Gather", graph.weight(f"{name}.scales"), ids)
+    return graph.op("Mul", graph.op("Squeeze", dots, graph.ints(1)), scales)
+
+
+def _codes(graph: Graph, name: str, ids: str) -> str:
+    def part(kind: str) -> str:
+        return graph.cast(graph.op("Gather", graph.weight(f"{name}.{kind}"), ids), np.float32)
+
+    if f"{name}.residual" not in graph.directory:
+        return part("int8")
+    return graph.op("Add", part("int8"), graph.scale(part("residual"), 1 / RESIDUAL_STEPS))

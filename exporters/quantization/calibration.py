@@ -1,0 +1,89 @@
+"""What each matrix product is fed while the float32 model translates."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import onnxruntime as ort
+
+from seqedge.exporters.graphs.decoder import build_decoder
+from seqedge.exporters.graphs.encoder import build_encoder
+from seqedge.exporters.graphs.graph import Graph
+from seqedge.exporters.graphs.loading import open_graph
+from seqedge.exporters.weights import WeightFile
+from seqedge.runtime.bare import SearchOptions
+from seqedge.runtime.cores import usable_cores
+from seqedge.runtime.engine import Engine, Progress
+from seqedge.runtime.manifest import Manifest
+from seqedge.runtime.model import search_job
+from seqedge.runtime.sessions import Sessions
+from seqedge.runtime.tensors import Floats
+
+_ROWS_PER_UPDATE = 256
+
+
+class SecondMoment:
+    """The mean of x xᵀ over the rows x that it is shown."""
+
+    def __init__(self) -> None:
+        self._sum: Floats | None = None
+        self._rows = 0
+        self._pending: list[Floats] = []
+
+    def add(self, rows: Floats) -> None:
+        self._pending.append(rows)
+        if sum(map(len, self._pending)) >= _ROWS_PER_UPDATE:
+            self._absorb()
+
+    def mean(self) -> Floats:
+        if self._pending:
+            self._absorb()
+        assert self._sum is not None
+        return self._sum / np.float32(self._rows)
+
+    def _absorb(self) -> None:
+        rows, self._pending = np.concatenate(self._pending), []
+        self._rows += len(rows)
+        if self._sum is None:
+            self._sum = rows.T @ rows
+        else:
+            self._sum += rows.T @ rows
+
+
+class _TappedSession:
+    """Stands in for a session, and also fetches the input of each of its graph's products."""
+
+    def __init__(self, graph: Graph, weights: WeightFile) -> None:
+        self._taps = {value: SecondMoment() for value in graph.product_inputs.values()}
+        self.moments = {name: self._taps[value] for name, value in graph.product_inputs.items()}
+        for value in self._taps:
+            graph.output(value, value, np.float32, ["fed_rows", f"{value}.width"])
+        # Packing would keep a second copy of every weight in memory.
+        self._session = open_graph(graph, weights.folder, usable_cores(), prepack=False)
+        self.io_binding = self._session.io_binding
+
+    def run(self, outputs: list[str], feeds: Mapping[str, Any]) -> Sequence[Floats]:
+        results: list[Floats] = self._session.run([*outputs, *self._taps], feeds)
+        self._record(results[len(outputs) :])
+        return results[: len(outputs)]
+
+    def run_with_iobinding(self, binding: ort.IOBinding) -> None:
+        for name in self._taps:
+            binding.bind_output(name)
+        self._session.run_with_iobinding(binding)
+        self._record([value.numpy() for value in binding.get_outputs()[-len(self._taps) :]])
+
+    def _record(self, inputs: Sequence[Floats]) -> None:
+        for moment, rows in zip(self._taps.values(), inputs, strict=True):
+            moment.add(rows.copy())
+
+
+def calibrate(
+    manifest: Manifest, weights: WeightFile, sources: Sequence[Sequence[int]], on_progress: Progress
+) -> dict[str, SecondMoment]:
+    """By product, in the order that they run. One worker, so that sums are taken in a fixed order."""
+    encoder = _TappedSession(build_encoder(manifest.spec, weights.directory), weights)
+    decoder = _TappedSession(build_decoder(manifest.spec, weights.directory), weights)
+    engine = Engine(lambda _: Sessions(encoder, decoder), manifest.spec, threads=1)
+    engine.run(search_job(manifest, sources, SearchOptions(beam=1)), on_progress)
+    return encoder.moments | decoder.moments

@@ -1,0 +1,109 @@
+"""The steps from a float32 bundle to a quantized one."""
+
+import os
+import shutil
+from collections.abc import Sequence
+from dataclasses import replace
+
+from seqedge.exporters.graphs import write_graphs
+from seqedge.exporters.quantization import recipe
+from seqedge.exporters.quantization.calibration import SecondMoment, calibrate
+from seqedge.exporters.quantization.probe import Reference, agreement, greedy_outputs, reference_of
+from seqedge.exporters.quantization.samples import Samples, choose_samples
+from seqedge.exporters.quantization.sensitivity import ALTERNATIVE, choose_int4_products, with_int4
+from seqedge.exporters.staging import scratch_folder, staged
+from seqedge.exporters.weights import Tensors, WeightFile, weights_of, write_weights
+from seqedge.runtime.bundle import Bundle
+from seqedge.runtime.errors import BundleError, UsageError
+from seqedge.runtime.manifest import GraphFiles, Precision, QuantizationLoss
+from seqedge.runtime.model import Model
+from seqedge.runtime.progress import progress_bar
+from seqedge.runtime.spec import ModelSpec
+
+_PRECISIONS: dict[str, Precision] = {"int8": "int8", "int4": "int4"}
+_COLLAPSED_BELOW = 0.6  # of tokens; a sound bundle has over 0.9, and a broken one next to none
+_SENSITIVITY_SENTENCES = 40
+
+
+def quantize_bundle(
+    original: Bundle, output: str | os.PathLike[str], precision: str, calibration: Sequence[str] = ()
+) -> Bundle:
+    if precision.lower() not in _PRECISIONS:
+        raise UsageError(f"Unknown precision {precision!r}. Use {' or '.join(_PRECISIONS)}.")
+    if original.manifest.precision != "float32":
+        raise BundleError(
+            f"{original.folder} is already quantized, to {original.manifest.precision}. Start from the float32 bundle."
+        )
+    manifest = replace(
+        original.manifest, precision=_PRECISIONS[precision.lower()], graphs={"cpu": GraphFiles()}
+    )
+    with staged(output) as stage:
+        samples = choose_samples(Model(original), calibration)
+        weights = weights_of(original)
+        with progress_bar("Calibrating", len(samples.calibration), "sentences") as advance:
+            moments = calibrate(manifest, weights, samples.calibration, advance)
+        if manifest.precision == "int8":
+            written = write_weights(stage.folder, _tensors(manifest.spec, weights, moments, four_bits=False))
+        else:
+            with scratch_folder(stage.folder) as scratch:
+                both = write_weights(scratch, _tensors(manifest.spec, weights, moments, four_bits=True))
+                reference = _reference(original, samples.calibration[:_SENSITIVITY_SENTENCES])
+                names = with_int4(both.directory, choose_int4_products(both, reference))
+                written = write_weights(stage.folder, ((plain, both[name]) for plain, name in names.items()))
+        write_graphs(stage.folder, manifest.spec, written.directory)
+        for name in manifest.tokenizer.files.values():
+            shutil.copyfile(original.folder / name, stage.folder / name)
+        loss = _measure(original, Bundle(stage.folder, manifest), samples)
+        if not loss.identical_tokens >= _COLLAPSED_BELOW:
+            raise BundleError(
+                f"In {manifest.precision} the model's output collapses: only {loss.identical_tokens:.0%} of its "
+                "tokens are the original's. No bundle was written; use a higher precision."
+            )
+        return stage.publish(replace(manifest, loss=loss))
+
+
+def _tensors(
+    spec: ModelSpec, weights: WeightFile, moments: dict[str, SecondMoment], four_bits: bool
+) -> Tensors:
+    """With `four_bits`, products come in both forms. Each moment is let go once it is used."""
+    tables = {spec.encoder.table, spec.decoder.table, spec.output_table}
+    matrices = [name.removesuffix(".weight") for name in weights.directory if name.endswith(".weight")]
+    others = {name: weights[name] for name in weights.directory if not name.endswith(".weight")}
+    with progress_bar("Quantizing", len(matrices), "matrices") as advance:
+        for name in sorted(matrices, key=tables.__contains__):
+            matrix = weights[f"{name}.weight"]
+            moment = moments.pop(name).mean() if name in moments else None
+            if name in tables or moment is None:
+                parts = recipe.table(matrix, moment, residual=name == spec.output_table and not four_bits)
+            else:
+                # ReLU's zeros are exact at any scale, and which channels fire varies too much to calibrate.
+                is_sparse = name.endswith("feed_forward.out") and spec.activation == "relu" and not spec.gated
+                parts = recipe.int8_product(matrix, moment, smoothed=not is_sparse)
+                if four_bits and matrix.shape[1] % recipe.INT4_BLOCK == 0:
+                    for part, tensor in recipe.int4_product(matrix, moment).items():
+                        yield f"{ALTERNATIVE}{name}.{part}", tensor
+                elif spec.norm_first and name.endswith(".in"):  # the norm feeds this product alone
+                    norm, factors = name.removesuffix("in") + "norm", parts.pop("smoothing")
+                    for key in others.keys() & {f"{norm}.gain", f"{norm}.bias"}:
+                        others[key] *= factors
+            yield from ((f"{name}.{part}", tensor) for part, tensor in parts.items())
+            advance(1)
+    yield from others.items()
+
+
+def _reference(original: Bundle, sources: Sequence[Sequence[int]]) -> Reference:
+    return reference_of(Model(original).engine, original.manifest, sources)
+
+
+def _measure(original: Bundle, quantized: Bundle, samples: Samples) -> QuantizationLoss:
+    with progress_bar("Comparing", 2, "models") as advance:
+        reference = _reference(original, samples.probe)
+        advance(1)
+        engine = Model(quantized).engine
+        outputs = greedy_outputs(engine, quantized.manifest, samples.probe)
+        tokens = agreement(engine, reference).tokens
+    same = sum(ours == theirs for ours, theirs in zip(outputs, reference.outputs, strict=True))
+    size = sum(file.stat().st_size for file in quantized.folder.iterdir())
+    return QuantizationLoss(
+        samples.probe_text, len(outputs), round(same / len(outputs), 4), round(tokens, 4), size, original.size
+    )

@@ -1,0 +1,59 @@
+"""The tensors that stand for each float32 weight in a quantized bundle."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from seqedge.exporters.graphs.tables import RESIDUAL_STEPS
+from seqedge.exporters.quantization.rounding import int8_scales, round_int4, round_int8, smoothing_factors
+from seqedge.runtime.tensors import Floats
+
+Parts = dict[str, NDArray[Any]]  # by the suffix of the tensor's name
+
+INT4_BLOCK = 64
+_TABLE_ROWS = 4096
+
+
+def int8_product(weights: Floats, moment: Floats, smoothed: bool) -> Parts:
+    parts: Parts = {}
+    if smoothed:
+        weights, moment, parts = _smooth(weights, moment)
+    codes, scales = round_int8(weights, moment)
+    return parts | {"int8": codes, "scales": scales}
+
+
+def int4_product(weights: Floats, moment: Floats) -> Parts:
+    weights, moment, parts = _smooth(weights, moment)
+    codes, scales = round_int4(weights, moment, INT4_BLOCK)
+    nibbles = (codes + 8).astype(np.uint8).reshape(len(codes), -1, INT4_BLOCK)
+    return parts | {"int4": nibbles[..., 0::2] | nibbles[..., 1::2] << 4, "scales": scales}
+
+
+def table(weights: Floats, moment: Floats | None, residual: bool) -> Parts:
+    """`moment` is the output layer's input, where the table is one. Rows are rounded to nearest, because
+    errors that cancel in a product don't when a row is read as an embedding."""
+    if moment is None:
+        factors = np.sqrt(np.einsum("oi,oi->i", weights, weights) / len(weights)) + np.float32(1e-20)
+    else:
+        factors = smoothing_factors(weights, moment)
+    codes, rest = np.empty(weights.shape, np.int8), np.empty(weights.shape, np.int8)
+    scales = np.empty(len(weights), np.float32)
+    for rows in _slices(len(weights)):
+        steps = weights[rows] / factors
+        scales[rows] = int8_scales(steps)
+        steps /= scales[rows, None]
+        codes[rows] = np.rint(steps)
+        rest[rows] = np.rint((steps - codes[rows]) * RESIDUAL_STEPS)
+    parts: Parts = {"int8": codes, "scales": scales, "smoothing": factors}
+    return parts | {"residual": rest} if residual else parts
+
+
+def _smooth(weights: Floats, moment: Floats) -> tuple[Floats, Floats, Parts]:
+    factors = smoothing_factors(weights, moment)
+    return weights / factors, moment * factors * factors[:, None], {"smoothing": factors}
+
+
+def _slices(rows: int) -> Iterator[slice]:
+    return (slice(start, start + _TABLE_ROWS) for start in range(0, rows, _TABLE_ROWS))

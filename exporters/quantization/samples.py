@@ -1,0 +1,71 @@
+"""The text that quantization is calibrated on, and the separate text that it is then checked on."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from importlib.resources import files
+from itertools import cycle
+
+import numpy as np
+
+from seqedge.runtime.manifest import Route
+from seqedge.runtime.model import Model
+
+_CALIBRATION = 128
+_MOST_OF_USERS = 256
+_PROBE = 48
+_LONGEST = 96  # tokens
+
+Source = list[int]
+
+
+@dataclass(frozen=True)
+class Samples:
+    calibration: list[Source]
+    probe: list[Source]
+    probe_text: str  # where the probe came from
+
+
+def choose_samples(model: Model, own_text: Sequence[str] = ()) -> Samples:
+    """The user's sentences come first, then shipped ones in the source language, then made-up ones."""
+    routes = model.manifest.routes
+    shipped = _spread(_shipped(routes[0].source))
+    own = _spread(list(dict.fromkeys(filter(None, map(str.strip, own_text)))))
+    if len(own) >= 2 * _PROBE:
+        probe, own, origin = own[:_PROBE], own[_PROBE:], "the calibration file, held out"
+    elif shipped:
+        probe, shipped, origin = shipped[:_PROBE], shipped[_PROBE:], "model-written sentences"
+    else:
+        probe, origin = _made_up(model, _PROBE, seed=1), "text sampled from the vocabulary"
+    texts = own[:_MOST_OF_USERS]
+    texts += (shipped + _made_up(model, _CALIBRATION, seed=0))[: max(0, _CALIBRATION - len(texts))]
+    return Samples(_encode(model, texts, routes), _encode(model, probe, routes), origin)
+
+
+def _shipped(language: str | None) -> list[str]:
+    for file in files(__package__).joinpath("sentences").iterdir():
+        if file.name == f"{language}.txt":
+            return file.read_text("utf-8").splitlines()
+    return []
+
+
+def _spread(texts: list[str]) -> list[str]:
+    """A fixed shuffle, so that any slice draws on the whole of a file."""
+    return [texts[index] for index in np.random.default_rng(0).permutation(len(texts))]
+
+
+def _made_up(model: Model, count: int, seed: int) -> list[str]:
+    """Pieces drawn as often as the tokenizer expects them: no sentences, but any language's own words."""
+    pieces = model.tokenizer.source_pieces()
+    weights = np.exp(list(pieces.values()))
+    random = np.random.default_rng(seed)
+    drawn = random.choice(list(pieces), (count, 32), p=weights / weights.sum())
+    return [model.tokenizer.spell(ids[: random.integers(4, 33)].tolist()) for ids in drawn]
+
+
+def _encode(model: Model, texts: Sequence[str], routes: Sequence[Route]) -> list[Source]:
+    longest = min(_LONGEST, model.manifest.spec.longest_sequence)
+    sources = [
+        model.tokenizer.encode(route.prefix + text[: 20 * _LONGEST])
+        for text, route in zip(texts, cycle(routes))
+    ]
+    return [source if len(source) <= longest else [*source[: longest - 1], source[-1]] for source in sources]

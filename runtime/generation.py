@@ -1,0 +1,69 @@
+"""The generation loop of one worker: refill, step, search, evict."""
+
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from seqedge.runtime.decoder import Decoder, Encoded
+from seqedge.runtime.scheduler import Limits, SourceQueue
+from seqedge.runtime.search.roles import Hypothesis, Search
+
+# int8 ranks by rough scores and then scores the best exactly, so it must look a little further down.
+_SPARE_CANDIDATES = 3
+
+
+@dataclass(frozen=True)
+class Job:
+    sources: Sequence[Sequence[int]]
+    search_for: Callable[[int], Search]  # given a source's index
+    beam: int = 1  # the rows of each search
+
+
+def generate(
+    job: Job, queue: SourceQueue, decoder: Decoder, limits: Limits, vocabulary: int
+) -> Iterator[list[tuple[int, Hypothesis]]]:
+    """Yields after each step the sentences that it finished, by index, until the queue is empty."""
+    encoded: deque[tuple[int, Encoded]] = deque()
+    live: list[tuple[int, Search]] = []  # in the order of the decoder's slots
+    while True:
+        while len(live) < limits.sentences:
+            if not encoded and (group := queue.take(limits.sentences)):
+                encoded.extend(zip(group, decoder.encode([job.sources[i] for i in group]), strict=True))
+            if not encoded:
+                break
+            index = encoded[0][0]
+            if not limits.admits(len(live), decoder.positions_per_sentence, len(job.sources[index])):
+                break
+            decoder.add(encoded.popleft()[1])
+            live.append((index, job.search_for(index)))
+        if not live:
+            return
+        _step(decoder, [search for _, search in live], job.beam, vocabulary)
+        finished = []
+        for slot in reversed(range(len(live))):
+            index, search = live[slot]
+            if search.result is not None:
+                finished.append((index, search.result))
+                decoder.remove(slot)
+                live[slot] = live[-1]
+                live.pop()
+        yield finished
+
+
+def _step(decoder: Decoder, searches: list[Search], beam: int, vocabulary: int) -> None:
+    wanted = [tokens for search in searches for tokens in search.asked()]
+    asked = np.zeros((len(wanted), max(map(len, wanted))), np.int64)
+    if asked.size:
+        for row, tokens in enumerate(wanted):
+            asked[row, : len(tokens)] = tokens
+    count = min(searches[0].count + _SPARE_CANDIDATES + asked.shape[1], vocabulary)
+    scores = decoder.step([row[-1] for search in searches for row in search.rows], count, asked)
+    pairs = zip(scores.candidates.tolist(), (scores.logits - scores.log_normalizer).tolist(), strict=True)
+    candidates = [dict(zip(*pair, strict=True)) for pair in pairs]
+    log_normalizers = scores.log_normalizer[:, 0].tolist()
+    for slot, search in enumerate(searches):
+        rows = slice(slot * beam, (slot + 1) * beam)
+        for fork in search.advance(candidates[rows], log_normalizers[rows]):
+            decoder.fork(slot, fork)

@@ -1,0 +1,93 @@
+"""What a bundle says about itself. docs/bundle.md describes each field."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from seqedge.runtime.spec import ModelSpec
+
+FORMAT_VERSION = 1
+MANIFEST_FILE = "manifest.json"
+
+Precision = Literal["float32", "int8", "int4"]
+
+
+@dataclass(frozen=True)
+class Origin:
+    name: str  # a hub id or a folder's name, never a path
+    family: str
+    revision: str | None = None
+    licence: str | None = None
+
+
+@dataclass(frozen=True)
+class Route:
+    """A direction that the model translates in. A language is None where the checkpoint doesn't name one."""
+
+    source: str | None
+    target: str | None
+    prefix: str = ""
+
+
+@dataclass(frozen=True)
+class GenerationSettings:
+    """The checkpoint's search settings, with the meanings and defaults that Transformers gives them."""
+
+    start_token: int
+    end_tokens: tuple[int, ...]
+    forced_first_token: int | None = None
+    forced_last_token: int | None = None
+    banned_sequences: tuple[tuple[int, ...], ...] = ()
+    banned_first_tokens: tuple[int, ...] = ()
+    min_new_tokens: int = 0
+    no_repeat_ngram_size: int = 0
+    repetition_penalty: float = 1.0
+    length_penalty: float = 1.0
+    stopping: Literal["heuristic", "early", "never"] = "heuristic"
+    renormalize: bool = False
+
+
+@dataclass(frozen=True)
+class TokenizerSettings:
+    kind: Literal["tokenizers", "marian"]
+    files: dict[str, str]  # role -> file name
+    trained_length: int
+    clean_up_spaces: bool = False
+
+
+@dataclass(frozen=True)
+class GraphFiles:
+    encoder: str = "encoder.onnx"
+    decoder: str = "decoder.onnx"
+
+
+@dataclass(frozen=True)
+class FileRecord:
+    size: int
+    crc32: int
+
+
+@dataclass(frozen=True)
+class QuantizationLoss:
+    """The bundle against its float32 original, on probe text that took no part in calibration."""
+
+    text: str
+    sentences: int
+    identical_sentences: float
+    identical_tokens: float  # the same next token, given the original's tokens so far
+    size: int  # of the graphs, weights and tokenizer, in bytes
+    original_size: int
+
+
+@dataclass(frozen=True)
+class Manifest:
+    origin: Origin
+    spec: ModelSpec
+    routes: tuple[Route, ...]
+    generation: GenerationSettings
+    tokenizer: TokenizerSettings
+    precision: Precision = "float32"
+    graphs: dict[str, GraphFiles] = field(default_factory=lambda: {"cpu": GraphFiles()})  # by provider
+    files: dict[str, FileRecord] = field(default_factory=dict)
+    loss: QuantizationLoss | None = None
+    oldest_onnxruntime: str = "1.32"
+    format_version: int = FORMAT_VERSION

@@ -1,0 +1,61 @@
+"""Which sentences a worker takes next, and how many it decodes at once. Touches no tensor."""
+
+import math
+import threading
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+# A multiple of the kernels' vector width, so that padding adds exact zeros in the same order of summation
+# and a sentence's result doesn't depend on its neighbours' lengths.
+_ROOM_STEP = 8
+
+_ENCODER_TOKENS = 192  # the integer kernels are at full speed well below this
+_ROWS = 64
+_CACHE_POSITIONS = 3072
+
+
+def room_for(length: int) -> int:
+    return math.ceil(length / _ROOM_STEP) * _ROOM_STEP
+
+
+class SourceQueue:
+    """Hands workers the longest sentences first, so that the last steps of a job are the short ones."""
+
+    def __init__(self, lengths: Sequence[int]) -> None:
+        self._lengths = lengths
+        self._waiting = sorted(range(len(lengths)), key=lengths.__getitem__)
+        self._lock = threading.Lock()
+
+    def take(self, most: int) -> list[int]:
+        """The indices of up to `most` sentences of one length, to be encoded together."""
+        with self._lock:
+            if not self._waiting:
+                return []
+            group = [self._waiting.pop()]
+            length = self._lengths[group[0]]
+            most = min(most, _ENCODER_TOKENS // length)
+            while len(group) < most and self._waiting and self._lengths[self._waiting[-1]] == length:
+                group.append(self._waiting.pop())
+            return group
+
+
+@dataclass(frozen=True)
+class Limits:
+    """One worker's batch. It is bounded in cache positions too, so long sentences get fewer neighbours."""
+
+    sentences: int
+    beam: int
+    positions: int
+
+    def admits(self, live: int, positions_per_sentence: int, length: int) -> bool:
+        """Whether a sentence of `length` tokens may join `live` others that now take so much cache each."""
+        expected = room_for(length) + self.beam * room_for(length + length // 3)
+        needed = (live + 1) * max(positions_per_sentence, expected)
+        return live == 0 or (live < self.sentences and needed <= self.positions)
+
+
+def limits_for(sentences: int, workers: int, beam: int, batch_size: int | None) -> Limits:
+    share = math.ceil(sentences / workers)
+    most = batch_size or max(1, _ROWS // beam)
+    positions = _CACHE_POSITIONS * max(_ROWS, most * beam) // _ROWS
+    return Limits(min(most, share), beam, positions)

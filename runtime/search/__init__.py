@@ -1,0 +1,1 @@
+"""Choosing tokens. A search serves one sentence, so its result can't depend on the batch."""

@@ -1,0 +1,29 @@
+"""Teacher forcing: follow given tokens and keep what the model thought at each step."""
+
+from collections.abc import Sequence
+
+from seqedge.runtime.search.roles import Candidates, Fork, Hypothesis, Tokens
+
+
+class ForcedSearch:
+    def __init__(self, start_token: int, target: Tokens, watched: Sequence[Sequence[int]] = ()) -> None:
+        """`watched` lists, for each step, further tokens whose probability is wanted."""
+        self._target, self._watched = target, watched
+        self.steps: list[Candidates] = []
+        self.log_normalizers: list[float] = []
+        self.rows: list[Tokens] = [(start_token,)]
+        self.count = 1
+        self.result: Hypothesis | None = None
+
+    def asked(self) -> Sequence[Sequence[int]]:
+        step = len(self.steps)
+        return [[self._target[step], *(self._watched[step] if self._watched else ())]]
+
+    def advance(self, candidates: Sequence[Candidates], log_normalizers: Sequence[float]) -> Sequence[Fork]:
+        self.rows[0] += (self._target[len(self.steps)],)
+        self.steps.append(candidates[0])
+        self.log_normalizers.append(log_normalizers[0])
+        if len(self.steps) == len(self._target):
+            total = sum(step[token] for step, token in zip(self.steps, self._target, strict=True))
+            self.result = Hypothesis(self._target, total)
+        return ()

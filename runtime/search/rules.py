@@ -1,0 +1,67 @@
+"""Bans, penalties and forced tokens, applied to a few candidates as if to the whole vocabulary.
+
+A rule asks for the score of each token that it changes, and the loop fetches as many further candidates
+as tokens were asked for. So the best tokens after the rules are always among those at hand.
+"""
+
+import math
+from collections.abc import Sequence
+
+from seqedge.runtime.manifest import GenerationSettings
+from seqedge.runtime.search.roles import Candidates, Tokens
+
+
+class Rules:
+    def __init__(self, settings: GenerationSettings, limit: int) -> None:
+        """`limit` is the most tokens that an output may have, with its end token."""
+        self.settings, self.limit = settings, limit
+
+    def asked(self, row: Tokens) -> Sequence[int]:
+        banned = self._banned(row)
+        return banned if self.settings.repetition_penalty == 1 else list({*banned, *row})
+
+    def apply(self, row: Tokens, candidates: Candidates, log_normalizer: float = 0.0) -> Candidates:
+        """The candidates that may follow `row`, with their scores.
+
+        A penalty scales a score plus `log_normalizer`: Transformers penalizes logits in greedy search,
+        and log-probabilities in beam search.
+        """
+        settings = self.settings
+        if len(row) == self.limit and settings.forced_last_token is not None:
+            return {settings.forced_last_token: 0.0}
+        if len(row) == 1 and settings.forced_first_token is not None:
+            return {settings.forced_first_token: 0.0}
+        banned, penalty = self._banned(row), settings.repetition_penalty
+        if not banned and penalty == 1:
+            return candidates
+        scores = dict(candidates)
+        if penalty != 1:
+            for token in set(row):
+                score = scores[token] + log_normalizer
+                scores[token] = (score * penalty if score < 0 else score / penalty) - log_normalizer
+        for token in banned:
+            scores.pop(token, None)
+        if settings.renormalize:
+            unseen = max(0.0, 1 - sum(map(math.exp, candidates.values())))
+            shift = math.log(max(unseen + sum(map(math.exp, scores.values())), 1e-300))
+            scores = {token: score - shift for token, score in scores.items()}
+        return scores or {settings.end_tokens[0]: 0.0}
+
+    def reached_limit(self, tokens: Tokens) -> bool:
+        """Whether the limit ended this output, which is given without its start token."""
+        ended_itself = tokens[-1] in self.settings.end_tokens and self.settings.forced_last_token is None
+        return len(tokens) >= self.limit and not ended_itself
+
+    def _banned(self, row: Tokens) -> list[int]:
+        settings, banned = self.settings, []
+        for sequence in settings.banned_sequences:
+            if len(sequence) == 1 or row[1 - len(sequence) :] == sequence[:-1]:
+                banned.append(sequence[-1])
+        if len(row) <= settings.min_new_tokens:
+            banned += settings.end_tokens
+        if len(row) == (1 if settings.forced_first_token is None else 2):
+            banned += settings.banned_first_tokens
+        if size := settings.no_repeat_ngram_size:
+            starts = len(row) - size + 1
+            banned += {row[i + size - 1] for i in range(starts) if row[i : i + size - 1] == row[starts:]}
+        return banned

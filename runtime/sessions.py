@@ -1,0 +1,53 @@
+"""ONNX Runtime sessions for a bundle's two graphs."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import onnxruntime as ort
+
+from seqedge.runtime.bundle import Bundle
+from seqedge.runtime.errors import BundleError
+
+ort.disable_telemetry_events()
+
+
+@dataclass(frozen=True)
+class Sessions:
+    """Any number of threads may run these at once, and they share the weights."""
+
+    encoder: ort.InferenceSession
+    decoder: ort.InferenceSession
+
+
+def session_options(threads: int) -> ort.SessionOptions:
+    options = ort.SessionOptions()
+    options.intra_op_num_threads = threads
+    options.log_severity_level = 4  # every failure also arrives as an exception
+    # The graphs are built in their final form, so the optimizer would only delay the start.
+    options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
+    # A pattern is kept for each shape ever seen, which grows without end.
+    options.enable_mem_pattern = False
+    options.add_session_config_entry("session.force_spinning_stop", "1")
+    return options
+
+
+def open_session(graph: Path | bytes, options: ort.SessionOptions) -> ort.InferenceSession:
+    return ort.InferenceSession(graph, options, providers=["CPUExecutionProvider"], enable_fallback=False)
+
+
+def open_sessions(bundle: Bundle, threads: int) -> Sessions:
+    """`threads` is how many cores share each single run."""
+    needed = bundle.manifest.oldest_onnxruntime
+    if _release(ort.__version__) < _release(needed):
+        raise BundleError(f"The bundle needs ONNX Runtime {needed} or newer, not {ort.__version__}.")
+    try:
+        graphs = bundle.manifest.graphs["cpu"]
+        # The decoder first: packing its output table takes a passing copy, which then adds to less.
+        decoder = open_session(bundle.folder / graphs.decoder, session_options(threads))
+        return Sessions(open_session(bundle.folder / graphs.encoder, session_options(threads)), decoder)
+    except Exception as error:  # ONNX Runtime's exceptions have no narrower common base
+        raise BundleError(f"ONNX Runtime can't load {bundle.folder}: {error}") from error
+
+
+def _release(version: str) -> list[int]:
+    return [int(part) for part in version.split(".")[:2] if part.isdecimal()]

@@ -1,0 +1,51 @@
+"""Text to token ids and back, as the model's original tokenizer does it."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+from seqedge.runtime.bundle import Bundle
+from seqedge.runtime.errors import BundleError
+
+
+class Tokenizer(Protocol):
+    special_tokens: Sequence[str]
+
+    def encode(self, text: str) -> list[int]:
+        """The encoder's input, with its special tokens."""
+
+    def decode(self, ids: Sequence[int]) -> str:
+        """The decoder's output, without special tokens."""
+
+    def can_spell(self, text: str) -> bool:
+        """Whether the source vocabulary has no need of its unknown token for `text`."""
+
+    def rewrite(self, text: str) -> str:
+        """What is left of `text` when it is written with the target vocabulary."""
+
+    def spell(self, ids: Sequence[int]) -> str:
+        """The text of tokens of the source vocabulary."""
+
+    def source_pieces(self) -> dict[int, float]:
+        """The source vocabulary's ordinary tokens, with the log of how often each is expected."""
+
+
+def open_tokenizer(bundle: Bundle) -> Tokenizer:
+    settings = bundle.manifest.tokenizer
+    files = {role: (bundle.folder / name).read_bytes() for role, name in settings.files.items()}
+    try:
+        if settings.kind == "marian":
+            from seqedge.runtime.tokenization.marian import MarianTokenizer
+
+            return MarianTokenizer(files)
+        from seqedge.runtime.tokenization.pipeline import PipelineTokenizer
+
+        return PipelineTokenizer(files["tokenizer"])
+    except (KeyError, TypeError, ValueError, RuntimeError) as error:
+        raise BundleError(f"The model's tokenizer can't be read: {error!r}") from error
+
+
+def clean_up_spaces(text: str) -> str:
+    """What a tokenizer with `clean_up_tokenization_spaces` does to its output."""
+    for mark in (".", "?", "!", ",", "' ", "n't", "'m", "'s", "'ve", "'re"):
+        text = text.replace(" " + mark, mark.rstrip())
+    return text

@@ -1,0 +1,63 @@
+"""Marian's tokenizer: SentencePiece cuts the text, and a separate vocabulary numbers the pieces."""
+
+import json
+import re
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+
+from sentencepiece import SentencePieceProcessor
+
+_END, _UNKNOWN, _PAD = "</s>", "<unk>", "<pad>"
+_SPECIAL = re.compile(f"({_END}|{_UNKNOWN}|{_PAD})")
+_TARGET_CODE = re.compile(r">>.*?<<", re.DOTALL)
+
+
+class MarianTokenizer:
+    def __init__(self, files: Mapping[str, bytes]) -> None:
+        self._source = SentencePieceProcessor(model_proto=files["source_model"])
+        self._target = SentencePieceProcessor(model_proto=files["target_model"])
+        self._source_ids: dict[str, int] = json.loads(files["vocabulary"])
+        separate = "target_vocabulary" in files
+        self._target_ids = json.loads(files["target_vocabulary"]) if separate else self._source_ids
+        self._joiner = self._target if separate else self._source
+        self._unknown, self._end = self._source_ids[_UNKNOWN], self._source_ids[_END]
+        self.special_tokens: Sequence[str] = (_END, _UNKNOWN, _PAD)
+        self._target_pieces = {
+            index: piece for piece, index in self._target_ids.items() if piece not in self.special_tokens
+        }
+
+    def encode(self, text: str) -> list[int]:
+        pieces = []
+        for part in _SPECIAL.split(text):
+            if part in self.special_tokens:
+                pieces.append(part)
+                continue
+            if code := _TARGET_CODE.match(part):
+                pieces.append(code[0])
+                part = part[code.end() :]
+            pieces += self._source.encode(part, out_type=str)
+        return [*(self._source_ids.get(piece, self._unknown) for piece in pieces), self._end]
+
+    def decode(self, ids: Sequence[int]) -> str:
+        pieces = [self._target_pieces[index] for index in ids if index in self._target_pieces]
+        return str(self._joiner.decode_pieces(pieces)).replace("▁", " ").strip() if pieces else ""
+
+    def can_spell(self, text: str) -> bool:
+        return self._unknown not in self.encode(text)
+
+    def rewrite(self, text: str) -> str:
+        return self.decode(
+            [self._target_ids.get(piece, -1) for piece in self._target.encode(text, out_type=str)]
+        )
+
+    def spell(self, ids: Sequence[int]) -> str:
+        return "".join(self._source_pieces[index] for index in ids).replace("▁", " ").strip()
+
+    @cached_property
+    def _source_pieces(self) -> dict[int, str]:
+        return {index: piece for piece, index in self._source_ids.items()}
+
+    def source_pieces(self) -> dict[int, float]:
+        model, ids = self._source, self._source_ids
+        scores = {model.id_to_piece(index): model.get_score(index) for index in range(len(model))}
+        return {ids[piece]: score for piece, score in scores.items() if piece in ids and score < 0}

@@ -1,0 +1,41 @@
+"""A tokenizer that a `tokenizer.json` describes in full."""
+
+import json
+import math
+from collections.abc import Sequence
+
+import tokenizers
+
+
+class PipelineTokenizer:
+    def __init__(self, definition: bytes) -> None:
+        self._tokenizer = tokenizers.Tokenizer.from_buffer(definition)
+        self._tokenizer.no_truncation()
+        self._tokenizer.no_padding()
+        added = self._tokenizer.get_added_tokens_decoder()
+        self._special = {index: token.content for index, token in added.items() if token.special}
+        self._unknown = self._tokenizer.token_to_id("<unk>")
+        self.special_tokens: Sequence[str] = tuple(self._special.values())
+
+    def encode(self, text: str) -> list[int]:
+        return list(self._tokenizer.encode(text).ids)
+
+    def decode(self, ids: Sequence[int]) -> str:
+        return str(self._tokenizer.decode(list(ids), skip_special_tokens=True))
+
+    def can_spell(self, text: str) -> bool:
+        return self._unknown not in self.encode(text)
+
+    def rewrite(self, text: str) -> str:
+        return self.decode(self.encode(text))
+
+    def spell(self, ids: Sequence[int]) -> str:
+        return self.decode(ids)
+
+    def source_pieces(self) -> dict[int, float]:
+        model = json.loads(self._tokenizer.to_str())["model"]
+        if model["type"] == "Unigram":
+            scores = {index: score for index, (_, score) in enumerate(model["vocab"])}
+        else:  # merges are learnt in order of frequency, so Zipf's law stands in for a score
+            scores = {index: -math.log(index + 10) for index in sorted(model["vocab"].values())}
+        return {index: score for index, score in scores.items() if index not in self._special}

@@ -1,0 +1,38 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+import seqedge
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _own_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("SEQEDGE_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture(scope="session")
+def shared_data():
+    folder = Path(os.environ.get("SEQEDGE_DATA", Path(__file__).parents[2] / "shared" / "data"))
+    if not folder.is_dir():
+        pytest.skip("the public test data is absent; SEQEDGE_DATA names its folder")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def t5_float32(tmp_path_factory):
+    return seqedge.export("google-t5/t5-small", tmp_path_factory.mktemp("t5") / "float32")
+
+
+@pytest.fixture(scope="session")
+def t5_int8(request, tmp_path_factory):
+    """SEQEDGE_TEST_BUNDLE names one that was made earlier, for quick runs of the text and document tests."""
+    if ready := os.environ.get("SEQEDGE_TEST_BUNDLE"):
+        return Path(ready)
+    return seqedge.quantize(request.getfixturevalue("t5_float32"), tmp_path_factory.mktemp("t5") / "int8")

@@ -1,0 +1,5 @@
+"""`python -m seqedge`"""
+
+from seqedge.cli import main
+
+main()

@@ -1,0 +1,79 @@
+"""The commands put together, and the one place where errors become messages and exit codes."""
+
+import io
+import logging
+import sys
+import traceback
+from typing import Annotated
+
+import typer
+
+import seqedge
+from seqedge.cli.evaluate import evaluate
+from seqedge.cli.export import export
+from seqedge.cli.inspect import inspect
+from seqedge.cli.quantize import quantize
+from seqedge.cli.translate import translate
+from seqedge.runtime.errors import SeqedgeError, UsageError
+from seqedge.runtime.progress import show_progress_bars
+
+app = typer.Typer(
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (export, quantize, translate, evaluate, inspect):
+    app.command()(command)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"seqedge {seqedge.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version.")
+    ] = False,
+    verbose: Annotated[bool, typer.Option("--verbose", help="Show a traceback with an error.")] = False,
+) -> None:
+    """Export, quantize and run encoder-decoder models offline, on ONNX Runtime."""
+
+
+def run() -> int:
+    arguments = sys.argv[1:]
+    options = arguments[: arguments.index("--")] if "--" in arguments else arguments
+    verbose = "--verbose" in options  # taken here, so that it may also follow the command
+    if verbose:
+        arguments.remove("--verbose")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    log = logging.getLogger("seqedge")
+    log.addHandler(logging.StreamHandler())
+    log.setLevel(logging.INFO)
+    log.propagate = False
+    show_progress_bars()
+    try:
+        app(arguments, prog_name="seqedge")
+    except SystemExit as ending:
+        return int(ending.code or 0)
+    except Exception as error:
+        if verbose:
+            traceback.print_exc()
+        print(f"Error: {_message(error)}", file=sys.stderr)
+        return 2 if isinstance(error, UsageError) else 1
+    return 0
+
+
+def _message(error: Exception) -> str:
+    if isinstance(error, SeqedgeError):
+        return str(error)
+    if isinstance(error, OSError):
+        return f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror or error}."
+    if isinstance(error, MemoryError):
+        return "Out of memory. Try a smaller --batch-size or fewer --threads."
+    first_line = str(error).strip().partition("\n")[0]
+    return f"{type(error).__name__}: {first_line}\nThis was unexpected; --verbose shows where it happened."

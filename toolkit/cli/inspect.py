@@ -1,0 +1,55 @@
+"""`seqedge inspect`"""
+
+import dataclasses
+import json
+import re
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import seqedge
+from seqedge.cli.tables import describe_loss, megabytes, print_table
+
+
+def inspect(
+    bundle: Annotated[Path, typer.Argument(help="A bundle's folder.")],
+    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+) -> None:
+    """Check a bundle's files, and show its source, languages, graphs, precision and size.
+
+    \b
+    Example:
+      seqedge inspect t5-int8
+    """
+    report = seqedge.inspect(bundle)
+    if as_json:
+        print(json.dumps(dataclasses.asdict(report), indent=2))
+        return
+    source = report.source
+    pairs = (f"{route.source or 'unstated'} -> {route.target or 'unstated'}" for route in report.languages)
+    print_table(
+        [
+            ("Source", source.name + (f" at {source.revision}" if source.revision else "")),
+            ("Family", source.family),
+            ("Licence", source.licence or "not stated"),
+            ("Languages", ", ".join(pairs)),
+            ("Precision", report.precision),
+            ("Size", megabytes(report.size)),
+            *([("Agreement", describe_loss(report.loss))] if report.loss else []),
+            ("Format", f"{report.format_version}, for ONNX Runtime {report.oldest_onnxruntime} or newer"),
+        ]
+    )
+    for graph in report.graphs:
+        print(f"\n{graph.file} ({graph.provider})")
+        rows = [  # every layer's cache is alike, so one row stands for them all
+            (
+                side,
+                re.sub(r"\.\d+\.", ".<layer>.", tensor.name),
+                tensor.type,
+                f"[{', '.join(map(str, tensor.shape))}]",
+            )
+            for side, tensors in (("in", graph.inputs), ("out", graph.outputs))
+            for tensor in tensors
+        ]
+        print_table(list(dict.fromkeys(rows)), indent="  ")

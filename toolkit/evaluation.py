@@ -1,0 +1,136 @@
+"""Quality, speed and size of a model on a test set, alone or beside another."""
+
+import os
+import time
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from seqedge.line_files import read_lines
+from seqedge.runtime.bundle import open_bundle
+from seqedge.runtime.errors import InputError
+from seqedge.store import bundle_for
+from seqedge.translator import Translator
+
+_RESAMPLES = 1000
+# Scripts without spaces, for which sacrebleu's own tokenizers need further programs or don't exist.
+_BLEU_TOKENIZERS = {
+    "zh": "zh",
+    "ja": "char",
+    "ko": "char",
+    "th": "char",
+    "my": "char",
+    "km": "char",
+    "lo": "char",
+}
+
+
+@dataclass(frozen=True)
+class ModelScores:
+    model: str
+    precision: str
+    size: int  # in bytes
+    bleu: float
+    chrf: float
+    seconds: float
+    sentences_per_second: float
+
+
+@dataclass(frozen=True)
+class Comparison:
+    identical: float  # the share of sentences that both models translate alike
+    bleu_p_value: float  # by paired bootstrap resampling; below 0.05, the difference is unlikely to be chance
+    chrf_p_value: float
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    sentences: int
+    model: ModelScores
+    signatures: dict[str, str]  # sacrebleu's, by metric
+    against: ModelScores | None = None
+    comparison: Comparison | None = None
+
+
+def evaluate(
+    model: str | os.PathLike[str],
+    source_file: str | os.PathLike[str],
+    reference_file: str | os.PathLike[str],
+    *,
+    against: str | os.PathLike[str] | None = None,
+    source: str | None = None,
+    target: str | None = None,
+    beam: int | None = None,
+    raw: bool = False,
+    threads: int | None = None,
+    batch_size: int | None = None,
+    offline: bool = False,
+) -> Evaluation:
+    """Translates the source file and scores it against the reference file, line by line."""
+    from sacrebleu.metrics import BLEU, CHRF
+
+    from seqedge.runtime.routes import choose_route
+
+    for file in (source_file, reference_file):
+        if not Path(file).exists():
+            raise InputError(f"There is no file {file}.")
+    names = [model] if against is None else [model, against]
+    bundles = [open_bundle(bundle_for(name, offline=offline)) for name in names]
+    route = choose_route(bundles[0].manifest, source, target)
+    choose_route(bundles[-1].manifest, route.source, route.target)
+    sources, references = _pairs(Path(source_file), route.source, Path(reference_file), route.target)
+    bleu = BLEU(tokenize=_BLEU_TOKENIZERS.get(route.target or "", "13a"), references=[references], force=True)
+    chrf = CHRF(references=[references])
+
+    outputs, scores = [], []
+    for name, bundle in zip(names, bundles, strict=True):
+        translator = Translator(bundle.folder, threads=threads, batch_size=batch_size)
+        started = time.perf_counter()
+        results = translator.translate(sources, source=route.source, target=route.target, beam=beam, raw=raw)
+        seconds = time.perf_counter() - started
+        outputs.append([result.text for result in results])
+        quality = bleu.corpus_score(outputs[-1], None).score, chrf.corpus_score(outputs[-1], None).score
+        scores.append(
+            ModelScores(
+                str(name), bundle.manifest.precision, bundle.size, *quality, seconds, len(sources) / seconds
+            )
+        )
+    signatures = {"bleu": str(bleu.get_signature()), "chrf": str(chrf.get_signature())}
+    evaluation = Evaluation(len(sources), scores[0], signatures)
+    if against is None:
+        return evaluation
+    identical = sum(ours == theirs for ours, theirs in zip(*outputs, strict=True)) / len(sources)
+    p_values = (1.0, 1.0) if identical == 1 else _p_values(outputs, {"bleu": bleu, "chrf": chrf})
+    return replace(evaluation, against=scores[1], comparison=Comparison(identical, *p_values))
+
+
+def _pairs(
+    source_file: Path, source: str | None, reference_file: Path, target: str | None
+) -> tuple[list[str], list[str]]:
+    sources, references = (
+        [unicodedata.normalize("NFC", line.strip()) for line in read_lines(file, language)]
+        for file, language in ((source_file, source), (reference_file, target))
+    )
+    if len(sources) == len(references):  # published test sets have lines that are empty on one side
+        pairs = [pair for pair in zip(sources, references, strict=True) if all(pair)]
+        sources, references = [pair[0] for pair in pairs], [pair[1] for pair in pairs]
+    else:
+        sources, references = list(filter(None, sources)), list(filter(None, references))
+    if len(sources) != len(references):
+        raise InputError(
+            f"{source_file} has {len(sources):,} sentences and {reference_file} has {len(references):,}. "
+            "They must match line by line."
+        )
+    if not sources:
+        raise InputError(f"{source_file} has no sentences.")
+    return sources, references
+
+
+def _p_values(outputs: Sequence[list[str]], metrics: dict[str, object]) -> tuple[float, float]:
+    from sacrebleu.significance import PairedTest
+
+    systems = [("against", outputs[1]), ("model", outputs[0])]
+    _, results = PairedTest(systems, metrics, None, test_type="bs", n_samples=_RESAMPLES)()
+    bleu, chrf = (float(column[1].p_value) for name, column in results.items() if name != "System")
+    return bleu, chrf

@@ -1,0 +1,77 @@
+"""What a bundle holds."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from seqedge.runtime.bundle import open_bundle
+from seqedge.runtime.manifest import Origin, QuantizationLoss, Route
+
+if TYPE_CHECKING:
+    import onnx
+
+
+@dataclass(frozen=True)
+class TensorReport:
+    name: str
+    type: str
+    shape: tuple[int | str, ...]
+
+
+@dataclass(frozen=True)
+class GraphReport:
+    file: str
+    provider: str
+    inputs: tuple[TensorReport, ...]
+    outputs: tuple[TensorReport, ...]
+
+
+@dataclass(frozen=True)
+class BundleReport:
+    source: Origin
+    languages: tuple[Route, ...]
+    precision: str
+    size: int  # in bytes
+    loss: QuantizationLoss | None
+    graphs: tuple[GraphReport, ...]
+    format_version: int
+    oldest_onnxruntime: str
+
+
+def inspect(bundle: str | os.PathLike[str]) -> BundleReport:
+    """Describes a bundle, after checking each of its files against the manifest."""
+    opened = open_bundle(bundle)
+    manifest = opened.manifest
+    graphs = tuple(
+        _graph(opened.folder / name, provider)
+        for provider, files in manifest.graphs.items()
+        for name in (files.encoder, files.decoder)
+    )
+    return BundleReport(
+        manifest.origin,
+        manifest.routes,
+        manifest.precision,
+        opened.size,
+        manifest.loss,
+        graphs,
+        manifest.format_version,
+        manifest.oldest_onnxruntime,
+    )
+
+
+def _graph(file: Path, provider: str) -> GraphReport:
+    import onnx
+
+    graph = onnx.load(file, load_external_data=False).graph
+    return GraphReport(
+        file.name, provider, tuple(map(_tensor, graph.input)), tuple(map(_tensor, graph.output))
+    )
+
+
+def _tensor(value: "onnx.ValueInfoProto") -> TensorReport:
+    from onnx.helper import tensor_dtype_to_np_dtype
+
+    kind = value.type.tensor_type
+    shape = tuple(axis.dim_param or axis.dim_value for axis in kind.shape.dim)
+    return TensorReport(value.name, str(tensor_dtype_to_np_dtype(kind.elem_type)), shape)

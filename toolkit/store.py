@@ -1,0 +1,75 @@
+"""The user's cache of bundles that were made from checkpoints."""
+
+import hashlib
+import json
+import logging
+import os
+import re
+import shutil
+from pathlib import Path
+
+from seqedge.runtime.bundle import is_bundle
+from seqedge.runtime.errors import BundleError, UsageError
+
+DEFAULT_MODEL = "google-t5/t5-small"
+
+_MODEL_SUFFIXES = (".json", ".safetensors", ".bin", ".model", ".spm")
+_log = logging.getLogger("seqedge")
+
+
+def bundle_for(model: str | os.PathLike[str] | None, *, offline: bool = False) -> Path:
+    """A bundle is returned as it is. A checkpoint is exported and quantized, the first time only."""
+    model = DEFAULT_MODEL if model is None else model
+    if model == "":
+        raise UsageError("The model's name is empty.")
+    folder = Path(model).expanduser()
+    if folder.is_dir() and not (folder / "config.json").exists():
+        return folder
+    cached = cache_folder() / _entry_name(model, folder)
+    if not is_bundle(cached):
+        try:
+            _build(model, cached, offline)
+        except OSError as error:
+            raise BundleError(
+                f"Can't write to the cache {cached.parent}: {error.strerror or error}. SEQEDGE_CACHE moves it."
+            ) from error
+    return cached
+
+
+def cache_folder() -> Path:
+    if chosen := os.environ.get("SEQEDGE_CACHE"):
+        return Path(chosen).expanduser()
+    from platformdirs import user_cache_path
+
+    return user_cache_path("seqedge", appauthor=False)
+
+
+def _entry_name(model: str | os.PathLike[str], folder: Path) -> str:
+    """A folder is known by its files too, so that a model that was trained further is exported again."""
+    identity: object = str(model)
+    if folder.is_dir():
+        files = sorted(file for file in folder.iterdir() if file.suffix in _MODEL_SUFFIXES and file.is_file())
+        stamps = [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files]
+        identity, model = [str(folder.resolve()), stamps], folder.resolve().name
+    readable = re.sub(r"[^\w.-]+", "--", str(model), flags=re.ASCII).strip(".-")[-60:]
+    return f"{readable}-{hashlib.sha256(json.dumps(identity).encode()).hexdigest()[:12]}"
+
+
+def _build(model: str | os.PathLike[str], cached: Path, offline: bool) -> None:
+    from filelock import FileLock
+
+    from seqedge.exporters.checkpoint.hub import locate
+    from seqedge.exporters.export import export_checkpoint
+    from seqedge.exporters.families import family_of
+    from seqedge.exporters.quantization.quantize import quantize_bundle
+    from seqedge.exporters.staging import scratch_folder
+
+    checkpoint = locate(model, offline, vet=family_of)
+    cached.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(cached.with_name(f"{cached.name}.lock")):
+        if is_bundle(cached):  # another process made it meanwhile
+            return
+        _log.info("Exporting and quantizing %s, once, into %s", model, cached)
+        shutil.rmtree(cached, ignore_errors=True)
+        with scratch_folder(cached.parent) as scratch:
+            quantize_bundle(export_checkpoint(checkpoint, scratch / "float32", check=True), cached, "int8")
