@@ -1,0 +1,12 @@
+"""Sizes past which a document is refused. All are far above real use."""
+
+MEGABYTE = 1_000_000
+
+TEXT_BYTES = 50 * MEGABYTE
+ARCHIVE_BYTES = 500 * MEGABYTE  # packed, and unpacked too
+ARCHIVE_XML_BYTES = 200 * MEGABYTE
+ARCHIVE_ENTRIES = 20_000
+NESTING = 200
+SUBTITLE_LINE = 4_000
+
+TOO_DEEP = f"nested more than {NESTING} levels deep, which is the limit"

@@ -1,0 +1,102 @@
+"""A document's bytes, and what a format has to know to read them and write them back."""
+
+import codecs
+import re
+from bisect import bisect_right
+from dataclasses import dataclass
+from itertools import accumulate
+from typing import AnyStr
+
+from seqedge.plaintext.decoding import decode
+from seqedge.runtime.errors import InputError, LanguageError
+from seqedge.runtime.languages import language_code
+
+_BYTE_ORDER_MARKS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
+# mBART's codes end in XX where they have no region.
+_SUBTAGS = re.compile(
+    r"(?i)[a-z]{2,3}(?:[-_](?P<script>[a-z]{4})(?![a-z]))?(?:[-_](?!XX)(?P<region>[a-z]{2}|\d{3})\b)?"
+)
+
+
+class MalformedError(InputError):
+    """A fault in a document, raised where the file's name isn't known."""
+
+    def __init__(self, cause: str, line: int | None = None) -> None:
+        super().__init__(cause)
+        self.line = line
+
+
+@dataclass(frozen=True)
+class Source:
+    data: bytes
+    name: str
+    language: str | None = None
+    target: str | None = None  # a BCP 47 tag, such as pt-BR
+    encoding: str | None = None
+
+    def text(self, declared: str | None = None) -> str:
+        """The text with LF line ends. The user's encoding outranks a byte-order mark, and that `declared`."""
+        # Editors change the bytes and add the mark, but leave the declaration as it was.
+        if self.encoding or self.data.startswith(_BYTE_ORDER_MARKS):
+            declared = None
+        if declared:
+            try:
+                b" ".decode(declared, "ignore")
+            except (LookupError, ValueError):
+                raise MalformedError(
+                    f"declares the unknown encoding {declared!r}. Name the real one with --encoding"
+                ) from None
+        text = decode(self.data, name=self.name, language=self.language, encoding=self.encoding or declared)
+        return text.replace("\r\n", "\n").replace("\r", "\n")
+
+    def encode(self, text: str) -> bytes:
+        """UTF-8, with CRLF where the source's first line ends that way."""
+        first_line = self.data[: self.data.find(b"\n") + 1]
+        if first_line.replace(b"\0", b"").endswith(b"\r\n"):
+            text = text.replace("\n", "\r\n")
+        return text.encode()
+
+    def check_existing_translations(self, declared: str | None, line: int | None = None) -> None:
+        """Refuses to fill the gaps of a catalogue that is already translated into a third language."""
+        held = known_language(declared)
+        if held and self.target and held not in (known_language(self.target), self.language):
+            raise MalformedError(
+                f"already holds translations into {declared}, and {self.target} would be mixed in. "
+                f"Use --to {declared}, or start from the untranslated template",
+                line,
+            )
+
+
+def known_language(tag: str | None) -> str | None:
+    try:
+        return language_code(tag) if tag else None
+    except LanguageError:
+        return None
+
+
+def language_tag(code: str | None, as_given: str | None) -> str | None:
+    """The code with the script and region that the user gave, in BCP 47's spelling: pt-BR for PT_br."""
+    match = _SUBTAGS.match(as_given or "")
+    if code is None or match is None:
+        return code
+    return "-".join(filter(None, [code, (match["script"] or "").title(), (match["region"] or "").upper()]))
+
+
+class LineNumbers:
+    def __init__(self, text: str | bytes) -> None:
+        lines = text.split("\n") if isinstance(text, str) else text.split(b"\n")
+        self.starts = [0, *accumulate(len(line) + 1 for line in lines)]
+
+    def at(self, offset: int) -> int:
+        return bisect_right(self.starts, offset)
+
+
+def splice(text: AnyStr, edits: list[tuple[int, int, AnyStr]]) -> AnyStr:
+    """The text with each (start, end, replacement) applied. The edits are in order and don't overlap."""
+    parts: list[AnyStr] = []
+    position = 0
+    for start, end, replacement in edits:
+        parts.extend((text[position:start], replacement))
+        position = end
+    parts.append(text[position:])
+    return text[:0].join(parts)
