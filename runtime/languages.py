@@ -65,7 +65,8 @@ def _codes() -> dict[str, str]:
 
     # Later entries win: a major language over a namesake, and a code over a name.
     languages = sorted(iter_langs(), key=lambda language: bool(language.pt1))
-    by_name, by_code = {}, {}
+    by_name: dict[str, str] = {}
+    by_code: dict[str, str] = {}
     for language in languages:
         codes = [
             code for code in (language.pt1, language.pt3, language.pt2t, language.pt2b, language.pt5) if code

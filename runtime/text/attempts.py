@@ -19,7 +19,6 @@ from seqedge.runtime.text.vocabulary import Vocabulary
 _FIRST, _SECOND = Style("X", show_names=True), Style("Z")
 _SAFE_BEAM = 4
 _MOST_CUTS = 3  # deep, so a hopeless sentence costs a bounded multiple of a good one
-_COPIED_SHARE = 0.25  # of a sentence's words
 _SHORTEST_HALVED = 60  # letters; fewer, cut between words, no longer make sense
 
 
@@ -111,7 +110,7 @@ class Attempts:
     def _second_opinion(self, sentence: Sentence, first: Outcome, cuts: int) -> Step[Outcome]:
         """Look for better where the first output may be right, but often isn't."""
         text = sentence.text
-        if guards.copied_words(text, first.text) >= _COPIED_SHARE * len(text.split()) and not cuts:
+        if guards.seems_copied(text, first.text) and not cuts:
             return (yield from self._least_copied(sentence, first))
         if guards.seems_short(text, first.text) and cuts < _MOST_CUTS and (cut := clause_cut(text)):
             other = yield from self._in_pieces(sentence, [cut], cuts)
@@ -122,8 +121,7 @@ class Attempts:
     def _least_copied(self, sentence: Sentence, first: Outcome) -> Step[Outcome]:
         """Small models copy what looks like a title or like code. Ordinary case or less context may help."""
         text = sentence.text
-        calm = replace(sentence, text=capitals.ordinary_case(text, self._model))
-        others = [self.once(calm, _SECOND)]
+        others = [self._without_title_case(sentence)]
         if places := [cut] if (cut := clause_cut(text)) else self._around_decorations(sentence):
             others.append(self._in_pieces(sentence, places, 0))
         outcomes = [first, *(yield from together(others))]
@@ -131,6 +129,11 @@ class Attempts:
             (outcome for outcome in outcomes if not outcome.flags),
             key=lambda outcome: guards.copied_words(text.casefold(), outcome.text.casefold()),
         )
+
+    def _without_title_case(self, sentence: Sentence) -> Step[Outcome]:
+        calm = replace(sentence, text=capitals.without_title_case(sentence.text, self._model))
+        outcome = yield from self.once(calm, _SECOND)
+        return replace(outcome, text=capitals.with_case_of(sentence.text, outcome.text))
 
     def _around_decorations(self, sentence: Sentence) -> list[int]:
         kinds = (sentence.kept[slot].kind if slot in sentence.kept else None for slot in sentence.text)

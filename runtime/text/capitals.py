@@ -7,6 +7,7 @@ from seqedge.runtime.bare import BareModel
 _WORD = regex.compile(r"\p{L}[\p{L}\p{M}]*+(?:['’]\p{L}++)?")
 _CAPITAL_WORD = r"\p{Lu}++(?:['’]\p{Lu}++)?(?![\p{L}\d])"
 _CAPITAL_RUN = regex.compile(rf"(?<![\p{{L}}\d]){_CAPITAL_WORD}(?:[\ ,\-]{{1,2}}{_CAPITAL_WORD})*+")
+_SHORT_WORD = 2
 _LONG_WORD = 4  # shorter words in capitals are mostly acronyms
 
 
@@ -23,9 +24,7 @@ def shouted_runs(text: str, model: BareModel) -> list[tuple[int, int]]:
     for run in _CAPITAL_RUN.finditer(text):
         words = _WORD.findall(run[0])
         is_phrase = len(words) > 1 or (run.start() == 0 and text.startswith((":", "!"), run.end()))
-        if is_phrase and any(
-            len(word) >= _LONG_WORD and _usual_case(word, model).islower() for word in words
-        ):
+        if is_phrase and any(len(word) >= _LONG_WORD and _is_common(word, model) for word in words):
             runs.append(run.span())
     return runs
 
@@ -47,6 +46,30 @@ def ordinary_case(text: str, model: BareModel, *, opens_sentence: bool = True) -
         return word if len(word) == len(match[0]) else match[0]
 
     return _WORD.sub(recase, text)
+
+
+def without_title_case(text: str, model: BareModel) -> str:
+    """Common words in small letters. Rare ones are probably names."""
+    return _WORD.sub(
+        lambda word: (
+            word[0].lower()
+            if word[0].istitle() and len(word[0]) > 1 and _is_common(word[0], model)
+            else word[0]
+        ),
+        text,
+    )
+
+
+def with_case_of(source: str, translation: str) -> str:
+    """Give back their capitals to the first word and to the words that came through unchanged."""
+    spelled = {word.lower(): word for word in _WORD.findall(source) if len(word) > _SHORT_WORD}
+    text = _WORD.sub(lambda word: spelled.get(word[0], word[0]), translation)
+    return text[:1].upper() + text[1:] if source[:1].isupper() else text
+
+
+def _is_common(word: str, model: BareModel) -> bool:
+    small, capitalized = model.count_tokens([word.lower(), word.capitalize()])
+    return small == 1 or (small == 2 and capitalized > 2)
 
 
 def _usual_case(word: str, model: BareModel) -> str:

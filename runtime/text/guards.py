@@ -41,6 +41,12 @@ def seems_short(source: str, output: str) -> bool:
     return length(source) > 2 * _SLACK and length(output) < _DOUBTFUL * length(source)
 
 
+def seems_copied(source: str, output: str) -> bool:
+    """A good part came back untranslated, which is right only for a title or a quotation."""
+    copied = copied_words(source, output)
+    return copied > 0 and copied + 1 >= len(_LETTERS.findall(source)) / 3
+
+
 def copied_words(source: str, output: str) -> int:
     """How many of the source's words came back untranslated in a row, names aside."""
     words, written = (_LETTERS.findall(text) for text in (source, output))

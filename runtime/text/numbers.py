@@ -20,7 +20,10 @@ _NUMBER = regex.compile(NUMBER)
 _GROUP = regex.compile(r"\d++")
 _THOUSANDS = regex.compile(r"(?<!\d)\d{1,3}+(?:[,.'’\s]\d{3}(?!\d))++")
 _DECIMAL = regex.compile(r"(?<![\d.,])(\d++)[.,](\d++)(?![.,]?\d)")
-_FULL_HOUR = regex.compile(r"(?<=\d):00(?!\d)")
+_FULL_HOUR = regex.compile(r"(?<=(?<![\d.,])\d\d?)[:.]00(?!\d)")
+_AFTERNOON = regex.compile(
+    r"(?i)(?<![\d.,:])(0?[1-9]|1[01])(?:[.:]\d\d)?(?=(?:\ ?(?:-|–|to|and)\ ?[\d.:]{1,5})?\ ?p\.?m\b)"
+)
 # Chinese, Japanese and Korean number their months, and count in ten thousands.
 _MONTH = regex.compile(r"(?<!\d)\d\d?\s?[月월]")
 _MYRIAD = regex.compile(r"\d\s?[十百千万萬亿億兆십백천만억조]")
@@ -36,7 +39,7 @@ def lost_numbers(source: str, output: str) -> set[str]:
     numbers = _NUMBER.findall(source)
     if not numbers:
         return set()
-    groups = _lost_groups(_ascii(_FULL_HOUR.sub("", _MONTH.sub(" ", source))), _ascii(output))
+    groups = _lost_groups(_plain(source), _twelve_hour(_ascii(output), source))
     lost = {number for number in numbers if groups & _groups(_join_thousands(_ascii(number))).keys()}
     # "10 000" is one number to a reader, but two to the pattern.
     if groups and not lost:
@@ -49,7 +52,7 @@ def invents_number(source: str, output: str, language: str | None) -> bool:
     """Only English number words are known, so only an English source shows that a number is new."""
     if language != "en" or not _GROUP.search(output) or _MYRIAD.search(output):
         return False
-    wanted, written = _ascii(source), _ascii(_FULL_HOUR.sub("", _MONTH.sub(" ", output)))
+    wanted, written = _ascii(source), _twelve_hour(_plain(output), source)
     new = _groups(_join_thousands(written)) - _groups(_join_thousands(wanted))
     new.pop("0", None)
     return bool(new) and bool(_groups(written) - _groups(wanted)) and not _ENGLISH_NUMBER_WORD.search(source)
@@ -66,6 +69,18 @@ def _lost_groups(source: str, output: str) -> set[str]:
         if not regex.search(rf"(?<!\d)0*{whole.lstrip('0')}\D{{1,3}}{fraction}(?!\d)", written):
             lost.add(whole.lstrip("0") or "0")
     return lost
+
+
+def _twelve_hour(output: str, source: str) -> str:
+    """The output with "17 Uhr" read as the source's "5 p.m.": the one change of digits that is right."""
+    for hour in _AFTERNOON.findall(source):
+        if _groups(output)[later := str(int(hour) + 12)] > _groups(source)[later]:
+            output = regex.sub(rf"(?<![\d.,:]){later}(?!\d)", hour, output, count=1)
+    return output
+
+
+def _plain(text: str) -> str:
+    return _ascii(_FULL_HOUR.sub("", _MONTH.sub(" ", text)))
 
 
 def _ascii(text: str) -> str:

@@ -62,15 +62,20 @@ _HOST = rf"(?:{_W}|-)++(?:\.(?:{_W}|-)++)"
 _EMAIL = rf"(?<!{_W}|[.%+\-]|{_W}')(?:{_W}|[.%+\-]|(?<={_W})')++@{_HOST}*+(?::[\w~/]{_TAIL})?"
 
 _FOLDER = r"[^\s\\/:*?\"<>|,;!]"
+# The rest of a folder name such as "Program Files (x86)", but not the prose between two paths.
+_MORE_WORDS = rf"(?:(?<!\.\w{{0,4}})(?:(?:\ {_FOLDER}++){{0,2}}\ (?=[\p{{Lu}}\d(])|\ ){_FOLDER}++)"
 _WINDOWS_PATH = (
-    rf"(?:{_START}[A-Za-z]:|(?<!\\)\\|%\w{{1,60}}+%|(?<!\S)\.\.?|(?<!{_W}|[.\-])(?:{_W}|[.\-])++(?=\\[^ntr]|\\\w++[\\.]\w))\\{{1,2}}"
-    rf"(?:{_FOLDER}++(?:(?<!\.)\ {_FOLDER}++(?!:)){{0,3}}\\{{1,2}})*+(?:{_FOLDER}+(?<![.)'’”]))?"
+    rf"(?:{_START}[A-Za-z]:|(?<!\\)\\|%\w{{1,60}}+%|(?<!\S)\.\.?"
+    # Not "one\ntwo", which holds an escape.
+    rf"|(?<!{_W}|[.\-])(?:{_W}|[.\-])++(?=\\[^ntru]|(?:\\\w++){{1,8}}+\.[a-z]{{1,4}}{_END}))\\{{1,2}}"
+    rf"(?:{_FOLDER}++{_MORE_WORDS}?\\{{1,2}})*+(?:{_FOLDER}+(?<![.)'’”]))?"
 )
 _SEGMENT = rf"(?:{_W}|[.\-@+~*])"
 _UNIX_PATH = (
     rf"(?<!{_SEGMENT}|[/<])(?:(?:~{_W}*+|\.\.?|\${_W}++|[A-Za-z]:(?=/))?/(?=[\p{{L}}._{{$])"
     # A relative path needs more than "and/or" has: a second slash, an extension or a leading dot.
-    rf"|(?=\.|{_SEGMENT}*+/(?:{_SEGMENT}++/|{_SEGMENT}*?\.[A-Za-z]))(?=[a-z._]){_SEGMENT}++/){_TAIL}"
+    rf"|(?=\.|[a-z_]{_SEGMENT}*+/{_SEGMENT}++/|(?:{_SEGMENT}++/){{1,8}}+{_SEGMENT}+?\.[a-z]{{1,5}}{_END})"
+    rf"{_SEGMENT}++/){_TAIL}"
 )
 
 _HTML_NAMES = "a|b|i|u|p|s|em|strong|span|div|li|ul|ol|h[1-6]|font|code|small|sub|sup|td|tr|th|br|hr"
@@ -93,10 +98,13 @@ _CALL = r"(?:\((?!e?s\)|e?n\)|e\))[^\s()]*+\))"
 _OPAQUE_IDENTIFIER = "|".join(
     [
         rf"{_START}{_HEX}{{8}}(?:-{_HEX}{{4}}){{3}}-{_HEX}{{12}}{_END}",
-        rf"{_START}{_HEX}{{2}}(?::{_HEX}{{2}}){{5}}{_END}",
+        rf"(?<![\w:]){_HEX}{{1,4}}+(?:(?::{_HEX}{{1,4}}+){{5,7}}+|(?::{_HEX}{{1,4}}+){{0,6}}+:(?::{_HEX}{{1,4}}+){{1,6}}+){_END}",
+        rf"(?<![\w.])\d{{1,3}}+(?:\.\d{{1,3}}+){{3}}[:/]\d{{1,5}}{_END}",
+        rf"{_START}\d{{4}}-\d\d-\d\dT\d\d:\d\d(?::\d\d(?:\.\d++)?)?(?:Z|[+\-]\d\d:?\d\d)?",
+        rf"(?<![\w\-])[A-Za-z_]\w++={_TAIL}|(?<![^\s(])(?::[a-z_]{{2}}\w*+)",
         rf"(?<!{_W}|[@#])(?:@{_W}++(?:[.\-/]{_W}++)*+|\#{_W}*?[\p{{L}}_]{_W}*+|\#[{UNSPACED}]{{1,20}}+\#)",
         rf"(?<![^\s(\[\"'“‘])(?:--[a-z][\w\-]*+(?:={_TAIL})?|-[A-Za-z]{_END})",
-        r"(?<![^\s(\[\"'“‘])(?:\*\.\w++|\.[A-Za-z]{{2}}[\w\-]*+(?:\.\w++)*+)",
+        r"(?<![^\s(\[\"'“‘])(?:\*\.\w++|\.[A-Za-z]{2}[\w\-]*+(?:\.\w++)*+)",
         # No word is this long.
         rf"{_START}{_W}{{64,}}+",
     ]
@@ -108,12 +116,12 @@ _CODE_NAME = (
     rf"(?=(?:{_W}++(?:-|{_LINK})){{0,8}}?(?:{_W}*?_|{_W}++(?:::|->){_W}|{_W}++\(\)|(?:{_W}{{2,}}+|\d)\.(?:[a-z]{{2}}|[ch]{_END})|[a-z]\.[a-z]{{3}}))"
     rf"{_W}++(?:(?:-|{_LINK}){_W}++)*+(?:(?::\d++)?/{_TAIL}|:\d++)?{_CALL}?"
 )
-_CAMEL_CASE = rf"{_START}(?:[a-z]++[A-Z]|[A-Z][a-z]++[A-Z][a-z]){_W}*+"
+_CAMEL_CASE = rf"{_START}(?!Ma?c[A-Z][a-z]++{_END})(?:[a-z]++[A-Z]|[A-Z][a-z]++[A-Z][a-z]){_W}*+"
 _LANGUAGE = rf"{_START}[A-Z](?:\+\+|\#){_END}"
 
 _PART = rf"(?:[A-Za-z]*+[0-9][A-Za-z0-9]*+|[A-Z]++){_END}"
 _CHAIN = rf"{_START}{_PART}(?:[.\-]{_PART})*+|{_START}[a-z]++(?:-[a-z]++){{1,3}}-[0-9]++(?![\w\-]|[.,]\d)"
-_DIGIT_GROUPS = r"(?<![\w.,:+\-])(?:\+|\((?=\d{2,5}\)))?\d++(?:(?:\)?[\ \-]|\ \()\d++)++(?![\w]|[.,:]\d)"
+_DIGIT_GROUPS = r"(?<![\w.,:+\-])(?:\+|\((?=\d{2,5}\)))?\d++(?:(?:\)?[\ \-]|\ \()\d++(?!\w|[.,:]\d))++"
 
 _PATTERNS = [
     (_CODE, Kind.OPAQUE),
@@ -137,11 +145,15 @@ _PATTERNS = [
     (_LANGUAGE, Kind.NAME),
 ]
 _CERTAIN = regex.compile("|".join(f"(?P<p{i}>{p})" for i, (p, _) in enumerate(_PATTERNS)), regex.V1)
+# Every match of the above holds one of these. Most prose holds none, and this search is ten times as fast.
+_HINT = regex.compile(
+    r"[^\p{L}\p{M}\d\ .,;:!?'\"“”‘’()–—\-]|[.:;][^\s\"”’]|\(\)|(?<!\w)-[\w\-]|[a-z][A-Z]|\b\w{64}|-\w{4}-\w{4}-|[ℹ\u20e3]"
+)
 _GROUPED, _CHAINED = regex.compile(_DIGIT_GROUPS, regex.V1), regex.compile(_CHAIN, regex.V1)
 
 # 5th, 1980s, 10km, 3.5bn, 5-6pm, 1990-2000, 1 000 000: the target language may write these in its own way.
 _ORDINARY_NUMBER = regex.compile(
-    r"(?!0\d\d)\d{1,6}(?:\.\d{1,6})?(?:-\d{1,4}(?:\.\d{1,3})?)?(?:[a-z]{1,6}|ST|ND|RD|TH|S|AM|PM)?"
+    r"(?!0\d\d)\d{1,6}(?:\.\d{1,6})?(?:-\d{1,4}(?:\.\d{1,3})?)?(?:[a-z]{1,8}|h\d\d|ST|ND|RD|TH|S|AM|PM)?"
     r"|\d{1,3}(?:[\ .]\d{3})++|\d\d?\.\d\d?\.\d{4}"
 )
 _NUMBER_SO_FAR = regex.compile(r"(?<=\d[,\s'])")
@@ -152,7 +164,7 @@ _PHONE_DIGITS = 7
 def find_spans(text: str) -> Iterator[Span]:
     """Protected spans from left to right, none overlapping."""
     done = 0
-    for match in _CERTAIN.finditer(text):
+    for match in _CERTAIN.finditer(text) if _HINT.search(text) else ():
         yield from _numbers_and_codes(text, done, match.start())
         yield Span(*match.span(), _PATTERNS[int(str(match.lastgroup)[1:])][1])
         done = match.end()

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from enum import Enum, auto
 from itertools import islice, pairwise
 from math import exp
 
@@ -24,7 +25,14 @@ _MOST_TOKENS = 120
 _STAND_IN_TOKENS = 4
 _SENTENCES_AT_ONCE = 8000
 
-_Piece = tuple[Sentence, list[Tag], bool]  # with whether it was cut out of a sentence
+
+class _Role(Enum):
+    LAYOUT = auto()
+    SENTENCE = auto()
+    FRAGMENT = auto()  # cut out of a sentence that was too long
+
+
+_Piece = tuple[Sentence, list[Tag], _Role]
 
 
 class Pipeline:
@@ -68,7 +76,7 @@ class Pipeline:
         """Stretches that cover the text, each with its spans and tags."""
         text, kept, tags = protected.text, iter(protected.kept), protected.tags
         start = taken = 0
-        for end, is_fragment in self._ends(text):
+        for end, role in self._ends(protected):
             first = taken
             # On a boundary, a tag that closes goes with the text before it.
             while taken < len(tags) and (
@@ -82,22 +90,24 @@ class Pipeline:
             yield (
                 sentence,
                 [replace(tag, offset=tag.offset - start) for tag in tags[first:taken]],
-                is_fragment,
+                role,
             )
             start = end
 
-    def _ends(self, text: str) -> Iterator[tuple[int, bool]]:
-        for start, end in cells(text):
+    def _ends(self, protected: Protected) -> Iterator[tuple[int, _Role]]:
+        text = protected.text
+        for start, end in cells(protected.with_symbols()):
             if start:
-                yield start, False
+                yield start, _Role.LAYOUT
             cell = text[start:end]
             for first, last in pairwise([0, *sentence_ends(cell, self._model.source)]):
                 ends = list(fitting_ends(cell[first:last], self._fits))
-                yield from ((start + first + cut, len(ends) > 1) for cut in ends)
+                role = _Role.FRAGMENT if len(ends) > 1 else _Role.SENTENCE
+                yield from ((start + first + cut, role) for cut in ends)
             if end == len(text):
                 return
-            yield end, False
-        yield len(text), False
+            yield end, _Role.LAYOUT
+        yield len(text), _Role.LAYOUT
 
     def _fits(self, text: str) -> bool:
         if not has_prose(text):
@@ -105,14 +115,14 @@ class Pipeline:
         room = self._limit - _STAND_IN_TOKENS * text.count(HOLE)
         return len(text.encode()) < room or self._model.count_tokens([text.replace(HOLE, " ")])[0] <= room
 
-    def _translate(
-        self, sentence: Sentence, tags: list[Tag], is_fragment: bool
-    ) -> Step[tuple[Outcome, list[Tag]]]:
+    def _translate(self, sentence: Sentence, tags: list[Tag], role: _Role) -> Step[tuple[Outcome, list[Tag]]]:
+        if role == _Role.LAYOUT:
+            return Outcome(sentence.text), tags
         if runs := capitals.shouted_runs(sentence.text, self._model):
             outcome = yield from self._translate_shouted_runs(sentence, runs)
         else:
             outcome = yield from self._attempts.translate(sentence)
-        if is_fragment:
+        if role == _Role.FRAGMENT:
             outcome = replace(
                 outcome, text=spacing.as_fragment(sentence.text, outcome.text, self._model.target)
             )

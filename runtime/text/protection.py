@@ -40,6 +40,14 @@ class Protected:
     kept: list[Kept]  # one for each hole, in order
     tags: list[Tag]
 
+    def with_symbols(self) -> str:
+        """The text with its one-character spans back in: a bullet is a bullet, spelt or not."""
+        first, *rest = self.text.split(HOLE)
+        symbols = (
+            item.value if isinstance(item.value, str) and len(item.value) == 1 else HOLE for item in self.kept
+        )
+        return first + "".join(symbol + piece for symbol, piece in zip(symbols, rest, strict=True))
+
 
 def protect(segment: Segment, vocabulary: Vocabulary, glossary: Glossary | None) -> Protected:
     pieces: list[str] = []

@@ -17,7 +17,8 @@ _GERMAN_SMALL_WORDS = regex.compile(
 
 
 def tidy(source: str, translation: str) -> str:
-    """Without the space that some models write before a comma or a full stop."""
+    """Without the commas that models put around a clause, or the space that some write before a mark."""
+    translation = translation.strip(", ")
     return translation if _LOOSE_MARK.search(source) else _LOOSE_MARK.sub("", translation)
 
 

@@ -17,6 +17,7 @@ _NEAREST = {
 }
 # They only mark where a line may break, and they would cut a word in two for the tokenizer.
 _INVISIBLE = {"\u00ad": "", "\u2060": "", "\u200b": " "}
+_ORNAMENT = regex.compile(r"[\p{So}\p{Block=Arrows}]")
 _UNIT = regex.compile(rf"{SPACED_LETTER}++|\X", regex.V1)
 
 
@@ -49,7 +50,7 @@ class Vocabulary:
         if self.lacks(text):
             for unit in _UNIT.finditer(text):
                 if not self._lacking.isdisjoint(unit[0]):
-                    yield Span(*unit.span(), Kind.OPAQUE)
+                    yield Span(*unit.span(), Kind.DECORATION if _ORNAMENT.match(unit[0]) else Kind.OPAQUE)
 
     def plain(self, text: str) -> str:
         """`text`, which `lacks` has seen, with single spaces and the quotes and dashes that the model has."""

@@ -1,0 +1,71 @@
+"""Bare models that behave, or misbehave, in a known way."""
+
+import codecs
+import re
+import string
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+from seqedge.runtime.bare import Generation, SearchOptions
+from seqedge.runtime.errors import SourceTooLongError
+
+ALPHABET = frozenset(string.ascii_letters + string.digits + " .,;:!?'\"()-$%/&@#_+=*éü")
+STAND_IN = re.compile(r"\b[A-Z]\d+\b")
+
+
+def rot13(text: str) -> str:
+    """A translation that tests can undo. Like a real model, it copies words that hold a digit."""
+    return re.sub(r"\b[^\W\d]+\b", lambda word: codecs.encode(word[0], "rot13"), text)
+
+
+@dataclass
+class FakeModel:
+    behaviour: Callable[[str], str] = rot13
+    source: str | None = "en"
+    target: str | None = "de"
+    alphabet: frozenset[str] | None = ALPHABET  # None spells everything
+    max_source_tokens: int = 512
+    special_tokens: Sequence[str] = ("</s>", "<pad>", ">>de<<", "[CLS]")
+    calls: list[list[str]] = field(default_factory=list)
+    on_progress: Callable[[int], object] | None = None
+
+    @property
+    def seen(self) -> list[str]:
+        return [text for call in self.calls for text in call]
+
+    def count_tokens(self, texts: Sequence[str]) -> list[int]:
+        return [len(re.findall(r"[A-Za-z]{1,12}|\S", text)) for text in texts]
+
+    def can_spell(self, text: str) -> bool:
+        return self.alphabet is None or self.alphabet.issuperset(text)
+
+    def can_write(self, text: str) -> bool:
+        return self.can_spell(text)
+
+    def generate(self, texts: Sequence[str], options: SearchOptions) -> list[Generation]:
+        self.calls.append(list(texts))
+        generations = []
+        for index, (text, tokens) in enumerate(zip(texts, self.count_tokens(texts), strict=True)):
+            if tokens > self.max_source_tokens:
+                raise SourceTooLongError(index, tokens, self.max_source_tokens)
+            output = self.behaviour("".join(filter(self.can_spell, text)))
+            length = len(output.split()) + 1
+            generations.append(Generation(output, tokens, length, -0.5 * length, length > 3 * tokens + 16))
+            if self.on_progress:
+                self.on_progress(1)
+        return generations
+
+
+def use_model(monkeypatch, model: FakeModel, bundle) -> None:
+    """Make every `Translator` load `model`."""
+
+    class Loaded:
+        def __init__(self, *arguments, **options) -> None:
+            pass
+
+        def direction(self, source, target, on_progress=None) -> FakeModel:
+            model.on_progress = on_progress
+            return model
+
+    monkeypatch.setattr("seqedge.runtime.model.Model", Loaded)
+    monkeypatch.setattr("seqedge.store.bundle_for", lambda model, offline: bundle)
