@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable
 
-from hypothesis import settings
 from hypothesis import strategies as st
 
 from seqedge.documents import translate_document
@@ -27,7 +26,6 @@ SYNTAX = [
     "    ",
 ]
 awkward_text = st.lists(st.sampled_from(SYNTAX), min_size=1, max_size=10).map("".join)
-seeded = settings(derandomize=True, deadline=None, database=None, max_examples=120)
 
 
 class FakeTranslator:

@@ -6,7 +6,6 @@ from document_doubles import (
     each_text,
     phrase_book,
     reversing,
-    seeded,
     seen,
     shouting,
     translated,
@@ -32,13 +31,11 @@ def run(pieces, translator):
     return passage.result
 
 
-@seeded
 @given(passages)
 def test_an_unchanged_translation_gives_back_the_same_pieces(pieces):
     assert run(pieces, FakeTranslator()) == merged(pieces)
 
 
-@seeded
 @given(passages, st.sampled_from(["reverse", "short", "long", "drop", "repeat"]))
 def test_no_translator_can_lose_repeat_or_disorder_a_tag(pieces, kind):
     translator = {

@@ -5,7 +5,6 @@ from document_doubles import (
     FakeTranslator,
     awkward_text,
     reversing,
-    seeded,
     seen,
     translated,
     writing,
@@ -92,7 +91,6 @@ def test_template_code_is_kept():
     assert translated("html", text.replace("{}", "hi")) == text.replace("{}", "HI")
 
 
-@seeded
 @given(awkward_text)
 @example(HOSTILE)
 def test_model_output_adds_no_element_or_attribute(text):

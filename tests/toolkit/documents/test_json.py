@@ -7,7 +7,6 @@ from document_doubles import (
     awkward_text,
     phrase_book,
     reversing,
-    seeded,
     seen,
     translated,
     writing,
@@ -113,7 +112,6 @@ def arguments(nodes):
     )
 
 
-@seeded
 @given(awkward_text)
 @example(HOSTILE)
 def test_model_output_adds_no_key_argument_or_tag(text):

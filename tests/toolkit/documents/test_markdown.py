@@ -10,7 +10,6 @@ from document_doubles import (
     each_text,
     phrase_book,
     reversing,
-    seeded,
     seen,
     translated,
     writing,
@@ -50,7 +49,7 @@ echo hello
 1. Item with __strong__ words[^1] at <https://a.org> or https://a.org/a_b_?x=*y
 
 [faq]: /faq
-[^1]: The note.
+[^1]: `a b` note.
 """
 
 
@@ -75,7 +74,7 @@ def test_only_prose_is_translated():
         "A cat",
         "and @",
         "Item with [strong] words@ at @ or @",
-        "The note.",
+        "@ note.",
     ]
     result = translated("markdown", README)
     assert elements(result) == elements(README)
@@ -130,14 +129,12 @@ def test_characters_that_the_author_left_bare_stay_bare():
     assert translated("markdown", "See [1], a_b and 2 * 3 < $7!") == "SEE [1], A_B AND 2 * 3 < $7!"
 
 
-@seeded
 @given(awkward_text)
 @example(HOSTILE)
 def test_model_output_adds_no_element(text):
     assert elements(translated("markdown", README, writing(text))) == elements(README)
 
 
-@seeded
 @given(awkward_text, st.sampled_from(["{}", "# {}", "- {}", "> {}", "| {} |\n|-|", "[{}](u)"]))
 @example(HOSTILE, "{}")
 def test_model_output_is_rendered_as_the_same_text(text, block):

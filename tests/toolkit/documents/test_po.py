@@ -12,7 +12,6 @@ from document_doubles import (
     awkward_text,
     phrase_book,
     reversing,
-    seeded,
     seen,
     translated,
     writing,
@@ -134,7 +133,6 @@ def test_msgfmt_accepts_the_result(target, translator, tmp_path):
     assert checked.returncode == 0, checked.stderr.decode()
 
 
-@seeded
 @given(awkward_text)
 @example(HOSTILE)
 def test_model_output_adds_no_entry_or_placeholder(text):

@@ -9,7 +9,6 @@ from document_doubles import (
     awkward_text,
     phrase_book,
     reversing,
-    seeded,
     seen,
     translated,
     writing,
@@ -90,7 +89,6 @@ def test_odd_numbers_times_and_spacing_are_kept(gap):
     assert translated("srt", text) == text.replace("Hello", "HELLO").replace("Bye", "BYE")
 
 
-@seeded
 @given(awkward_text)
 @example(HOSTILE)
 @example("1 00:00:09,000 --> 00:00:10,000")

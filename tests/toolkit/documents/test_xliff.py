@@ -6,7 +6,6 @@ from document_doubles import (
     FakeTranslator,
     awkward_text,
     reversing,
-    seeded,
     seen,
     translated,
     writing,
@@ -107,7 +106,6 @@ def test_a_segmented_source_gives_a_segmented_target():
     assert "</seg-source><target" in result
 
 
-@seeded
 @given(awkward_text)
 @example(HOSTILE)
 def test_model_output_adds_no_element(text):

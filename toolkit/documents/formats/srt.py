@@ -29,8 +29,7 @@ def translate(source: Source, batch: Batch) -> bytes:
 
 def _cues(text: str) -> Iterator[Cue]:
     # srt.parse() would lose how numbers and times were written. Its pattern gives positions instead.
-    text = text.rstrip() + "
-"
+    text = text.rstrip() + "\n"
     position = 0
     while position < len(text) - 1:
         match = srt.SRT_REGEX.match(text, position)
