@@ -13,7 +13,7 @@ from seqedge.documents.files import FileReport, translate_file
 from seqedge.documents.formats import format_by_extension, format_named
 from seqedge.plaintext.decoding import check_encoding
 from seqedge.plaintext.writing import atomic_write, refuse_overwrite
-from seqedge.runtime.errors import InputError, SeqedgeError, UsageError
+from seqedge.runtime.errors import InputError, UsageError
 
 if TYPE_CHECKING:
     from seqedge.translator import GlossaryLike, Translator
@@ -72,7 +72,7 @@ def translate_folder(
             else:
                 _copy(path, destination)
                 copied.append(str(path.relative_to(input)))
-        except (SeqedgeError, OSError) as error:
+        except Exception as error:  # whatever one file provokes, the others are still due
             reports.append(_failure(path, destination, error))
     if copied:
         more = f" and {len(copied) - _NAMED_IN_A_NOTICE} more" if len(copied) > _NAMED_IN_A_NOTICE else ""

@@ -7,6 +7,7 @@ ARCHIVE_BYTES = 500 * MEGABYTE  # packed, and unpacked too
 ARCHIVE_XML_BYTES = 200 * MEGABYTE
 ARCHIVE_ENTRIES = 20_000
 NESTING = 200
+HTML_NESTING = 500  # unclosed tags pile up in old pages
 SUBTITLE_LINE = 4_000
 
 TOO_DEEP = f"nested more than {NESTING} levels deep, which is the limit"

@@ -6,6 +6,7 @@ such syntax in the translated text is the model's own, and can be made harmless.
 
 import html
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -14,8 +15,7 @@ from pyicumessageformat import Parser
 
 from seqedge.documents.batch import Batch, Passage
 from seqedge.documents.markup import KEPT, role_of_element
-from seqedge.documents.pieces import Piece, Role, Tag, disarmed, merged, scan
-from seqedge.documents.source import MalformedError
+from seqedge.documents.pieces import Piece, Tag, disarmed, merged, scan
 
 _FOREIGN = "\uffff"  # stands for one of the format's own tags; XML can't hold it
 _PRINTF = (
@@ -23,6 +23,8 @@ _PRINTF = (
     r"(?:<PRI\w+>|(?:(?:hh?|ll?|[Lzjt])(?=[diouxXfegcs]))?[a-zA-Z@])"
 )
 _BRACES = r"[$%#]?\{(?:[^{}]|\{[^{}]*+\})*+\}"
+_ACTIVE = regex.compile(r"[{}|]|<(?=[A-Za-z/!?]|\d+/?>)|\$(?=[\w{])|&(?=\#?\w+;)|@(?=:)")
+_ACTIVE_PERCENT = regex.compile(r"(?<!\d)%(?=[\w(@%]|[-+\#.]\w)")
 _SYNTAX = r"""(?x)
     (?P<quoted>(?<!\w)(?P<quote>''?)(?:{braces})(?P=quote))
   | (?P<code><(?P<kept>{kept})\b[^<>]*+>[^<]*+</(?P=kept)>)
@@ -36,12 +38,13 @@ _SYNTAX = r"""(?x)
   | (?<![\w/])(?:https?|ftp)://[^\s<>"{{}}\uffff]*[^\s<>"{{}}\uffff.,;:!?)']
   | (?P<wall>(?<![ ])[ ]*+(?:\||\t\s*)[ ]*|(?<![ .!?])[ ]{{2,}}+(?!\n))
   | (?P<newline>(?<![ ])[ ]*+\r?\n\s*)
-  | [{{}}\x00-\x08\x0b-\x1f\x7f\ud800-\udfff\ufeff\ufffe\uffff]
+  | {active} | [\x00-\x08\x0b-\x1f\x7f\ud800-\udfff\ufeff\ufffe\uffff]
 """
 _PATTERNS = {
     is_printf: regex.compile(
         _SYNTAX.format(
             braces=_BRACES,
+            active=f"{_ACTIVE.pattern}|{_ACTIVE_PERCENT.pattern}",
             kept="|".join(sorted(KEPT)),
             # Outside a format string, "50% off" and "5%ig" hold no directive.
             printf=_PRINTF.format(space=" ") if is_printf else r"(?<!\d)" + _PRINTF.format(space=""),
@@ -50,14 +53,16 @@ _PATTERNS = {
     for is_printf in (False, True)
 }
 _SELECTOR = regex.compile(r"\{\s*[^\s{},]+\s*,\s*(?:plural|selectordinal|select)\s*,")
-_ICU_QUOTING = regex.compile(r"''|'[{}#](?:''|[^'])*+'?")
-_ACTIVE = regex.compile(r"[{}|]|<(?=[\w/!?]|\Z)|\$(?=[\w{])|&(?=\#?\w+;)|@(?=:)")
-_ACTIVE_PERCENT = regex.compile(r"(?<!\d)%(?=[\w(@%]|[-+#.]\w)")
+_ICU_VERBATIM = regex.compile(r"''|'[{}#](?:''|[^'])*+'?|#")
+_MUSTACHE = regex.compile(r"(?<!(?:=\d+|zero|one|two|few|many|other)\s*)\{\{[^{}]*\}\}")
 _LAST_APOSTROPHE = regex.compile(r"(?<=(?P<letter>\w)?)'\Z")
 
 
 class Message:
-    """One string. `result` gives its translation as text, with the format's own tags where they belong."""
+    """One string. `result` gives its translation as text, with the format's own tags where they belong.
+
+    `indented` says that a line end with indentation after it is only the file's layout.
+    """
 
     def __init__(
         self,
@@ -67,10 +72,10 @@ class Message:
         *,
         printf: bool = False,
         doubles_apostrophes: bool = False,
-        newline: Role = "break",
+        indented: bool = False,
     ) -> None:
         self._content = list(content)
-        self._batch, self._line, self._newline = batch, line, newline
+        self._batch, self._line, self._is_indented = batch, line, indented
         self._foreign = (piece for piece in content if isinstance(piece, Tag))
         self._passages: list[Passage] = []
         text = "".join(piece if isinstance(piece, str) else _FOREIGN for piece in content)
@@ -118,7 +123,9 @@ class Message:
                 role = "word"
             return Tag(role, value, name.lower())
         if match["newline"]:
-            return Tag(self._newline if match[0].count("\n") == 1 else "wall", value)
+            if match[0].count("\n") > 1:
+                return Tag("wall", value)
+            return Tag("wrap" if self._is_indented and not match[0].endswith("\n") else "break", value)
         if match["wall"] or match[0].startswith(("{%", "{{#", "{{/")):
             return Tag("wall", value)
         is_positional = regex.search(r"\{[:!}]", match[0]) or (
@@ -128,15 +135,10 @@ class Message:
 
     def _icu(self, text: str) -> list[Piece]:
         """A selector is one word of its sentence, and each branch a passage of its own."""
-        # ICU has no {{name}} or ${name}, but messages that mix the two conventions are common.
-        tokens: list[dict[str, str]] = []
-        masked = regex.sub(
-            r"(?<!(?:=\d+|[,}]\s*\w+)\s*)\{\{[^{}]*\}\}", lambda match: "_" * len(match[0]), text
-        )
-        try:
-            Parser({"require_other": False}).parse(masked, tokens)
-        except SyntaxError as error:
-            raise MalformedError(f"not a valid ICU message: {error}", self._line) from None
+        tokens = _icu_tokens(text)
+        if tokens is None:
+            self._batch.flag(self._add([]), "not a valid ICU message; it is left as it is")
+            return []
         # Messages and the arguments in them alternate on the stack.
         stack: list[list[Any]] = [[]]
         position = 0
@@ -158,14 +160,13 @@ class Message:
         return stack[0]
 
     def _icu_text(self, text: str) -> Iterator[Piece]:
-        for piece in scan(text, _ICU_QUOTING, lambda match: Tag("word", match[0])):
+        for piece in scan(text, _ICU_VERBATIM, lambda match: Tag("word", match[0])):
             if isinstance(piece, str):
                 yield from self._pieces(piece)
             else:
                 yield "'" if piece.value == "''" else Tag("word", self._verbatim(piece.value))
 
     def _written(self, passage: Passage) -> Iterator[Piece]:
-        source_has_hash = any(isinstance(piece, str) and "#" in piece for piece in passage.pieces)
         for index, piece in enumerate(passage.result):
             if isinstance(piece, Tag):
                 for part in piece.value:
@@ -173,8 +174,7 @@ class Message:
                 continue
             text = self._harmless(piece)
             if self._is_icu:
-                text = regex.sub(r"'(?=[#'])", "’", text) if not self._doubles_apostrophes else text
-                text = text if source_has_hash else text.replace("#", "＃")
+                text = text.replace("#", "＃")
             following = passage.result[index + 1 : index + 2]
             if self._doubles_apostrophes:
                 text = text.replace("'", "''")
@@ -187,7 +187,16 @@ class Message:
 
     def _harmless(self, text: str) -> str:
         """No escape works in every message library, so stray syntax is written with look-alikes."""
-
         text = disarmed(text, _ACTIVE)
         text = text.replace("&", "&amp;") if self._has_entities else text
         return text.replace("%", "%%") if self._printf else disarmed(text, _ACTIVE_PERCENT)
+
+
+def _icu_tokens(text: str) -> list[dict[str, str]] | None:
+    # ICU has no {{name}}, but messages that mix the two conventions are common.
+    for candidate in (text, _MUSTACHE.sub(lambda match: "_" * len(match[0]), text)):
+        tokens: list[dict[str, str]] = []
+        with suppress(SyntaxError, ValueError):
+            Parser({"require_other": False}).parse(candidate, tokens)
+            return tokens
+    return None

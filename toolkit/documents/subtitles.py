@@ -12,12 +12,14 @@ from seqedge.documents.pieces import Piece, Role, Tag, merged, partners, role_of
 from seqedge.documents.source import LineNumbers, MalformedError, splice
 
 _LONGEST_PAUSE = 5.0  # seconds of silence inside a sentence
-_LONGEST_SENTENCE = 8  # cues
+_LONGEST_SENTENCE = 12  # cues
 _UNPUNCTUATED_CUES = 4  # of automatic captions, translated together
 
 _DASH = regex.compile(r"\s*(?:[-–—](?!-|\d)|>>|[♪♫#]+(?=\s)|[♪♫]+)\s*")
 _NEW_THOUGHT = regex.compile(r"\s*(?:[(\[]|\p{Lu}[\p{Lu}\d .'-]{1,30}:)")
-_ASIDE_END = regex.compile(r"(?r)[)\]:♪♫]\s*")
+_ASIDE_END = regex.compile(r"(?r)(?:[)\]:♪♫—]|--)\s*")
+# A capital on one of these can't be a name's, so it begins a sentence even where the full stop is missing.
+_OPENER = regex.compile(r"(?:And|But|So|We|You|He|She|It|They|This|That|There|What|Why|How|Yes|No|Well|Oh)\b")
 _TRAILING_MUSIC = regex.compile(r"(?r)\s*[♪♫]+\s*")
 _SPEAKER = regex.compile(r"\p{Lu}[\p{Lu}\d .'-]{1,30}(?=: +\S)")
 _TRAILING_DOTS = regex.compile(r"(?r)(?:\.\.\.|…)\s*")
@@ -164,16 +166,17 @@ def _sentences(cues: Sequence[Cue], lines: Sequence[list[_Line]]) -> Iterator[li
 
 def _divided(chain: list[int], lines: Sequence[list[_Line]]) -> Iterator[list[int]]:
     """Without a full stop in sight, only a lower-case start shows that a cue carries on."""
-    if len(chain) <= _LONGEST_SENTENCE and ends_sentence(lines[chain[-1]][-1].text):
-        yield chain
-        return
+    is_punctuated = ends_sentence(lines[chain[-1]][-1].text)
+    most = _LONGEST_SENTENCE if is_punctuated else _UNPUNCTUATED_CUES
+    is_one_sentence = is_punctuated and len(chain) <= most
     group = chain[:1]
     for index in chain[1:]:
-        is_full = len(group) >= _UNPUNCTUATED_CUES
-        # Punctuated text gets more room, so that its sentences stay whole.
-        if is_full and len(group) < 2 * _LONGEST_SENTENCE and ends_sentence(lines[chain[-1]][-1].text):
-            is_full = False
-        if is_full or not runs_on(lines[index][0].text.lstrip(".… ")):
+        text = lines[index][0].text.lstrip(".… ")
+        if is_one_sentence:
+            carries_on = not _OPENER.match(text) or lines[index - 1][-1].text.rstrip().endswith(",")
+        else:
+            carries_on = runs_on(text) and len(group) < most
+        if not carries_on:
             yield group
             group = []
         group.append(index)

@@ -107,23 +107,24 @@ def _look(run: Element | None) -> tuple[object, ...]:
 def _read(container: Element) -> tuple[Element | None, list[Piece]]:
     """A run with the container's plain look, and the container's pieces."""
     items = _with_fields([atom for atom in _atoms(container) if atom.content != ""])
-    looks = {item.run: _look(item.run) for item in items if isinstance(item, _Atom) and item.name == "t"}
-    texts = [item for item in items if isinstance(item, _Atom) and item.name == "t"]
+    texts = {index: item for index, item in enumerate(items) if isinstance(item, _Atom) and item.name == "t"}
+    looks = {index: _look(atom.run) for index, atom in texts.items()}
     weights: Counter[object] = Counter()
-    for atom in texts:
-        weights[looks[atom.run]] += len(atom.content)
+    for index, atom in texts.items():
+        # Converted documents give each space a run of its own, which would set every word apart.
+        if str(atom.content).isspace() and index - 1 in looks and looks[index - 1] == looks.get(index + 1):
+            looks[index] = looks[index - 1]
+        weights[looks[index]] += len(atom.content)
     # No formatting at all is the plain look wherever it occurs, however much of the text is bold.
     plain = () if () in weights else max(weights, key=lambda look: weights[look], default=())
     pieces: list[Piece] = []
-    for look, group in groupby(
-        items, key=lambda i: looks[i.run] if isinstance(i, _Atom) and i.name == "t" else None
-    ):
+    for look, group in groupby(range(len(items)), key=looks.get):
         if look is not None:
-            pieces += _text([item for item in group if isinstance(item, _Atom)], is_plain=look == plain)
+            pieces += _text([texts[index] for index in group], is_plain=look == plain)
             continue
-        for item in group:
-            _append(pieces, item)
-    return next((atom.run for atom in texts if looks[atom.run] == plain), None), pieces
+        for index in group:
+            _append(pieces, items[index])
+    return next((atom.run for index, atom in texts.items() if looks[index] == plain), None), pieces
 
 
 def _text(atoms: list[_Atom], *, is_plain: bool) -> list[Piece]:

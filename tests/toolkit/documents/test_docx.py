@@ -77,6 +77,7 @@ def structure(data):
 
 
 SENTENCES = {
+    run("by", "<w:b/>") + run(" ") + run("word", "<w:b/>"): ["by word"],
     run("Spl") + '<w:proofErr w:type="spellStart"/>' + run("it word", '<w:lang w:val="en-GB"/>'): [
         "Split word"
     ],

@@ -73,6 +73,11 @@ def test_the_language_is_added_where_it_is_missing():
     assert translated("html", '<html><p lang="en-GB">Hi') == '<html lang="de"><p lang="de">HI'
 
 
+def test_a_page_that_forbids_translation_says_so(caplog):
+    assert translated("html", '<html translate="no">Hi') == '<html translate="no">Hi'
+    assert "in.html:1: left untranslated" in caplog.text
+
+
 def test_attributes_move_with_their_tags():
     assert translated("html", '<a title="x y">one</a> two', reversing()) == 'two <a title="y x">one</a>'
 

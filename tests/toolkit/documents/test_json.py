@@ -104,6 +104,15 @@ def test_an_apostrophe_does_not_quote_the_placeholder_after_it():
     assert Parser().parse(result) == ["L’", {"name": "item"}]
 
 
+def test_a_broken_icu_message_is_kept_and_flagged(caplog):
+    assert translated("json", '["a",\n"{n, plural, one {x}"]') == '["A",\n"{n, plural, one {x}"]'
+    assert caplog.messages[0].startswith("in.json:2: not a valid ICU message")
+
+
+def test_signs_in_the_source_stay_as_they_are():
+    assert message("in <5 min, a<b, 5% or %é @: $ #1") == "IN <5 MIN, A<B, 5% OR %é @: $ #1"
+
+
 def arguments(nodes):
     return sorted(
         (node["name"], [(key, arguments(branch)) for key, branch in node.get("options", {}).items()])
@@ -126,11 +135,10 @@ def test_model_output_adds_no_key_argument_or_tag(text):
     ("text", "error"),
     [
         ('{\n"a": 1,\n"b" 2}', "in.json:3: not valid JSON"),
-        ('[\n"{n, plural, one {x}"]', "in.json:2: not a valid ICU"),
         ("[" * 300 + "]" * 300, "nested more than 200"),
         ("[" * 100_000, "nested more than 200"),
     ],
-    ids=["syntax", "icu", "deep", "deeper"],
+    ids=["syntax", "deep", "deeper"],
 )
 def test_a_malformed_file_is_refused(text, error):
     with pytest.raises(InputError, match=error):

@@ -96,6 +96,10 @@ def test_an_unchanged_translation_keeps_every_byte():
     assert translated("markdown", README, FakeTranslator()) == README
 
 
+def test_a_reference_whose_text_stays_keeps_its_short_form():
+    assert translated("markdown", "see [API].\n\n[API]: /u") == "SEE [API].\n\n[API]: /u"
+
+
 def test_rules_further_down_are_not_front_matter():
     assert seen("markdown", "Intro\n\n---\nChapter\n---\n\nText") == ["Intro", "Chapter", "Text"]
 

@@ -49,6 +49,8 @@ def test_a_sentence_over_cues_is_translated_whole_and_spread_at_its_comma():
     [
         (["I went to", "London with Mr.", "Smith."], ["I went to London with Mr. Smith."]),
         (["I was going...", "...to the shop."], ["I was going to the shop."]),
+        (["At the museum", "And here he is."], ["At the museum", "And here he is."]),
+        (["When we wrote—", "did we?"], ["When we wrote—", "did we?"]),
         (["Wait...", "Who is it?"], ["Wait...", "Who is it?"]),
         (["- Are you\n- No, I am", "not."], ["Are you", "No, I am not."]),
         (["(door opens)", "MAN:\nWho is\nthere?"], ["(door opens)", "MAN:", "Who is there?"]),

@@ -92,6 +92,10 @@ def test_inline_elements_ride_in_the_sentence(source, segment):
     )
 
 
+def test_a_line_end_that_is_not_layout_parts_two_lines():
+    assert seen("xliff", old(unit("First line\nSecond line"))) == ["First line", "Second line"]
+
+
 def test_icu_branches_may_hold_elements():
     source = '{VAR_PLURAL, plural, =1 {{}} other {<x id="N"/> {}}} <x id="M"/>'
     assert target(translated("xliff", old(unit(source.replace("{}", "cats"))))) == source.replace(

@@ -114,14 +114,19 @@ def _read_tree(text: str, source: Source, batch: Batch, lines: LineNumbers) -> _
         node, outside, depth = pending.pop()
         inside = outside
         if isinstance(node, Element):
-            if depth > limits.NESTING:
-                raise MalformedError(limits.TOO_DEEP, node.source_line)
+            if depth > limits.HTML_NESTING:
+                cause = f"nested more than {limits.HTML_NESTING} levels deep, which is the limit"
+                raise MalformedError(cause, node.source_line)
             language = known_language(node.attr("lang"))
             if node.tag in ("html", "body"):
                 own_languages.add(language)
             marked = _is_marked_for_translation(node, outside) and language in own_languages
             inside = marked and node.tag not in KEPT
             _read_element(node, text, page, outside, inside)
+            if outside and not marked and node.tag in ("html", "body"):
+                batch.notify(
+                    f"left untranslated: its <{node.tag}> is marked as not to be translated", node.source_line
+                )
             if marked:
                 _read_attributes(node, text, page, source, batch, lines)
         pending += [(child, inside, depth + 1) for child in reversed(node.children)]

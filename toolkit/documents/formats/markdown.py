@@ -262,20 +262,22 @@ def _draft(pieces: list[Piece], run: _Run, data: bytes, caution: int) -> tuple[b
     """
     if caution == 2 or _has_doubtful_tildes(pieces):
         pieces = [_as_html(piece) for piece in pieces]
-    plain = ""
-    if caution == 0 and b"\\" not in data[run.start : run.end]:
+    source, plain = data[run.start : run.end].decode(), ""
+    references = set(regex.findall(r"\]\[[^\[\]]+\]", source))
+    if caution == 0 and "\\" not in source:
         plain = "".join({character for piece in run.pieces if isinstance(piece, str) for character in piece})
     written: list[str] = []
     starts_line = True
     for index, piece in enumerate(pieces):
         if isinstance(piece, Tag):
-            written.append(piece.value)
+            is_own_label = piece.value.startswith("][") and written[-2:] == ["[", piece.value[2:-1]]
+            written.append(
+                "]" if is_own_label and caution == 0 and piece.value not in references else piece.value
+            )
             starts_line = "\n" in piece.value and piece.role in ("wrap", "wall")
             continue
         text = _escape(piece, plain)
-        if starts_line and not (
-            caution == 0 and index == 0 and data.startswith(text[:1].encode(), run.start)
-        ):
+        if starts_line and not (caution == 0 and index == 0 and source.startswith(text[0])):
             text = _BLOCK_START.sub(r"\\\g<0>", text)
         if caution and text.startswith(("(", ":")) and written and written[-1].endswith("]"):
             text = "\\" + text

@@ -99,10 +99,8 @@ def _needs_translation(unit: Element) -> bool:
 
 def _message(unit: Element, batch: Batch) -> Message:
     source = _source(unit)
-    is_laid_out = _inherited(source, XML_SPACE) == "preserve"
-    return Message(
-        list(_pieces(source)), batch, source.sourceline, newline="break" if is_laid_out else "wrap"
-    )
+    indented = _inherited(source, XML_SPACE) != "preserve"
+    return Message(list(_pieces(source)), batch, source.sourceline, indented=indented)
 
 
 def _pieces(parent: Element) -> Iterator[Piece]:
