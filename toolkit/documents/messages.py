@@ -79,7 +79,7 @@ class Message:
         self._foreign = (piece for piece in content if isinstance(piece, Tag))
         self._passages: list[Passage] = []
         text = "".join(piece if isinstance(piece, str) else _FOREIGN for piece in content)
-        self._printf = printf or "%%" in text
+        self._printf = printf or ("%%" in text and not regex.search(r"%(?![\w(.])", text.replace("%%", "")))
         self._is_icu = bool(_SELECTOR.search(text))
         self._doubles_apostrophes = doubles_apostrophes or (self._is_icu and "''" in text)
         self._has_entities = bool(regex.search(r"&(?:amp|lt|gt);", text))
@@ -109,7 +109,7 @@ class Message:
             yield piece.replace("''", "'") if isinstance(piece, str) and self._doubles_apostrophes else piece
 
     def _piece(self, match: regex.Match[str]) -> Piece:
-        if match["percent"]:
+        if match["percent"] and self._printf:
             return "%"
         if match["entity"] and match[0] in ("&amp;", "&nbsp;", "&#39;", "&apos;", "&rsquo;"):
             return html.unescape(match[0])

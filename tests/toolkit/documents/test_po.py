@@ -144,6 +144,7 @@ def test_model_output_adds_no_entry_or_placeholder(text):
 
 def test_a_percent_sign_is_doubled_only_in_a_format_string():
     assert msgstr("50% off") == "50% OFF"
+    assert msgstr("%% is a literal %") == "%% IS A LITERAL %"
     assert msgstr("half of %s", phrase_book({"half of @": "50 % de @"}), "#, c-format") == "50 %% de %s"
 
 
