@@ -58,8 +58,7 @@ class Task:
             self._pipeline = Pipeline(model, beam=beam, glossary=glossary, on_plan=meter.expect)
 
     def translate(self, texts: Sequence[str]) -> list[Translation]:
-        for text in texts:
-            _check_text(text)
+        texts = [checked_text(text) for text in texts]
         self.meter.begin(len(texts))
         translations = self._pipeline.translate(texts) if self._pipeline else self._translate_raw(texts)
         self.meter.end()
@@ -69,7 +68,7 @@ class Task:
         if self._pipeline is None:
             raise UsageError("The bare model can't carry markup.")
         for segment in segments:
-            _check_text("".join(part for part in segment if isinstance(part, str)))
+            checked_text("".join(part for part in segment if isinstance(part, str)))
         self.meter.begin(len(segments))
         translations = self._pipeline.translate_marked(segments)
         self.meter.end()
@@ -101,10 +100,11 @@ class Task:
         ]
 
 
-def _check_text(text: str) -> None:
+def checked_text(text: str) -> str:
     if not isinstance(text, str):
         raise UsageError(f"A text to translate must be a str, not {type(text).__name__}.")
     try:
         text.encode()
     except UnicodeEncodeError:
         raise InputError("A text holds bytes that aren't valid Unicode. Give it as UTF-8.") from None
+    return text

@@ -12,7 +12,7 @@ from seqedge.runtime.errors import SourceTooLongError, UsageError
 from seqedge.runtime.progress import progress_bar
 from seqedge.runtime.results import MarkedTranslation, Segment, Translation
 from seqedge.runtime.text.wrapping import unwrap
-from seqedge.task import WINDOW_TEXTS, Task, windows
+from seqedge.task import WINDOW_TEXTS, Task, checked_text, windows
 
 if TYPE_CHECKING:
     from seqedge.runtime.text.glossary import Glossary
@@ -145,7 +145,7 @@ class Translator:
 
 def _stream(task: Task, texts: Iterable[str], size: int, join_lines: bool) -> Iterator[Translation]:
     done = 0
-    for window in windows(texts, lambda text: len(str(text)), lambda: size):
+    for window in windows(map(checked_text, texts), len, lambda: size):
         try:
             translations = task.translate([unwrap(text) for text in window] if join_lines else window)
         except SourceTooLongError as error:

@@ -112,7 +112,13 @@ class Attempts:
         text = sentence.text
         if guards.seems_copied(text, first.text) and not cuts:
             return (yield from self._least_copied(sentence, first))
-        if guards.seems_short(text, first.text) and cuts < _MOST_CUTS and (cut := clause_cut(text)):
+        if guards.seems_repeated(text, first.text):
+            other = yield from self.once(sentence, _FIRST, self._safe_search)
+            if not (
+                other.flags or guards.seems_repeated(text, other.text) or guards.seems_short(text, other.text)
+            ):
+                return other
+        elif guards.seems_short(text, first.text) and cuts < _MOST_CUTS and (cut := clause_cut(text)):
             other = yield from self._in_pieces(sentence, [cut], cuts)
             if not other.flags and guards.length(other.text) > 1.15 * guards.length(first.text):
                 return other

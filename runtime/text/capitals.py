@@ -64,7 +64,10 @@ def with_case_of(source: str, translation: str) -> str:
     """Give back their capitals to the first word and to the words that came through unchanged."""
     spelled = {word.lower(): word for word in _WORD.findall(source) if len(word) > _SHORT_WORD}
     text = _WORD.sub(lambda word: spelled.get(word[0], word[0]), translation)
-    return text[:1].upper() + text[1:] if source[:1].isupper() else text
+    before, after = _WORD.search(source), _WORD.search(text)
+    if before and after and before[0][0].isupper():
+        return text[: after.start()] + after[0][0].upper() + text[after.start() + 1 :]
+    return text
 
 
 def _is_common(word: str, model: BareModel) -> bool:

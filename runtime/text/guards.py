@@ -14,6 +14,7 @@ _HAN, _SYLLABLE = (
     regex.compile(r"\p{Han}"),
     regex.compile(r"[\p{Hangul}\p{Hiragana}\p{Katakana}\p{Ethiopic}]"),
 )
+_PHRASE_WORDS = 4
 _LONGEST_PERIOD = 12  # words
 
 # Lengths in letters. The slack lets "Terms and Conditions" become "AGB", and "FAQ" three words.
@@ -39,6 +40,11 @@ def fault(source: str, output: str, language: str | None) -> str | None:
 def seems_short(source: str, output: str) -> bool:
     """Short enough that a clause may be missing, yet possibly right."""
     return length(source) > 2 * _SLACK and length(output) < _DOUBTFUL * length(source)
+
+
+def seems_repeated(source: str, output: str) -> bool:
+    """A long word twice in a row, or a phrase twice anywhere, where the source has no such echo."""
+    return _echoes(output) and not _echoes(source, _PHRASE_WORDS - 2)
 
 
 def seems_copied(source: str, output: str) -> bool:
@@ -68,6 +74,12 @@ def _loops(source: str, output: str) -> bool:
         return True
     repeats = _repeats(output)
     return repeats >= 3 and repeats > _repeats(source) + 1
+
+
+def _echoes(text: str, phrase_words: int = _PHRASE_WORDS) -> bool:
+    words = _WORD.findall(text.casefold())
+    phrases = list(zip(*(words[offset:] for offset in range(phrase_words)), strict=False))
+    return len(set(phrases)) < len(phrases) or any(a == b and len(a) > 4 for a, b in pairwise(words))
 
 
 def _repeats(text: str) -> int:

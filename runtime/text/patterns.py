@@ -147,7 +147,8 @@ _PATTERNS = [
 _CERTAIN = regex.compile("|".join(f"(?P<p{i}>{p})" for i, (p, _) in enumerate(_PATTERNS)), regex.V1)
 # Every match of the above holds one of these. Most prose holds none, and this search is ten times as fast.
 _HINT = regex.compile(
-    r"[^\p{L}\p{M}\d\ .,;:!?'\"“”‘’()–—\-]|[.:;][^\s\"”’]|\(\)|(?<!\w)-[\w\-]|[a-z][A-Z]|\b\w{64}|-\w{4}-\w{4}-|[ℹ\u20e3]"
+    r"[^\p{L}\p{M}\d\ .,;:!?'\"“”‘’()–—\-]|[.:;][^\s\"”’]|\(\)"
+    r"|(?<!\w)-[\w\-]|[a-z][A-Z]|\b\w{64}|-\w{4}-\w{4}-|[ℹ\u20e3]"
 )
 _GROUPED, _CHAINED = regex.compile(_DIGIT_GROUPS, regex.V1), regex.compile(_CHAIN, regex.V1)
 

@@ -17,7 +17,7 @@ from seqedge.runtime.text.sentence import SLOTS, Sentence
 _TOUCHING = r"(?:\d++(?:[.,]\d++)*+)?"
 _RUN = rf"(?:(?<![\d.,]){_TOUCHING}|)[{SLOTS}](?:(?:\ ++|[\p{{P}}\p{{S}}\d]*+)[{SLOTS}])*+{_TOUCHING}"
 _SPANS_AND_NUMBERS = regex.compile(rf"{_RUN}|(?P<number>{NUMBER})")
-_LABEL_LIKE = regex.compile(r"(?<![A-Za-z0-9])[A-Z]\d++(?![A-Za-z0-9])")
+_LABEL_LIKE = regex.compile(r"(?<!\w)[A-Z]\d*+(?!\w)")
 _WORD_BEFORE = regex.compile(rf"(?r){WORD_CHARACTER}++", regex.V1)
 _WORD_AFTER = regex.compile(rf"{WORD_CHARACTER}++", regex.V1)
 _WORD_CHARACTER = regex.compile(WORD_CHARACTER, regex.V1)

@@ -20,7 +20,7 @@ _CODE_PAGES = {
     "cp949": "ko",
     "gb18030": "zh cmn",
 }
-_SAMPLE_BYTES = 1 << 20
+_SAMPLE_BYTES = 1 << 22
 
 
 def code_page(language: str | None) -> str:
@@ -50,11 +50,12 @@ def decode_stream(
     decoder, held, lines, at_start = None, b"", 1, True
     for block, is_last in _with_end(blocks):
         held += block
-        if decoder is None and encoding is None and held.isascii() and b"\0" not in held:
-            # Every candidate reads these bytes alike, and a stream can't be asked what comes later.
-            text = held.decode("ascii")
-        elif decoder is None and not (is_last or b"\n" in block or len(held) >= _SAMPLE_BYTES):
-            continue
+        whole_lines = held[: held.rfind(b"\n") + 1]
+        # Every candidate reads ASCII alike, so a stream's encoding is settled by its first other whole line.
+        if encoding is None and _is_ascii(held):
+            text, held = held.decode("ascii"), b""
+        elif encoding is None and _is_ascii(whole_lines) and not is_last and len(held) < _SAMPLE_BYTES:
+            text, held = whole_lines.decode("ascii"), held[len(whole_lines) :]
         else:
             encoding = encoding or _detect(held, name, language)
             decoder = decoder or codecs.getincrementaldecoder(encoding)()
@@ -65,13 +66,17 @@ def decode_stream(
                 raise InputError(
                     f"{name}:{line}: not valid {encoding}. Save it as UTF-8, or give its --encoding."
                 ) from None
-        held = b""
+            held = b""
         lines += text.count("\n")
         if "\0" in text:
             raise _not_text(name, language)
         if text:
             yield text.removeprefix("\ufeff") if at_start else text
             at_start = False
+
+
+def _is_ascii(data: bytes) -> bool:
+    return data.isascii() and b"\0" not in data
 
 
 def _detect(data: bytes, name: str, language: str | None) -> str:
