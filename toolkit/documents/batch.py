@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from seqedge.documents.cutting import cut, cut_apart
 from seqedge.documents.pieces import Piece, merged
 from seqedge.documents.source import MalformedError
-from seqedge.documents.stretch import Stretch, is_blank
+from seqedge.documents.stretch import Stretch
 from seqedge.runtime.results import MarkedTranslation, Segment
 from seqedge.runtime.text.flags import describe
 
@@ -78,9 +78,10 @@ class Batch:
         failed = []
         for passage, stretch in pending:
             translation = translations[stretch.segment]
-            if is_blank(translation.parts):
+            parts = stretch.cleaned(translation.parts)
+            if not any(isinstance(part, str) and part.strip() for part in parts):
                 self.flag(passage, "the translation was empty; the source text is kept")
-            elif (pieces := stretch.restore(translation.parts)) is None:
+            elif (pieces := stretch.restore(parts)) is None:
                 failed.append((passage, stretch))
             else:
                 stretch.result = list(pieces)

@@ -11,8 +11,8 @@ from seqedge.runtime.results import Markup, Segment
 from seqedge.runtime.text.scripts import SPACED_LETTER
 
 _SPACES = regex.compile(r"[ \t\n\r\f\v\x1c-\x1e\x85\u2028\u2029]+")
-# Soft hyphens hide a word from the model. No format can hold the rest as text.
-_UNWRITABLE = regex.compile(r"[\x00-\x08\x0e-\x1b\x1f\x7f\xad\ud800-\udfff\ufeff\ufffe\uffff]")
+_SOFT_HYPHEN = "\xad"  # would hide its word from the model
+_CONTROL = regex.compile(r"[\x00-\x08\x0e-\x1b\x1f\x7f\ud800-\udfff\ufffe\uffff]")
 _UNSPACED_JOIN = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}，、]{2}")
 _WORD_END = regex.compile(rf"(?rV1){SPACED_LETTER}+")
 _WORD_REST = regex.compile(r"\p{Ll}[\p{Ll}\p{M}]*")
@@ -28,9 +28,16 @@ class Stretch:
         self._marks: list[Mark] = []
         self.segment = _tidy(_around_whole_words(merged(self._parts())))
 
-    def restore(self, translation: Segment) -> list[Piece] | None:
-        """The translation as pieces, or None where its markup can't stand where it was put."""
-        parts = _tidy(translation)
+    def cleaned(self, translation: Segment) -> Segment:
+        """Without control characters, which few formats can hold, unless the source had them."""
+        own = {found for part in self.segment if isinstance(part, str) for found in _CONTROL.findall(part)}
+        return _tidy(
+            _CONTROL.sub(lambda match: match[0] * (match[0] in own), part) if isinstance(part, str) else part
+            for part in translation
+        )
+
+    def restore(self, parts: Segment) -> list[Piece] | None:
+        """A cleaned translation as pieces, or None where its markup can't stand where it was put."""
         if parts == self.segment:
             return list(self.pieces)
         if not self._is_sound(parts) or (placed := place(parts, self._marks)) is None:
@@ -86,25 +93,23 @@ class Stretch:
         return [piece for piece in pieces if isinstance(piece, Tag) and piece.ordered]
 
 
-def is_blank(parts: Segment) -> bool:
-    return not any(isinstance(part, str) for part in _tidy(parts) if part != " ")
-
-
 def _layout(parts: Segment) -> dict[Markup, int | None] | None:
-    """The pair that each markup stands in. None if one is repeated, crossed, or around nothing."""
+    """The pair that each markup stands in. None if one is repeated, crossed, or around no word."""
     parents: dict[Markup, int | None] = {}
     opens: list[int] = []
-    previous: str | Markup = ""
+    awaits_word = False
     for part in parts:
-        if isinstance(part, Markup):
-            if part in parents:
-                return None
-            if part.role == "close" and (opens[-1:] != [part.key] or previous == Markup(opens.pop(), "open")):
-                return None
-            parents[part] = opens[-1] if opens else None
-            if part.role == "open":
-                opens.append(part.key)
-        previous = part
+        if isinstance(part, str):
+            awaits_word = awaits_word and not any(map(str.isalnum, part))
+            continue
+        if part in parents or (
+            part.role == "close" and (awaits_word or not opens or opens.pop() != part.key)
+        ):
+            return None
+        parents[part] = opens[-1] if opens else None
+        awaits_word = part.role == "open"
+        if awaits_word:
+            opens.append(part.key)
     return parents
 
 
@@ -116,7 +121,7 @@ def _tidy(parts: Iterable[str | Markup]) -> Segment:
     for part in merged(parts):
         space_after = False
         if isinstance(part, str):
-            text = _SPACES.sub(" ", _UNWRITABLE.sub("", part))
+            text = _SPACES.sub(" ", part.replace(_SOFT_HYPHEN, ""))
             space_due |= text.startswith(" ")
             part, space_after = text.strip(" "), text.endswith(" ")
             if not part:

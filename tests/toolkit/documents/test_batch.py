@@ -75,9 +75,14 @@ def test_a_pair_inside_a_word_takes_the_whole_word():
     ]
 
 
-def test_a_link_left_without_words_is_translated_in_parts():
-    book = phrase_book({"see [this] now": "[]sieh das", "see": "sieh", "this": "das", "now": "jetzt"})
+@pytest.mark.parametrize("whole", ["[]sieh das", "sieh[,] das"])
+def test_a_link_left_without_words_is_translated_in_parts(whole):
+    book = phrase_book({"see [this] now": whole, "see": "sieh", "this": "das", "now": "jetzt"})
     assert translated("html", "see <a>this</a> now", book) == "sieh <a>das</a> jetzt"
+
+
+def test_control_characters_are_kept_only_if_they_are_the_sources():
+    assert translated("markdown", "a\x1bb", writing("c\x1b\x07d")) == "c\x1bd"
 
 
 def test_a_row_of_links_is_not_a_sentence():
