@@ -9,14 +9,13 @@ from seqedge.runtime.text import capitals, flags, guards
 from seqedge.runtime.text.batching import Step, ask, together
 from seqedge.runtime.text.gaps import GAP, fill_gaps
 from seqedge.runtime.text.numbers import lost_numbers
-from seqedge.runtime.text.patterns import Kind
 from seqedge.runtime.text.pieces import any_cut, clause_cut
 from seqedge.runtime.text.sentence import Sentence, has_prose
 from seqedge.runtime.text.spacing import as_fragment, join, tidy
 from seqedge.runtime.text.standins import Style, mask, runs
 from seqedge.runtime.text.vocabulary import Vocabulary
 
-_FIRST, _SECOND = Style("X", show_names=True), Style("Z")
+_FIRST, _SECOND = Style("X", natural=True), Style("Z")
 _SAFE_BEAM = 4
 _MOST_CUTS = 3  # deep, so a hopeless sentence costs a bounded multiple of a good one
 _SHORTEST_HALVED = 60  # letters; fewer, cut between words, no longer make sense
@@ -71,6 +70,10 @@ class Attempts:
         """One try. If it is flagged, its text must not be used."""
         masked = mask(sentence, style)
         asked = self._vocabulary.plain(masked.text)
+        # Names and stand-ins can make a sentence longer than it was counted.
+        limit = self._model.max_source_tokens
+        if len(asked.encode()) >= limit and self._model.count_tokens([asked])[0] > limit:
+            return Outcome(sentence.text, flags=(flags.LENGTH_LIMIT,))
         generation = yield from ask(asked, search or self._search)
         output = " ".join(
             fill_gaps(
@@ -110,8 +113,8 @@ class Attempts:
     def _second_opinion(self, sentence: Sentence, first: Outcome, cuts: int) -> Step[Outcome]:
         """Look for better where the first output may be right, but often isn't."""
         text = sentence.text
-        if guards.seems_copied(text, first.text) and not cuts:
-            return (yield from self._least_copied(sentence, first))
+        if guards.seems_copied(text, first.text):
+            return (yield from self._least_copied(sentence, first, cuts))
         if guards.seems_repeated(text, first.text):
             other = yield from self.once(sentence, _FIRST, self._safe_search)
             if not (
@@ -124,26 +127,34 @@ class Attempts:
                 return other
         return first
 
-    def _least_copied(self, sentence: Sentence, first: Outcome) -> Step[Outcome]:
-        """Small models copy what looks like a title or like code. Ordinary case or less context may help."""
-        text = sentence.text
-        others = [self._without_title_case(sentence)]
-        if places := [cut] if (cut := clause_cut(text)) else self._around_decorations(sentence):
-            others.append(self._in_pieces(sentence, places, 0))
-        outcomes = [first, *(yield from together(others))]
-        return min(
-            (outcome for outcome in outcomes if not outcome.flags),
-            key=lambda outcome: guards.copied_words(text.casefold(), outcome.text.casefold()),
-        )
+    def _least_copied(self, sentence: Sentence, first: Outcome, cuts: int) -> Step[Outcome]:
+        """Small models copy what looks like a title or like code. Another case or less context may help."""
+        text, best = sentence.text, first
 
-    def _without_title_case(self, sentence: Sentence) -> Step[Outcome]:
-        calm = replace(sentence, text=capitals.without_title_case(sentence.text, self._model))
-        outcome = yield from self.once(calm, _SECOND)
+        def copied(outcome: Outcome) -> int:
+            return guards.copied_words(text.casefold(), outcome.text.casefold())
+
+        cut = clause_cut(text)
+        places = [cut] if cut else [edge for run in runs(text, ()) for edge in run]
+        others = [self._in_other_case(sentence)]
+        if places and cuts < _MOST_CUTS:
+            others.append(self._in_pieces(sentence, places, cuts))
+        for step in others:
+            other = yield from step
+            if not other.flags and copied(other) < copied(best):
+                best = other
+            if not guards.seems_copied(text, best.text):
+                break
+        if guards.is_untranslated(text, best.text):
+            return replace(best, text=text, flags=(flags.COPIED, flags.SOURCE_KEPT))
+        return best
+
+    def _in_other_case(self, sentence: Sentence) -> Step[Outcome]:
+        text = capitals.without_title_case(sentence.text, self._model)
+        if text == sentence.text:
+            text = text[0].upper() + text[1:]
+        outcome = yield from self.once(replace(sentence, text=text), _SECOND)
         return replace(outcome, text=capitals.with_case_of(sentence.text, outcome.text))
-
-    def _around_decorations(self, sentence: Sentence) -> list[int]:
-        kinds = (sentence.kept[slot].kind if slot in sentence.kept else None for slot in sentence.text)
-        return [at for at, kind in enumerate(kinds) if kind == Kind.DECORATION]
 
     def _cuts(self, sentence: Sentence, failed: Outcome, cuts: int) -> list[int]:
         text = sentence.text

@@ -9,6 +9,7 @@ TOO_SHORT = "too_short"
 TOO_LONG = "too_long"
 DIGITS = "digits"
 SPAN = "span"
+COPIED = "copied"
 UNKNOWN = "unknown_letter"
 SOURCE_KEPT = "source_kept"
 
@@ -20,6 +21,7 @@ _WORDING = {
     TOO_LONG: "the output was far too long",
     DIGITS: "the model changed a number",
     SPAN: "the model lost or invented a protected span",
+    COPIED: "the model copied the text instead of translating it",
     UNKNOWN: "the model needed a letter that its vocabulary lacks",
     SOURCE_KEPT: "the source text was kept",
 }

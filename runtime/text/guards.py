@@ -53,6 +53,14 @@ def seems_copied(source: str, output: str) -> bool:
     return copied > 0 and copied + 1 >= len(_LETTERS.findall(source)) / 3
 
 
+def is_untranslated(source: str, output: str) -> bool:
+    """A whole clause of ordinary words came back as it was, and next to nothing else."""
+    ordinary = sum(word.islower() for word in _LETTERS.findall(source)[1:])
+    return ordinary >= _PHRASE_WORDS and copied_words(source, output) >= max(
+        0.8 * len(_LETTERS.findall(source)), ordinary
+    )
+
+
 def copied_words(source: str, output: str) -> int:
     """How many of the source's words came back untranslated in a row, names aside."""
     words, written = (_LETTERS.findall(text) for text in (source, output))

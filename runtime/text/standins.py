@@ -18,6 +18,13 @@ _TOUCHING = r"(?:\d++(?:[.,]\d++)*+)?"
 _RUN = rf"(?:(?<![\d.,]){_TOUCHING}|)[{SLOTS}](?:(?:\ ++|[\p{{P}}\p{{S}}\d]*+)[{SLOTS}])*+{_TOUCHING}"
 _SPANS_AND_NUMBERS = regex.compile(rf"{_RUN}|(?P<number>{NUMBER})")
 _LABEL_LIKE = regex.compile(r"(?<!\w)[A-Z]\d*+(?!\w)")
+_COUNT = regex.compile(
+    r"%(?:\d+\$|\(\w+\))?[\d.]*l*[diuf]"
+    r"|(?i:[$%]?[{(]+\ ?(?:\w+_)?"
+    r"(?:count|n|num|total|min|max|length|size|days|hours|minutes|seconds)\ ?[})]+s?)"
+)
+_FIRST_COUNT = 14  # models spell out smaller numbers
+_LONGEST_NAME = 40
 _WORD_BEFORE = regex.compile(rf"(?r){WORD_CHARACTER}++", regex.V1)
 _WORD_AFTER = regex.compile(rf"{WORD_CHARACTER}++", regex.V1)
 _WORD_CHARACTER = regex.compile(WORD_CHARACTER, regex.V1)
@@ -26,7 +33,7 @@ _WORD_CHARACTER = regex.compile(WORD_CHARACTER, regex.V1)
 @dataclass(frozen=True)
 class Style:
     letter: str  # of stand-ins such as X1
-    show_names: bool = False  # a name reads better than a stand-in, when the model copies it
+    natural: bool = False  # names as they are and counts as numbers: better grammar, but less often copied
     numbers: Collection[str] = ()  # ordinary numbers that need a stand-in too
 
 
@@ -71,12 +78,18 @@ class Masked:
             restored += stand_in.original
             if stand_in.word_after and output.startswith(" " + _touching(stand_in.word_after, last), done):
                 done += 1
-            elif output.startswith("-", done) and _is_address(last):
-                # German would make "X1-Datei" of it, and the address would take in the word.
+            elif self._is_false_compound(stand_in, output[done : done + 2]):
                 restored += " "
                 done += 1
         restored += output[done:]
         return restored if self._ordered(restored) == self._ordered(self.sentence.text) else None
+
+    def _is_false_compound(self, stand_in: _StandIn, following: str) -> bool:
+        """German makes "X1-Dateien" of "X1 files", which suits a name, but not a count or an address."""
+        last = self.sentence.kept.get(stand_in.original[-1])
+        is_name = last is not None and (last.kind == Kind.NAME or str(last.value).isalpha())
+        is_compound = following[:1] == "-" and following[1:].isalpha()
+        return is_compound and not is_name and f"{stand_in.original}-" not in self.sentence.text
 
     def _ordered(self, text: str) -> list[str]:
         kept = self.sentence.kept
@@ -93,13 +106,16 @@ def mask(sentence: Sentence, style: Style) -> Masked:
     stand_ins: list[_StandIn] = []
     written = text + " ".join(str(sentence.kept[slot].value) for slot in text if slot in sentence.kept)
     labels = (label for n in count(1) if (label := f"{style.letter}{n}") not in written)
+    counts = (str(n) for n in count(_FIRST_COUNT) if str(n) not in written)
 
     def replace(match: regex.Match[str]) -> str:
         if not _is_hidden(match, style.numbers):
             return match[0]
         before = _WORD_BEFORE.match(text, 0, match.start())
         after = _WORD_AFTER.match(text, match.end())
-        name = _name(match[0], sentence.kept) if style.show_names and not before and not after else None
+        name = None
+        if style.natural and not before and not after:
+            name = next(counts) if _is_count(match[0], sentence.kept) else _name(match[0], sentence.kept)
         stand_ins.append(
             _StandIn(name or next(labels), match[0], before[0] if before else "", after[0] if after else "")
         )
@@ -116,7 +132,8 @@ def _is_hidden(match: regex.Match[str], numbers: Collection[str]) -> bool:
 def _name(run: str, kept: Mapping[str, Kept]) -> str | None:
     if any(kept[slot].kind != Kind.NAME for slot in run if slot in kept):
         return None
-    return "".join(str(kept[character].value) if character in kept else character for character in run)
+    name = "".join(str(kept[character].value) if character in kept else character for character in run)
+    return name if len(name) <= _LONGEST_NAME else None
 
 
 def _find(output: str, labels: Collection[str]) -> list[tuple[int, str]]:
@@ -138,5 +155,5 @@ def _touching(word: str, kept: Kept | None) -> str:
     return "" if kept and kept.kind == Kind.DECORATION else word
 
 
-def _is_address(kept: Kept | None) -> bool:
-    return kept is not None and isinstance(kept.value, str) and any(mark in kept.value for mark in "/\\@#")
+def _is_count(run: str, kept: Mapping[str, Kept]) -> bool:
+    return run in kept and _COUNT.fullmatch(str(kept[run].value)) is not None

@@ -20,6 +20,7 @@ def translate(text, behaviour):
         (lambda text: "", "empty"),
         (lambda text: rot13(text) + " ja" * 5, "loop"),
         (lambda text: rot13(text) + "nenenenenenenene", "loop"),
+        (str, "copied"),
         (lambda text: "Ja.", "too_short"),
         (lambda text: " ".join(letter * 2 + "abcdefghijklmnop" for letter in "qrstuvwxyz"), "too_long"),
         (lambda text: "ja " * 300, "length_limit"),

@@ -130,3 +130,9 @@ def test_one_rare_character_does_not_hide_a_whole_chinese_clause():
     model = FakeModel(str, source="zh", alphabet=frozenset("我们喜欢山 X1"))
     translate("我们喜欢龘山", model)
     assert model.seen[0] == "我们喜欢X1山"
+
+
+def test_a_count_is_shown_to_the_model_as_a_number():
+    model = FakeModel(lambda text: text.replace(" files of", "-Dateien von"))
+    assert translate("%d files of {user}", model).text == "%d Dateien von {user}"
+    assert model.seen == ["14 files of X1"]

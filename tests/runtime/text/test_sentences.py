@@ -61,3 +61,9 @@ def test_a_long_line_of_an_unspaced_script_is_cut_between_letters():
     model = FakeModel(str, source="zh", alphabet=None, max_source_tokens=50)
     assert Pipeline(model).translate([text])[0].text == text
     assert max(map(len, model.seen)) <= 50
+
+
+@pytest.mark.parametrize("names", ["1 " * 900, "1.2.3.4.5.6.7.8.9.0.1.2.3 and " * 4])
+def test_long_identifiers_do_not_push_a_sentence_past_the_limit(names):
+    result = Pipeline(FakeModel(max_source_tokens=60)).translate([f"Go {names}on"])[0]
+    assert (result.text, result.flags) == (rot13(f"Go {names}on"), ())
