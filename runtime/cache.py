@@ -1,11 +1,12 @@
 """Memory for attention keys and values, which the decoder reads and writes in place."""
 
 import mmap
+from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike, NDArray
 
 from seqedge.runtime.spec import StackSpec
-from seqedge.runtime.tensors import Floats
 
 
 class KeyValueCache:
@@ -15,9 +16,9 @@ class KeyValueCache:
     and later many short ones.
     """
 
-    def __init__(self, stack: StackSpec, capacity: int) -> None:
+    def __init__(self, stack: StackSpec, dtype: DTypeLike, capacity: int) -> None:
         """`capacity` is the expected rows times room. Pages cost nothing until they are written."""
-        self._stack = stack
+        self._stack, self._dtype = stack, np.dtype(dtype)
         self._buffer = self._allocate(capacity)
         self.room = 0
         self.data = self._layout(0, 0)  # [layers, 2, rows, heads, room, head_size]
@@ -38,13 +39,13 @@ class KeyValueCache:
         """Copies the positions from `start` to `stop` from one row to another."""
         self.data[:, :, destination, :, start:stop] = self.data[:, :, source, :, start:stop]
 
-    def _allocate(self, positions: int) -> Floats:
+    def _allocate(self, positions: int) -> NDArray[Any]:
         # Mapped directly: the heap would keep these pages after the job, in each worker's own arena.
-        size = self._stack.layers * 2 * max(positions, 1) * self._stack.attention_width * 4
+        size = self._stack.layers * 2 * max(positions, 1) * self._stack.attention_width * self._dtype.itemsize
         pages = mmap.mmap(-1, size, access=mmap.ACCESS_COPY)
-        return np.frombuffer(pages, np.float32).reshape(self._stack.layers, 2, -1)
+        return np.frombuffer(pages, self._dtype).reshape(self._stack.layers, 2, -1)
 
-    def _layout(self, rows: int, room: int) -> Floats:
+    def _layout(self, rows: int, room: int) -> NDArray[Any]:
         stack = self._stack
         used = self._buffer[:, :, : rows * room * stack.attention_width]
         return used.reshape(stack.layers, 2, rows, stack.heads, room, stack.head_size)

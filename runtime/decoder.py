@@ -18,8 +18,8 @@ from seqedge.runtime.tensors import Floats, Ids
 
 @dataclass(frozen=True)
 class Encoded:
-    keys: Floats  # [source_length, layers, heads, head_size]
-    values: Floats
+    keys: NDArray[Any]  # [source_length, layers, heads, head_size]
+    values: NDArray[Any]
 
 
 @dataclass(frozen=True)
@@ -34,13 +34,15 @@ class Decoder:
 
     def __init__(self, sessions: Sessions, stack: StackSpec, beam: int, capacity: int) -> None:
         self._sessions, self._layers, self._beam = sessions, stack.layers, beam
-        self._cross, self._past = KeyValueCache(stack, capacity), KeyValueCache(stack, capacity)
+        self._copies = 1 if sessions.beams_share_source else beam  # of a sentence's cross cache
+        self._cross = KeyValueCache(stack, sessions.cache_type, capacity)
+        self._past = KeyValueCache(stack, sessions.cache_type, capacity)
         self._source_lengths: list[int] = []
         self._steps: list[int] = []
         self._binding = sessions.decoder.io_binding()
+        self._outputs = {tensor.name for tensor in sessions.decoder.get_outputs()}
         self._bound: dict[str, NDArray[Any]] = {}
         self._bound_shape: tuple[int, ...] = ()
-        self._mask_is_stale = True
 
     def encode(self, sources: Sequence[Sequence[int]]) -> list[Encoded]:
         """The sources must have one length."""
@@ -54,8 +56,8 @@ class Decoder:
         self._source_lengths.append(length)
         self._steps.append(0)
         self._fit()
-        self._cross.data[:, 0, -1, :, :length] = encoded.keys.transpose(1, 2, 0, 3)
-        self._cross.data[:, 1, -1, :, :length] = encoded.values.transpose(1, 2, 0, 3)
+        for index, tensor in enumerate((encoded.keys, encoded.values)):
+            self._cross.data[:, index, -self._copies :, :, :length] = tensor.transpose(1, 2, 0, 3)[:, None]
 
     def remove(self, slot: int) -> None:
         """The last sentence takes over the slot."""
@@ -63,9 +65,9 @@ class Decoder:
         last = len(self._steps)
         if slot < last:
             self._source_lengths[slot], self._steps[slot] = length, steps
-            self._cross.copy(last, slot, 0, length)
-            for row in range(self._beam):
-                self._past.copy(last * self._beam + row, slot * self._beam + row, 0, steps)
+            for cache, rows, stop in ((self._cross, self._copies, length), (self._past, self._beam, steps)):
+                for row in range(rows):
+                    cache.copy(last * rows + row, slot * rows + row, 0, stop)
         self._fit()
 
     def fork(self, slot: int, fork: Fork) -> None:
@@ -81,27 +83,23 @@ class Decoder:
         bound[tensors.TOKENS][:] = tokens
         bound[tensors.POSITIONS].reshape(-1, self._beam).T[:] = self._steps
         bound[tensors.ASKED][:] = asked
-        if self._mask_is_stale:
-            padding = np.arange(self._cross.room) >= np.array(self._source_lengths)[:, None]
-            bound[tensors.SOURCE_MASK][:, 0, 0] = padding * tensors.MASKED
-            self._mask_is_stale = False
+        bound[tensors.SOURCE_ENDS].reshape(-1, self._copies).T[:] = np.array(self._source_lengths) - 1
         self._sessions.decoder.run_with_iobinding(self._binding)
         self._steps = [steps + 1 for steps in self._steps]
         return Scores(bound[tensors.CANDIDATES], bound[tensors.LOGITS], bound[tensors.LOG_NORMALIZER])
 
     @property
     def positions_per_sentence(self) -> int:
-        return self._cross.room + self._beam * self._past.room
+        return self._copies * self._cross.room + self._beam * self._past.room
 
     def _fit(self) -> None:
         sentences = len(self._steps)
-        self._cross.resize(sentences, room_for(max(self._source_lengths, default=0)))
+        self._cross.resize(sentences * self._copies, room_for(max(self._source_lengths, default=0)))
         needed, room = max(self._steps, default=0) + 1, self._past.room
         # Changing the room moves the whole cache, so it follows the need loosely.
         if not needed <= room <= max(2 * needed, needed + 24):
             room = room_for(needed + max(8, needed // 8))
         self._past.resize(sentences * self._beam, room)
-        self._mask_is_stale = True
 
     def _bind(self, count: int, asked: int) -> None:
         """Binds the buffers again only where a shape or an address has changed."""
@@ -121,7 +119,7 @@ class Decoder:
         inputs: dict[str, NDArray[Any]] = {
             tensors.TOKENS: np.empty(rows, np.int64),
             tensors.POSITIONS: np.empty(rows, np.int32),
-            tensors.SOURCE_MASK: np.empty((sentences, 1, 1, cross.room), np.float32),
+            tensors.SOURCE_ENDS: np.empty(sentences * self._copies, np.int32),
             tensors.COUNT: np.array([count], np.int64),
             tensors.ASKED: np.empty((rows, asked), np.int64),
         }
@@ -133,8 +131,12 @@ class Decoder:
         for layer in range(self._layers):
             inputs.update(zip(tensors.cross_cache(layer), cross.data[layer], strict=True))
             inputs.update(zip(tensors.past_cache(layer), past.data[layer], strict=True))
-            outputs.update(zip(tensors.present_cache(layer), past.data[layer], strict=True))
+        outputs |= {
+            tensors.updated(name): array
+            for name, array in inputs.items()
+            if tensors.updated(name) in self._outputs
+        }
         for bind, arrays in ((self._binding.bind_input, inputs), (self._binding.bind_output, outputs)):
             for name, array in arrays.items():
                 bind(name, "cpu", 0, array.dtype.type, array.shape, array.ctypes.data)
-        self._bound, self._bound_shape, self._mask_is_stale = inputs | outputs, shape, True
+        self._bound, self._bound_shape = inputs | outputs, shape

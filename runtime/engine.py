@@ -41,13 +41,20 @@ class Engine:
         self._cores_per_step = 0
         self._small_jobs = 0
 
+    def expect(self, sentences: int) -> None:
+        """Starts opening the first sessions on another core, while the caller loads its tokenizer."""
+        if self._sessions is None and self._threads > 1 and sentences:
+            self._pool.submit(self._sessions_for, sentences)  # `run` meets any error again
+
     def run(self, job: Job, on_progress: Progress | None = None) -> list[Hypothesis]:
         """One result for each source, in order. `on_progress` is told how many just finished."""
         if not job.sources:
             return []
         sessions, cores_per_step = self._sessions_for(len(job.sources))
         workers = min(self._threads // cores_per_step, len(job.sources))
-        limits = limits_for(len(job.sources), workers, job.beam, self._batch_size)
+        limits = limits_for(
+            len(job.sources), workers, job.beam, self._batch_size, sessions.cache_type().itemsize
+        )
         queue = SourceQueue([len(source) for source in job.sources])
         results: dict[int, Hypothesis] = {}
         stop, reporting = threading.Event(), threading.Lock()

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 
 from seqedge.runtime.bare import Generation, SearchOptions
 from seqedge.runtime.bundle import Bundle, open_bundle
@@ -18,7 +18,7 @@ from seqedge.runtime.search.greedy import GreedySearch
 from seqedge.runtime.search.roles import Search
 from seqedge.runtime.search.rules import Rules
 from seqedge.runtime.sessions import open_sessions
-from seqedge.runtime.tokenization import clean_up_spaces, open_tokenizer
+from seqedge.runtime.tokenization import Tokenizer, clean_up_spaces, open_tokenizer
 
 _LARGEST = {"beam": 64, "threads": 1024, "batch size": 4096}
 
@@ -39,9 +39,12 @@ class Model:
         _check_device(device)
         self.bundle = bundle if isinstance(bundle, Bundle) else open_bundle(bundle)
         self.manifest = self.bundle.manifest
-        self.tokenizer = open_tokenizer(self.bundle)
         cores = min(threads, usable_cores()) if threads else usable_cores()
         self.engine = Engine(partial(open_sessions, self.bundle), self.manifest.spec, cores, batch_size)
+
+    @cached_property
+    def tokenizer(self) -> Tokenizer:
+        return open_tokenizer(self.bundle)
 
     def direction(
         self, source: str | None, target: str | None, on_progress: Progress | None = None
@@ -54,22 +57,31 @@ class Direction:
 
     def __init__(self, model: Model, route: Route, on_progress: Progress | None = None) -> None:
         self._model, self._prefix, self._on_progress = model, route.prefix, on_progress
-        self._tokenizer = model.tokenizer
-        self._overhead = len(self._encode(""))
         self.source, self.target = route.source, route.target
-        self.special_tokens = self._tokenizer.special_tokens
-        self.max_source_tokens = model.manifest.tokenizer.trained_length - self._overhead
+
+    @property
+    def special_tokens(self) -> Sequence[str]:
+        return self._model.tokenizer.special_tokens
+
+    @property
+    def max_source_tokens(self) -> int:
+        return self._model.manifest.tokenizer.trained_length - self._overhead
+
+    @cached_property
+    def _overhead(self) -> int:
+        return len(self._encode(""))
 
     def count_tokens(self, texts: Sequence[str]) -> list[int]:
         return [len(self._encode(text)) - self._overhead for text in texts]
 
     def can_spell(self, text: str) -> bool:
-        return self._tokenizer.can_spell(text)
+        return self._model.tokenizer.can_spell(text)
 
     def can_write(self, text: str) -> bool:
-        return self._tokenizer.rewrite(text).split() == text.split()
+        return self._model.tokenizer.rewrite(text).split() == text.split()
 
     def generate(self, texts: Sequence[str], options: SearchOptions) -> list[Generation]:
+        self._model.engine.expect(len(texts))
         manifest, sources = self._model.manifest, []
         for index, text in enumerate(texts):
             sources.append(self._encode(text))
@@ -92,10 +104,10 @@ class Direction:
             text.encode()
         except UnicodeEncodeError as error:
             raise InputError(f"A text holds {text[error.start]!a}, which is not a character.") from error
-        return self._tokenizer.encode(self._prefix + text)
+        return self._model.tokenizer.encode(self._prefix + text)
 
     def _decode(self, tokens: Sequence[int]) -> str:
-        text = self._tokenizer.decode(tokens)
+        text = self._model.tokenizer.decode(tokens)
         return clean_up_spaces(text) if self._model.manifest.tokenizer.clean_up_spaces else text
 
 

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 _ROOM_STEP = 8
 
 _ENCODER_TOKENS = 192  # the integer kernels are at full speed well below this
-_ROWS = 64
-_CACHE_POSITIONS = 3072
+_ROWS = 64  # a step reads all the weights, and with this many rows that is a small part of its time
+_CACHE_POSITIONS = {1: 6144, 4: 3072}  # by the bytes of one cached number
 
 
 def room_for(length: int) -> int:
@@ -49,13 +49,13 @@ class Limits:
 
     def admits(self, live: int, positions_per_sentence: int, length: int) -> bool:
         """Whether a sentence of `length` tokens may join `live` others that now take so much cache each."""
-        expected = room_for(length) + self.beam * room_for(length + length // 3)
+        expected = self.beam * room_for(2 * length)
         needed = (live + 1) * max(positions_per_sentence, expected)
         return live == 0 or (live < self.sentences and needed <= self.positions)
 
 
-def limits_for(sentences: int, workers: int, beam: int, batch_size: int | None) -> Limits:
+def limits_for(sentences: int, workers: int, beam: int, batch_size: int | None, cache_bytes: int) -> Limits:
     share = math.ceil(sentences / workers)
     most = batch_size or max(1, _ROWS // beam)
-    positions = _CACHE_POSITIONS * max(_ROWS, most * beam) // _ROWS
+    positions = _CACHE_POSITIONS[cache_bytes] * max(_ROWS, most * beam) // _ROWS
     return Limits(min(most, share), beam, positions)

@@ -1,12 +1,15 @@
 """ONNX Runtime sessions for a bundle's two graphs."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
+import numpy as np
 import onnxruntime as ort
 
 from seqedge.runtime.bundle import Bundle
 from seqedge.runtime.errors import BundleError
+from seqedge.runtime.tensors import past_cache
 
 ort.disable_telemetry_events()
 
@@ -17,6 +20,15 @@ class Sessions:
 
     encoder: ort.InferenceSession
     decoder: ort.InferenceSession
+
+    @cached_property
+    def cache_type(self) -> type[np.int8] | type[np.float32]:
+        kinds = {tensor.name: tensor.type for tensor in self.decoder.get_inputs()}
+        return np.int8 if kinds[past_cache(0)[0]] == "tensor(int8)" else np.float32
+
+    @property
+    def beams_share_source(self) -> bool:
+        return self.cache_type is np.float32
 
 
 def session_options(threads: int) -> ort.SessionOptions:

@@ -14,18 +14,19 @@ SOURCE_VALUES = "source_values"
 # Decoder. Each sentence has `beam` adjacent rows, and each row has its own position.
 TOKENS = "tokens"  # [rows]
 POSITIONS = "positions"  # [rows]
-SOURCE_MASK = "source_mask"  # [sentences, 1, 1, source_room]: 0 on a token, MASKED on padding
+SOURCE_ENDS = "source_ends"  # [source_rows]: the last position in each row of the cross cache
 COUNT = "count"  # [1]: how many of the best tokens to return
 ASKED = "asked"  # [rows, asked]: tokens to score, whatever their rank
 CANDIDATES = "candidates"  # [rows, count + asked]: the best tokens in no fixed order, then the asked ones
 LOGITS = "logits"  # [rows, count + asked]
 LOG_NORMALIZER = "log_normalizer"  # [rows, 1]: a logit minus this is a log-probability
 
-MASKED = -1e30
-
 
 def cross_cache(layer: int) -> tuple[str, str]:
-    """Keys and values of the source: [sentences, heads, source_room, head_size]."""
+    """Keys and values of the source: [source_rows, heads, source_room, head_size].
+
+    In float32 a sentence has one row here. In int8 it has one for each beam.
+    """
     return f"cross.{layer}.key", f"cross.{layer}.value"
 
 
@@ -34,6 +35,6 @@ def past_cache(layer: int) -> tuple[str, str]:
     return f"past.{layer}.key", f"past.{layer}.value"
 
 
-def present_cache(layer: int) -> tuple[str, str]:
-    """The past cache with this step added, to be bound to the same buffers."""
-    return f"present.{layer}.key", f"present.{layer}.value"
+def updated(cache: str) -> str:
+    """The output that is to be bound to the same buffer as this cache input."""
+    return f"{cache}.updated"

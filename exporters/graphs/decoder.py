@@ -1,15 +1,32 @@
 """The decoder graph: one step for every row, each at its own position."""
 
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from seqedge.exporters.graphs.candidates import add_candidates
-from seqedge.exporters.graphs.graph import Graph
-from seqedge.exporters.graphs.layers import Layers
+from seqedge.exporters.graphs.graph import Graph, Shape
+from seqedge.exporters.graphs.layers import Layers, cache_scales
 from seqedge.exporters.weights import Directory
 from seqedge.runtime import tensors
 from seqedge.runtime.spec import ModelSpec
+
+
+@dataclass(frozen=True)
+class _Cache:
+    block: str
+    names: tuple[str, str]
+    rows: str
+    room: str
+
+    def form(self, layers: Layers) -> tuple[DTypeLike, Shape]:
+        dtype = np.int8 if cache_scales(layers.graph, self.block) else np.float32
+        return dtype, [self.rows, layers.stack.heads, self.room, layers.stack.head_size]
+
+    def declare(self, layers: Layers) -> list[str]:
+        return [layers.graph.input(name, *self.form(layers)) for name in self.names]
 
 
 def build_decoder(spec: ModelSpec, directory: Directory) -> Graph:
@@ -17,8 +34,8 @@ def build_decoder(spec: ModelSpec, directory: Directory) -> Graph:
     layers = Layers(graph, spec, "decoder")
     tokens = graph.input(tensors.TOKENS, np.int64, ["rows"])
     positions = graph.input(tensors.POSITIONS, np.int32, ["rows"])
-    graph.input(tensors.SOURCE_MASK, np.float32, ["sentences", 1, 1, "source_room"])
-    longest = graph.op("Add", graph.op("ReduceMax", positions, keepdims=0), graph.constant(1, np.int32))
+    graph.input(tensors.SOURCE_ENDS, np.int32, ["source_rows"])
+    longest = _extent(graph, positions)
 
     bias = ""
     if spec.positions == "relative":
@@ -41,30 +58,56 @@ def build_decoder(spec: ModelSpec, directory: Directory) -> Graph:
 def _attend_to_past(layers: Layers, layer: int, longest: str, bias: str, fused: str) -> str:
     """GroupQueryAttention appends to the cache in place, and reads each row only as far as it has come."""
     graph, stack = layers.graph, layers.stack
-    shape: list[int | str] = ["rows", stack.heads, "target_room", stack.head_size]
-    past = [graph.input(name, np.float32, shape) for name in tensors.past_cache(layer)]
     packed = graph.reshape(fused, -1, 1, 3 * stack.attention_width)
-    inputs = [packed, "", "", *past, tensors.POSITIONS, longest, *(["", "", "", bias] if bias else [])]
-    heads = {"num_heads": stack.heads, "kv_num_heads": stack.heads}
-    mixed, *present = graph.ops(
-        "com.microsoft.GroupQueryAttention", 3, *inputs, scale=layers.attention_scale, **heads
-    )
-    for name, value in zip(tensors.present_cache(layer), present, strict=True):
-        graph.output(name, value, np.float32, shape)
-    return graph.reshape(mixed, -1, stack.attention_width)
+    cache = _Cache(f"decoder.{layer}.attention", tensors.past_cache(layer), "rows", "target_room")
+    return _cached_attention(layers, [packed, "", ""], cache, [tensors.POSITIONS, longest, "", "", "", bias])
 
 
 def _attend_to_source(layers: Layers, layer: int, query: str) -> str:
+    graph, stack = layers.graph, layers.stack
+    cache = _Cache(f"decoder.{layer}.cross", tensors.cross_cache(layer), "source_rows", "source_room")
+    if not cache_scales(graph, cache.block):
+        return _shared_attention(layers, query, *cache.declare(layers))
+    # The one operator that reads an int8 cache can't share it among beams, so each row has its own.
+    query = graph.reshape(query, -1, 1, stack.attention_width)
+    nothing_new = graph.op("Slice", query, graph.ints(0), graph.ints(0), graph.ints(1))
+    extent = [tensors.SOURCE_ENDS, _extent(graph, tensors.SOURCE_ENDS), "", "", "", ""]
+    return _cached_attention(layers, [query, nothing_new, nothing_new], cache, extent, causal=0)
+
+
+def _cached_attention(
+    layers: Layers, new: list[str], cache: _Cache, extent: list[str], **attributes: object
+) -> str:
+    graph, stack = layers.graph, layers.stack
+    inputs = [*new, *cache.declare(layers), *extent]
+    if scales := cache_scales(graph, cache.block):
+        inputs += ["", *scales]
+        attributes |= {"k_quant_type": "PER_CHANNEL", "v_quant_type": "PER_CHANNEL", "kv_cache_bit_width": 8}
+    attributes |= {"num_heads": stack.heads, "kv_num_heads": stack.heads, "scale": layers.attention_scale}
+    mixed, *updated = graph.ops("com.microsoft.GroupQueryAttention", 3, *inputs, **attributes)
+    for name, value in zip(cache.names, updated, strict=True):
+        graph.output(tensors.updated(name), value, *cache.form(layers))
+    return graph.reshape(mixed, -1, stack.attention_width)
+
+
+def _shared_attention(layers: Layers, query: str, keys: str, values: str) -> str:
     """A sentence's beams become the length of one query, so they share its keys and values."""
     graph, stack = layers.graph, layers.stack
-    shape: list[int | str] = ["sentences", stack.heads, "source_room", stack.head_size]
-    keys, values = (graph.input(name, np.float32, shape) for name in tensors.cross_cache(layer))
-    sentences = graph.op("Shape", tensors.SOURCE_MASK, end=1)
-    by_beam = graph.op("Concat", sentences, graph.ints(-1, stack.heads, stack.head_size), axis=0)
+    first_keys, ends = tensors.cross_cache(0)[0], tensors.SOURCE_ENDS
+    room = graph.op("Gather", graph.op("Shape", first_keys), graph.constant(2, np.int64))
+    padding = graph.op(
+        "Greater", layers.count_to(graph.cast(room, np.int32)), graph.reshape(ends, -1, 1, 1, 1)
+    )
+    mask = graph.op("Where", padding, graph.constant(-1e30), graph.constant(0.0))
+    by_beam = graph.op(
+        "Concat", graph.op("Shape", ends), graph.ints(-1, stack.heads, stack.head_size), axis=0
+    )
     query = graph.op("Transpose", graph.op("Reshape", query, by_beam), perm=[0, 2, 1, 3])
     scores = graph.op("com.microsoft.FusedMatMul", query, keys, transB=1, alpha=layers.attention_scale)
-    weights = graph.op(
-        "Softmax", graph.op("Add", scores, tensors.SOURCE_MASK)
-    )  # [sentences, heads, beam, room]
+    weights = graph.op("Softmax", graph.op("Add", scores, mask))  # [sentences, heads, beam, source_room]
     mixed = graph.op("Transpose", graph.op("MatMul", weights, values), perm=[0, 2, 1, 3])
     return graph.reshape(mixed, -1, stack.attention_width)
+
+
+def _extent(graph: Graph, last_positions: str) -> str:
+    return graph.op("Add", graph.op("ReduceMax", last_positions, keepdims=0), graph.constant(1, np.int32))

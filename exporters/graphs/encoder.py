@@ -3,7 +3,7 @@
 import numpy as np
 
 from seqedge.exporters.graphs.graph import Graph
-from seqedge.exporters.graphs.layers import Layers
+from seqedge.exporters.graphs.layers import Layers, cache_scales
 from seqedge.exporters.graphs.products import product
 from seqedge.exporters.weights import Directory
 from seqedge.runtime import tensors
@@ -41,7 +41,16 @@ def build_encoder(spec: ModelSpec, directory: Directory) -> Graph:
     x = layers.finish(x)
 
     per_token = spec.decoder.layers, spec.decoder.heads, spec.decoder.head_size
-    for output, name in ((tensors.SOURCE_KEYS, "source.keys"), (tensors.SOURCE_VALUES, "source.values")):
-        projected = by_sentence(product(graph, name, x), *per_token)
-        graph.output(output, projected, np.float32, ["sentences", "source_length", *per_token])
+    scales = [cache_scales(graph, f"decoder.{layer}.cross") for layer in range(spec.decoder.layers)]
+    outputs = (tensors.SOURCE_KEYS, "source.keys"), (tensors.SOURCE_VALUES, "source.values")
+    for index, (output, name) in enumerate(outputs):
+        projected = product(graph, name, x)
+        if scales[0]:
+            steps = graph.reshape(graph.op("Concat", *(pair[index] for pair in scales), axis=0), -1)
+            unit = graph.constant(1.0), graph.constant(0, np.int8)
+            projected = graph.op("QuantizeLinear", graph.op("Div", projected, steps), *unit)
+        dtype = np.int8 if scales[0] else np.float32
+        graph.output(
+            output, by_sentence(projected, *per_token), dtype, ["sentences", "source_length", *per_token]
+        )
     return graph

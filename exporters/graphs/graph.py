@@ -19,7 +19,7 @@ Shape = Sequence[int | str]
 class Graph:
     def __init__(self, name: str, directory: Directory) -> None:
         self.directory = directory
-        self.product_inputs: dict[str, str] = {}  # a product's name -> the value that it multiplies
+        self.products: dict[str, tuple[str, str]] = {}  # each float product's input and result, by name
         self._proto = onnx.GraphProto(name=name)
         self._weights: set[str] = set()
         self._row_shape = ""

@@ -11,6 +11,12 @@ from seqedge.exporters.graphs.tables import look_up
 from seqedge.runtime.spec import ModelSpec, StackSpec
 
 
+def cache_scales(graph: Graph, block: str) -> list[str]:
+    """The scales of an attention block's keys and values, [1, heads, 1, head_size], if its cache is int8."""
+    names = [f"{block}.key_scales", f"{block}.value_scales"]
+    return [graph.weight(name) for name in names if name in graph.directory]
+
+
 @dataclass(frozen=True)
 class Layers:
     graph: Graph

@@ -24,9 +24,9 @@ def product(graph: Graph, name: str, x: str, rectify: bool = False) -> str:
         y = graph.op("com.microsoft.MatMulIntegerToFloat", codes, weights, row_scales, scales, zero)
     else:
         x = graph.op("Relu", x) if rectify else x
-        graph.product_inputs[name] = x
         if f"{name}.weight" in graph.directory:
-            return graph.op("Gemm", x, graph.weight(f"{name}.weight"), *bias, transB=1)
+            graph.products[name] = x, graph.op("Gemm", x, graph.weight(f"{name}.weight"), *bias, transB=1)
+            return graph.products[name][1]
         y = _block_product(graph, name, smooth(graph, name, x))
     # Added apart, as MatMulIntegerToFloat would apply the row's scale to its bias too.
     return graph.op("Add", y, *bias) if bias else y

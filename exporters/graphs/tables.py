@@ -10,7 +10,7 @@ An output layer multiplies the int8 part alone to find the best tokens, and scor
 import numpy as np
 
 from seqedge.exporters.graphs.graph import Graph
-from seqedge.exporters.graphs.products import quantize_rows, smooth
+from seqedge.exporters.graphs.products import product, quantize_rows, smooth
 
 RESIDUAL_STEPS = 254
 
@@ -26,8 +26,7 @@ def look_up(graph: Graph, name: str, ids: str) -> str:
 def all_logits(graph: Graph, name: str, hidden: str) -> str:
     """[rows, width] -> [rows, vocabulary]. Rough where the table is quantized."""
     if f"{name}.weight" in graph.directory:
-        graph.product_inputs[name] = hidden
-        return graph.op("Gemm", hidden, graph.weight(f"{name}.weight"), transB=1)
+        return product(graph, name, hidden)
     codes, row_scales, zero = quantize_rows(graph, smooth(graph, name, hidden))
     zeros = graph.constant(np.zeros(graph.directory[f"{name}.scales"].shape), np.int8)
     # QGemm takes the table transposed, so that one copy also serves for looking up rows.

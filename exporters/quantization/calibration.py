@@ -1,6 +1,8 @@
 """What each matrix product is fed while the float32 model translates."""
 
+import re
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -31,7 +33,7 @@ class SecondMoment:
         self._pending: list[Floats] = []
 
     def add(self, rows: Floats) -> None:
-        self._pending.append(rows)
+        self._pending.append(rows.copy())
         if sum(map(len, self._pending)) >= _ROWS_PER_UPDATE:
             self._absorb()
 
@@ -50,17 +52,41 @@ class SecondMoment:
             self._sum += rows.T @ rows
 
 
-class _TappedSession:
-    """Stands in for a session, and also fetches the input of each of its graph's products."""
+class Peaks:
+    """The largest magnitude in each column."""
 
-    def __init__(self, graph: Graph, weights: WeightFile) -> None:
-        self._taps = {value: SecondMoment() for value in graph.product_inputs.values()}
-        self.moments = {name: self._taps[value] for name, value in graph.product_inputs.items()}
+    def __init__(self) -> None:
+        self.values: Floats = np.zeros(1, np.float32)
+
+    def add(self, rows: Floats) -> None:
+        self.values = np.maximum(self.values, np.abs(rows).max(axis=0))
+
+
+@dataclass(frozen=True)
+class Statistics:
+    """By product."""
+
+    moments: dict[str, SecondMoment]  # of its input
+    peaks: dict[str, Peaks]  # of its result, where that goes into a cache
+
+
+class _TappedSession:
+    """Stands in for a session, and also fetches what goes into and comes out of its graph's products."""
+
+    def __init__(self, graph: Graph, weights: WeightFile, statistics: Statistics) -> None:
+        self._taps: dict[str, SecondMoment | Peaks] = {}
+        moments: dict[str, SecondMoment] = {}
+        for name, (fed, result) in graph.products.items():
+            self._taps[fed] = statistics.moments[name] = moments.setdefault(fed, SecondMoment())
+            if re.fullmatch(r"source\.\w+|decoder\.\d+\.attention\.in", name):
+                self._taps[result] = statistics.peaks[name] = Peaks()
         for value in self._taps:
             graph.output(value, value, np.float32, ["fed_rows", f"{value}.width"])
         # Packing would keep a second copy of every weight in memory.
         self._session = open_graph(graph, weights.folder, usable_cores(), prepack=False)
-        self.io_binding = self._session.io_binding
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._session, name)
 
     def run(self, outputs: list[str], feeds: Mapping[str, Any]) -> Sequence[Floats]:
         results: list[Floats] = self._session.run([*outputs, *self._taps], feeds)
@@ -73,17 +99,18 @@ class _TappedSession:
         self._session.run_with_iobinding(binding)
         self._record([value.numpy() for value in binding.get_outputs()[-len(self._taps) :]])
 
-    def _record(self, inputs: Sequence[Floats]) -> None:
-        for moment, rows in zip(self._taps.values(), inputs, strict=True):
-            moment.add(rows.copy())
+    def _record(self, values: Sequence[Floats]) -> None:
+        for tap, rows in zip(self._taps.values(), values, strict=True):
+            tap.add(rows)
 
 
 def calibrate(
     manifest: Manifest, weights: WeightFile, sources: Sequence[Sequence[int]], on_progress: Progress
-) -> dict[str, SecondMoment]:
-    """By product, in the order that they run. One worker, so that sums are taken in a fixed order."""
-    encoder = _TappedSession(build_encoder(manifest.spec, weights.directory), weights)
-    decoder = _TappedSession(build_decoder(manifest.spec, weights.directory), weights)
+) -> Statistics:
+    """One worker, so that sums are taken in a fixed order."""
+    statistics = Statistics({}, {})
+    encoder = _TappedSession(build_encoder(manifest.spec, weights.directory), weights, statistics)
+    decoder = _TappedSession(build_decoder(manifest.spec, weights.directory), weights, statistics)
     engine = Engine(lambda _: Sessions(encoder, decoder), manifest.spec, threads=1)
     engine.run(search_job(manifest, sources, SearchOptions(beam=1)), on_progress)
-    return encoder.moments | decoder.moments
+    return statistics

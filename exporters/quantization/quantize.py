@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from seqedge.exporters.graphs import write_graphs
 from seqedge.exporters.quantization import recipe
-from seqedge.exporters.quantization.calibration import SecondMoment, calibrate
+from seqedge.exporters.quantization.calibration import Statistics, calibrate
 from seqedge.exporters.quantization.probe import Reference, agreement, greedy_outputs, reference_of
 from seqedge.exporters.quantization.samples import Samples, choose_samples
 from seqedge.exporters.quantization.sensitivity import ALTERNATIVE, choose_int4_products, with_int4
@@ -41,12 +41,14 @@ def quantize_bundle(
         samples = choose_samples(Model(original), calibration)
         weights = weights_of(original)
         with progress_bar("Calibrating", len(samples.calibration), "sentences") as advance:
-            moments = calibrate(manifest, weights, samples.calibration, advance)
+            statistics = calibrate(manifest, weights, samples.calibration, advance)
         if manifest.precision == "int8":
-            written = write_weights(stage.folder, _tensors(manifest.spec, weights, moments, four_bits=False))
+            written = write_weights(
+                stage.folder, _tensors(manifest.spec, weights, statistics, four_bits=False)
+            )
         else:
             with scratch_folder(stage.folder) as scratch:
-                both = write_weights(scratch, _tensors(manifest.spec, weights, moments, four_bits=True))
+                both = write_weights(scratch, _tensors(manifest.spec, weights, statistics, four_bits=True))
                 reference = _reference(original, samples.calibration[:_SENSITIVITY_SENTENCES])
                 names = with_int4(both.directory, choose_int4_products(both, reference))
                 written = write_weights(stage.folder, ((plain, both[name]) for plain, name in names.items()))
@@ -62,9 +64,7 @@ def quantize_bundle(
         return stage.publish(replace(manifest, loss=loss))
 
 
-def _tensors(
-    spec: ModelSpec, weights: WeightFile, moments: dict[str, SecondMoment], four_bits: bool
-) -> Tensors:
+def _tensors(spec: ModelSpec, weights: WeightFile, statistics: Statistics, four_bits: bool) -> Tensors:
     """With `four_bits`, products come in both forms. Each moment is let go once it is used."""
     tables = {spec.encoder.table, spec.decoder.table, spec.output_table}
     matrices = [name.removesuffix(".weight") for name in weights.directory if name.endswith(".weight")]
@@ -72,7 +72,7 @@ def _tensors(
     with progress_bar("Quantizing", len(matrices), "matrices") as advance:
         for name in sorted(matrices, key=tables.__contains__):
             matrix = weights[f"{name}.weight"]
-            moment = moments.pop(name).mean() if name in moments else None
+            moment = statistics.moments.pop(name).mean() if name in statistics.moments else None
             if name in tables or moment is None:
                 parts = recipe.table(matrix, moment, residual=name == spec.output_table and not four_bits)
             else:
@@ -89,6 +89,7 @@ def _tensors(
             yield from ((f"{name}.{part}", tensor) for part, tensor in parts.items())
             advance(1)
     yield from others.items()
+    yield from recipe.cache_scales(spec.decoder, statistics.peaks)
 
 
 def _reference(original: Bundle, sources: Sequence[Sequence[int]]) -> Reference:

@@ -1,6 +1,6 @@
 """The tensors that stand for each float32 weight in a quantized bundle."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -8,11 +8,14 @@ from numpy.typing import NDArray
 
 from seqedge.exporters.graphs.tables import RESIDUAL_STEPS
 from seqedge.exporters.quantization.rounding import int8_scales, round_int4, round_int8, smoothing_factors
+from seqedge.exporters.quantization.calibration import Peaks
+from seqedge.runtime.spec import StackSpec
 from seqedge.runtime.tensors import Floats
 
 Parts = dict[str, NDArray[Any]]  # by the suffix of the tensor's name
 
 INT4_BLOCK = 64
+_HEADROOM = 1.3  # over the largest key or value that calibration saw
 _TABLE_ROWS = 4096
 
 
@@ -48,6 +51,23 @@ def table(weights: Floats, moment: Floats | None, residual: bool) -> Parts:
         rest[rows] = np.rint((steps - codes[rows]) * RESIDUAL_STEPS)
     parts: Parts = {"int8": codes, "scales": scales, "smoothing": factors}
     return parts | {"residual": rest} if residual else parts
+
+
+def cache_scales(stack: StackSpec, peaks: Mapping[str, Peaks]) -> Iterator[tuple[str, Floats]]:
+    """For keys and values held in int8: a quarter of the memory, and of the reading at each step."""
+    shape = (-1, 1, stack.heads, 1, stack.head_size)
+    source_keys, source_values = (
+        peaks[f"source.{kind}"].values.reshape(shape) for kind in ("keys", "values")
+    )
+    for layer in range(stack.layers):
+        _, keys, values = peaks[f"decoder.{layer}.attention.in"].values.reshape(shape)
+        for name, peak in (
+            ("attention.key", keys),
+            ("attention.value", values),
+            ("cross.key", source_keys[layer]),
+            ("cross.value", source_values[layer]),
+        ):
+            yield f"decoder.{layer}.{name}_scales", (peak + np.float32(1e-12)) * np.float32(_HEADROOM / 127)
 
 
 def _smooth(weights: Floats, moment: Floats) -> tuple[Floats, Floats, Parts]:
