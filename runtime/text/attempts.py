@@ -112,16 +112,20 @@ class Attempts:
 
     def _second_opinion(self, sentence: Sentence, first: Outcome, cuts: int) -> Step[Outcome]:
         """Look for better where the first output may be right, but often isn't."""
-        text = sentence.text
+        text, language = sentence.text, self._model.source
         if guards.seems_copied(text, first.text):
             return (yield from self._least_copied(sentence, first, cuts))
         if guards.seems_repeated(text, first.text):
             other = yield from self.once(sentence, _FIRST, self._safe_search)
             if not (
-                other.flags or guards.seems_repeated(text, other.text) or guards.seems_short(text, other.text)
+                other.flags
+                or guards.seems_repeated(text, other.text)
+                or guards.seems_short(text, other.text, language)
             ):
                 return other
-        elif guards.seems_short(text, first.text) and cuts < _MOST_CUTS and (cut := clause_cut(text)):
+        elif (
+            guards.seems_short(text, first.text, language) and cuts < _MOST_CUTS and (cut := clause_cut(text))
+        ):
             other = yield from self._in_pieces(sentence, [cut], cuts)
             if not other.flags and guards.length(other.text) > 1.15 * guards.length(first.text):
                 return other

@@ -19,6 +19,8 @@ _LONGEST_PERIOD = 12  # words
 
 # Lengths in letters. The slack lets "Terms and Conditions" become "AGB", and "FAQ" three words.
 _SHORTEST, _DOUBTFUL, _LONGEST, _SLACK = 0.45, 0.75, 2.2, 25
+# About how much longer than English a language runs.
+_WORDINESS = dict.fromkeys(["de", "el", "es", "fr", "it", "nl", "pt", "ro"], 1.15) | {"my": 1.3}
 
 
 def fault(source: str, output: str, language: str | None) -> str | None:
@@ -37,9 +39,10 @@ def fault(source: str, output: str, language: str | None) -> str | None:
     return None
 
 
-def seems_short(source: str, output: str) -> bool:
+def seems_short(source: str, output: str, language: str | None) -> bool:
     """Short enough that a clause may be missing, yet possibly right."""
-    return length(source) > 2 * _SLACK and length(output) < _DOUBTFUL * length(source)
+    wanted = length(source) / _WORDINESS.get(language or "", 1)
+    return wanted > 2 * _SLACK and length(output) < _DOUBTFUL * wanted
 
 
 def seems_repeated(source: str, output: str) -> bool:

@@ -18,6 +18,9 @@ _SIGNS = {
 }
 _NUMBER = regex.compile(NUMBER)
 _GROUP = regex.compile(r"\d++")
+_DIGIT = regex.compile(r"\d")
+# Burmese typists use the digits 0 and 4 for the letters that look the same.
+_DIGIT_AS_LETTER = regex.compile(r"(?<![\d.,])(?:၀(?![\d.,])|၄(?=င))")
 _THOUSANDS = regex.compile(r"(?<!\d)\d{1,3}+(?:[,.'’\s]\d{3}(?!\d))++")
 _DECIMAL = regex.compile(r"(?<![\d.,])(\d++)[.,](\d++)(?![.,]?\d)")
 _FULL_HOUR = regex.compile(r"(?<=(?<![\d.,])\d\d?)[:.]00(?!\d)")
@@ -84,11 +87,9 @@ def _plain(text: str) -> str:
 
 
 def _ascii(text: str) -> str:
-    return (
-        text
-        if text.isascii()
-        else _GROUP.sub(lambda group: "".join(str(unicodedata.decimal(digit, 0)) for digit in group[0]), text)
-    )
+    if text.isascii():
+        return text
+    return _DIGIT.sub(lambda digit: str(unicodedata.decimal(digit[0], 0)), _DIGIT_AS_LETTER.sub("", text))
 
 
 def _join_thousands(text: str) -> str:

@@ -5,9 +5,9 @@ import os
 import sys
 from collections.abc import Callable
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, BinaryIO
+from typing import TYPE_CHECKING, Annotated, Any, BinaryIO, TextIO
 
 import typer
 
@@ -17,8 +17,6 @@ if TYPE_CHECKING:
     from seqedge.translator import Translator
 
 logger = logging.getLogger("seqedge")
-
-_MODEL, _TEXT, _SPEED = "Model", "Text", "Speed"
 
 
 @dataclass(frozen=True)
@@ -44,21 +42,15 @@ def translate(
     ] = None,
     model: Annotated[
         str | None,
-        typer.Option(
-            "--model",
-            "-m",
-            help="A bundle, checkpoint folder or hub id.",
-            show_default="t5-small",
-            rich_help_panel=_MODEL,
-        ),
+        typer.Option("--model", "-m", help="A bundle, checkpoint folder or hub id.", show_default="t5-small"),
     ] = None,
     source: Annotated[
         str | None,
-        typer.Option("--from", help="Source language, if the model has several.", rich_help_panel=_MODEL),
+        typer.Option("--from", help="Source language, if the model has several."),
     ] = None,
     target: Annotated[
         str | None,
-        typer.Option("--to", help="Target language: de, de-DE, deu or German.", rich_help_panel=_MODEL),
+        typer.Option("--to", help="Target language: de, de-DE, deu or German."),
     ] = None,
     input: Annotated[
         Path | None, typer.Option("--input", "-i", help="A file or folder to translate.")
@@ -84,32 +76,24 @@ def translate(
     strict: Annotated[bool, typer.Option("--strict", help="Exit with 1 if any line is flagged.")] = False,
     glossary: Annotated[
         Path | None,
-        typer.Option(help="A CSV or TSV file of terms and their translations.", rich_help_panel=_TEXT),
+        typer.Option(help="A CSV or TSV file of terms and their translations."),
     ] = None,
     join_lines: Annotated[
         bool,
-        typer.Option("--join-lines", help="Join hard-wrapped lines into paragraphs.", rich_help_panel=_TEXT),
+        typer.Option("--join-lines", help="Join hard-wrapped lines into paragraphs."),
     ] = False,
     raw: Annotated[
         bool,
-        typer.Option(
-            "--raw", help="The bare model: no splitting, protection or retry.", rich_help_panel=_TEXT
-        ),
+        typer.Option("--raw", help="The bare model: no splitting, protection or retry."),
     ] = False,
     beam: Annotated[
         int | None,
-        typer.Option(min=1, help="Beam size; 1 is greedy.", show_default="4", rich_help_panel=_SPEED),
+        typer.Option(min=1, help="Beam size; 1 is greedy.", show_default="4"),
     ] = None,
-    batch_size: Annotated[
-        int | None, typer.Option(min=1, help="Sentences decoded together.", rich_help_panel=_SPEED)
-    ] = None,
-    threads: Annotated[
-        int | None, typer.Option(min=1, help="Cores to use.", show_default="all", rich_help_panel=_SPEED)
-    ] = None,
-    device: Annotated[str, typer.Option(help="auto or cpu.", rich_help_panel=_SPEED)] = "auto",
-    offline: Annotated[
-        bool, typer.Option("--offline", help="Never use the network.", rich_help_panel=_MODEL)
-    ] = False,
+    batch_size: Annotated[int | None, typer.Option(min=1, help="Sentences decoded together.")] = None,
+    threads: Annotated[int | None, typer.Option(min=1, help="Cores to use.", show_default="all")] = None,
+    device: Annotated[str, typer.Option(help="auto or cpu.")] = "auto",
+    offline: Annotated[bool, typer.Option("--offline", help="Never use the network.")] = False,
 ) -> None:
     """Translate text, a document or a folder.
 
@@ -125,6 +109,9 @@ def translate(
     input, output = (None if path == Path("-") else path for path in (input, output))
     request = _Request(load, input, output, source, target, beam, glossary, encoding)
     _check(request, texts)
+    if _is_open_as(output, sys.stdout):
+        # Renaming a new file over /dev/stdout's target would lose what was written there before.
+        request = replace(request, output=None)
     if raw and (glossary or join_lines):
         raise UsageError("--raw is the bare model, so it takes neither --glossary nor --join-lines.")
     is_folder = input is not None and input.is_dir()
@@ -156,17 +143,23 @@ def _check(request: _Request, texts: list[str] | None) -> None:
     for path in filter(None, (request.input, request.glossary)):
         if not path.exists():
             raise InputError(f"Can't read {path}: there is no such file.")
+    if not texts and not request.input and sys.stdin is None:
+        raise UsageError("There is nothing to translate. Give texts, -i FILE or stdin.")
+    if _is_open_as(request.input, sys.stdout):
+        raise UsageError(f"The output is redirected to the input, {request.input}. Choose another output.")
     if request.output is None or (request.input and request.input.is_dir()):
         return
     check_destination(request.output)
     refuse_overwrite(request.output, *filter(None, (request.input, request.glossary)))
-    if not texts and not request.input and _is_stdin(request.output):
+    if not texts and not request.input and _is_open_as(request.output, sys.stdin):
         raise UsageError(f"The output {request.output} is also the input. Choose another output.")
 
 
-def _is_stdin(path: Path) -> bool:
+def _is_open_as(path: Path | None, stream: TextIO | None) -> bool:
     try:
-        return path.is_file() and os.path.samestat(path.stat(), os.fstat(sys.stdin.fileno()))
+        return bool(
+            path and stream and path.is_file() and os.path.samestat(path.stat(), os.fstat(stream.fileno()))
+        )
     except OSError:
         return False
 

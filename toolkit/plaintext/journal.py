@@ -60,6 +60,7 @@ class Journal:
 @contextmanager
 def open_journal(output: Path, fingerprint: str) -> Iterator[Journal]:
     """The journal outlives a kill, Ctrl-C or a full disk, and goes when the job ends or can't ever end."""
+    output = output.resolve()
     name = os.fsencode(output.name)
     stem = output.name if len(name) <= _MAX_NAME_BYTES else hashlib.sha256(name).hexdigest()
     path = output.with_name(f"{stem}.seqedge-resume")

@@ -74,6 +74,7 @@ def test_a_number_that_the_model_changes_gets_a_stand_in():
         ("It is 30,000 now", "现在是3万"),
         ("10月5日下雨", "Rain on October 5"),
         ("no no no no no", "nein nein nein nein nein"),
+        ("It is in Wales", "၄င်းသည် ေ၀လ"),
         ("Terms and Conditions", "AGB"),
     ],
 )

@@ -153,3 +153,12 @@ def test_raw_mode_imports_no_text_library(t5_int8):
     imports = subprocess.run(arguments, input="Hello\n", capture_output=True, text=True, check=True).stderr
     loaded = {line.rpartition("|")[2].strip() for line in imports.splitlines()}
     assert "onnxruntime" in loaded and not loaded & {"regex", "sentencex", "chardet", "filelock"}
+
+
+def test_an_output_that_is_also_stdout_is_written_to_and_not_replaced(translate, monkeypatch, tmp_path):
+    (tmp_path / "log").write_bytes(b"earlier\n")
+    with (tmp_path / "log").open("a") as stdout, monkeypatch.context() as patch:
+        patch.setattr(sys, "stdout", stdout)
+        assert translate("-i", "log")[0] == 2
+        assert translate("Go.", "-o", "log")[0] == 0
+    assert (tmp_path / "log").read_bytes() == b"earlier\nTb.\n"
