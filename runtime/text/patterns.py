@@ -58,8 +58,8 @@ _ADDRESS_CHARACTER = (
 _BRACKETED = r"\([^\s()]*+\)|\[[^\s\[\]]*+\]"
 _TAIL = rf"(?:(?:{_ADDRESS_CHARACTER}|{_BRACKETED})+(?<![.,;:!?'’…*]))"
 _URL = rf"(?<![A-Za-z0-9])(?:[A-Za-z][A-Za-z0-9+]{{1,20}}+://|(?i:www\.)|mailto:|tel:|urn:|doi:|data:(?=\w++/)){_TAIL}"
-_HOST = rf"(?:{_W}|-)++(?:\.(?:{_W}|-)++)"
-_EMAIL = rf"(?<!{_W}|[.%+\-]|{_W}')(?:{_W}|[.%+\-]|(?<={_W})')++@{_HOST}*+(?::[\w~/]{_TAIL})?"
+_HOST = rf"[{_W}\-]++(?:\.[{_W}\-]++)"
+_EMAIL = rf"(?<!{_W}|[.%+\-]|{_W}')(?:[{_W}.%+\-]++|(?<={_W})')++@{_HOST}*+(?::[\w~/]{_TAIL})?"
 
 _FOLDER = r"[^\s\\/:*?\"<>|,;!]"
 # The rest of a folder name such as "Program Files (x86)", but not the prose between two paths.
@@ -67,10 +67,10 @@ _MORE_WORDS = rf"(?:(?<!\.\w{{0,4}})(?:(?:\ {_FOLDER}++){{0,2}}\ (?=[\p{{Lu}}\d(
 _WINDOWS_PATH = (
     rf"(?:{_START}[A-Za-z]:|(?<!\\)\\|%\w{{1,60}}+%|(?<!\S)\.\.?"
     # Not "one\ntwo", which holds an escape.
-    rf"|(?<!{_W}|[.\-])(?:{_W}|[.\-])++(?=\\[^ntru]|(?:\\\w++){{1,8}}+\.[a-z]{{1,4}}{_END}))\\{{1,2}}"
+    rf"|(?<!{_W}|[.\-])[{_W}.\-]++(?=\\[^ntru]|(?:\\\w++){{1,8}}+\.[a-z]{{1,4}}{_END}))\\{{1,2}}"
     rf"(?:{_FOLDER}++{_MORE_WORDS}?\\{{1,2}})*+(?:{_FOLDER}+(?<![.)'’”]))?"
 )
-_SEGMENT = rf"(?:{_W}|[.\-@+~*])"
+_SEGMENT = rf"[{_W}.\-@+~*]"
 _UNIX_PATH = (
     rf"(?<!{_SEGMENT}|[/<])(?:(?:~{_W}*+|\.\.?|\${_W}++|[A-Za-z]:(?=/))?/(?=[\p{{L}}._{{$])"
     # A relative path needs more than "and/or" has: a second slash, an extension or a leading dot.
