@@ -62,5 +62,6 @@ def _check_tokenizer(bundle: Bundle) -> None:
     highest, rows = max(open_tokenizer(bundle).source_pieces()), manifest.spec.encoder.vocabulary
     if highest >= rows:
         raise CheckpointError(
-            f"The tokenizer of {manifest.origin.name} has ids up to {highest}, but the model only {rows} tokens."
+            f"The tokenizer of {manifest.origin.name} has ids up to {highest}, "
+            f"but the model has only {rows} tokens."
         )

@@ -23,6 +23,7 @@ class Generation:
     target_tokens: int  # with the end token
     log_probability: float  # of the whole output
     reached_limit: bool  # the length limit ended the output, not the model
+    text_with_gaps: str | None = None  # with U+FFFD for each unknown token, if the model wrote any
 
 
 class BareModel(Protocol):

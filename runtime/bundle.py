@@ -68,7 +68,10 @@ def _read_manifest(file: Path) -> Manifest:
                 f"{file.parent} has the newer bundle format {version}, and this seqedge reads up to "
                 f"format {FORMAT_VERSION}. Upgrade seqedge."
             )
-        return from_json(Manifest, data, "manifest")
+        manifest = from_json(Manifest, data, "manifest")
+        if not manifest.routes:
+            raise ValueError("it names no languages")
+        return manifest
     except (ValueError, RecursionError) as error:
         raise BundleError(f"{file} is damaged: {error}. {_REMEDY}") from error
 

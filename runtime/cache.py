@@ -48,4 +48,4 @@ class KeyValueCache:
     def _layout(self, rows: int, room: int) -> NDArray[Any]:
         stack = self._stack
         used = self._buffer[:, :, : rows * room * stack.attention_width]
-        return used.reshape(stack.layers, 2, rows, stack.heads, room, stack.head_size)
+        return used.reshape(stack.layers, 2, rows, stack.heads, room, stack.head_width)

@@ -9,15 +9,17 @@ from seqedge.runtime.bare import Generation, SearchOptions
 from seqedge.runtime.bundle import Bundle, open_bundle
 from seqedge.runtime.cores import usable_cores
 from seqedge.runtime.engine import Engine, Progress
-from seqedge.runtime.errors import DeviceError, InputError, SourceTooLongError, UsageError
+from seqedge.runtime.errors import DeviceError, SourceTooLongError, UsageError
 from seqedge.runtime.generation import Job
-from seqedge.runtime.manifest import Manifest, Route
+from seqedge.runtime.manifest import Route
+from seqedge.runtime.prompts import Prompt, prompt_for
 from seqedge.runtime.routes import choose_route
 from seqedge.runtime.search.beam import BeamSearch
 from seqedge.runtime.search.greedy import GreedySearch
 from seqedge.runtime.search.roles import Search
 from seqedge.runtime.search.rules import Rules
 from seqedge.runtime.sessions import open_sessions
+from seqedge.runtime.spec import ModelSpec
 from seqedge.runtime.tokenization import Tokenizer, clean_up_spaces, open_tokenizer
 
 _LARGEST = {"beam": 64, "threads": 1024, "batch size": 4096}
@@ -56,7 +58,7 @@ class Direction:
     """A `BareModel`."""
 
     def __init__(self, model: Model, route: Route, on_progress: Progress | None = None) -> None:
-        self._model, self._prefix, self._on_progress = model, route.prefix, on_progress
+        self._model, self._route, self._on_progress = model, route, on_progress
         self.source, self.target = route.source, route.target
 
     @property
@@ -69,10 +71,13 @@ class Direction:
 
     @cached_property
     def _overhead(self) -> int:
-        return len(self._encode(""))
+        return len(self.prompt("").source)
+
+    def prompt(self, text: str) -> Prompt:
+        return prompt_for(self._model.manifest, self._model.tokenizer, self._route, text)
 
     def count_tokens(self, texts: Sequence[str]) -> list[int]:
-        return [len(self._encode(text)) - self._overhead for text in texts]
+        return [len(self.prompt(text).source) - self._overhead for text in texts]
 
     def can_spell(self, text: str) -> bool:
         return self._model.tokenizer.can_spell(text)
@@ -82,49 +87,42 @@ class Direction:
 
     def generate(self, texts: Sequence[str], options: SearchOptions) -> list[Generation]:
         self._model.engine.expect(len(texts))
-        manifest, sources = self._model.manifest, []
-        for index, text in enumerate(texts):
-            sources.append(self._encode(text))
-            if len(sources[-1]) > manifest.spec.longest_sequence:
-                raise SourceTooLongError(index, len(sources[-1]), manifest.spec.longest_sequence)
-        results = self._model.engine.run(search_job(manifest, sources, options), self._on_progress)
+        spec, prompts = self._model.manifest.spec, [self.prompt(text) for text in texts]
+        for index, prompt in enumerate(prompts):
+            if len(prompt.source) > spec.longest_sequence:
+                raise SourceTooLongError(index, len(prompt.source), spec.longest_sequence)
+        results = self._model.engine.run(search_job(spec, prompts, options), self._on_progress)
         return [
             Generation(
                 self._decode(result.tokens),
-                len(source) - self._overhead,
+                len(prompt.source) - self._overhead,
                 len(result.tokens),
                 result.log_probability,
                 result.reached_limit,
+                self._model.tokenizer.decode_with_gaps(result.tokens),
             )
-            for source, result in zip(sources, results, strict=True)
+            for prompt, result in zip(prompts, results, strict=True)
         ]
-
-    def _encode(self, text: str) -> list[int]:
-        try:
-            text.encode()
-        except UnicodeEncodeError as error:
-            raise InputError(f"A text holds {text[error.start]!a}, which is not a character.") from error
-        return self._model.tokenizer.encode(self._prefix + text)
 
     def _decode(self, tokens: Sequence[int]) -> str:
         text = self._model.tokenizer.decode(tokens)
         return clean_up_spaces(text) if self._model.manifest.tokenizer.clean_up_spaces else text
 
 
-def search_job(manifest: Manifest, sources: Sequence[Sequence[int]], options: SearchOptions) -> Job:
+def search_job(spec: ModelSpec, prompts: Sequence[Prompt], options: SearchOptions) -> Job:
     _check_range("beam", options.beam)
-    settings = manifest.generation
-    if options.no_repeat_ngram_size is not None:
-        settings = replace(settings, no_repeat_ngram_size=options.no_repeat_ngram_size)
-    if options.repetition_penalty is not None:
-        settings = replace(settings, repetition_penalty=options.repetition_penalty)
 
     def search_for(index: int) -> Search:
-        limit = min(3 * len(sources[index]) + 16 + settings.min_new_tokens, manifest.spec.longest_sequence)
-        rules = Rules(settings, limit)
+        settings = prompts[index].settings
+        if options.no_repeat_ngram_size is not None:
+            settings = replace(settings, no_repeat_ngram_size=options.no_repeat_ngram_size)
+        if options.repetition_penalty is not None:
+            settings = replace(settings, repetition_penalty=options.repetition_penalty)
+        limit = 3 * len(prompts[index].source) + 16 + settings.min_new_tokens
+        rules = Rules(settings, min(limit, spec.longest_sequence))
         return GreedySearch(rules) if options.beam == 1 else BeamSearch(rules, options.beam)
 
-    return Job(sources, search_for, options.beam)
+    return Job([prompt.source for prompt in prompts], search_for, options.beam)
 
 
 def _check_range(name: str, value: int | None) -> None:

@@ -16,8 +16,13 @@ class StackSpec:
     table: str  # the embedding table's name; stacks that share a table give the same one
 
     @property
+    def head_width(self) -> int:
+        """The head size in the graphs: padded with zeros, as GroupQueryAttention needs a multiple of 8."""
+        return -(-self.head_size // 8) * 8
+
+    @property
     def attention_width(self) -> int:
-        return self.heads * self.head_size
+        return self.heads * self.head_width
 
 
 @dataclass(frozen=True)

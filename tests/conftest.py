@@ -36,3 +36,20 @@ def t5_int8(request, tmp_path_factory):
     if ready := os.environ.get("SEQEDGE_TEST_BUNDLE"):
         return Path(ready)
     return seqedge.quantize(request.getfixturevalue("t5_float32"), tmp_path_factory.mktemp("t5") / "int8")
+
+
+@pytest.fixture(scope="session")
+def marian_checkpoint(tmp_path_factory):
+    import tiny_models
+
+    return tiny_models.marian(tmp_path_factory.mktemp("marian") / "checkpoint", steps=200)
+
+
+@pytest.fixture(scope="session")
+def marian_float32(marian_checkpoint):
+    return seqedge.export(marian_checkpoint, marian_checkpoint.with_name("float32"))
+
+
+@pytest.fixture(scope="session")
+def marian_int8(marian_float32):
+    return seqedge.quantize(marian_float32, marian_float32.with_name("int8"))

@@ -6,10 +6,12 @@ import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from seqedge.line_files import read_lines
 from seqedge.runtime.bundle import open_bundle
 from seqedge.runtime.errors import InputError
+from seqedge.runtime.routes import choose_route
 from seqedge.store import bundle_for
 from seqedge.translator import Translator
 
@@ -68,9 +70,7 @@ def evaluate(
     offline: bool = False,
 ) -> Evaluation:
     """Translates the source file and scores it against the reference file, line by line."""
-    from sacrebleu.metrics import BLEU, CHRF
-
-    from seqedge.runtime.routes import choose_route
+    from sacrebleu import BLEU, CHRF
 
     for file in (source_file, reference_file):
         if not Path(file).exists():
@@ -127,10 +127,10 @@ def _pairs(
     return sources, references
 
 
-def _p_values(outputs: Sequence[list[str]], metrics: dict[str, object]) -> tuple[float, float]:
+def _p_values(outputs: Sequence[list[str]], metrics: dict[str, Any]) -> tuple[float, float]:
     from sacrebleu.significance import PairedTest
 
-    systems = [("against", outputs[1]), ("model", outputs[0])]
-    _, results = PairedTest(systems, metrics, None, test_type="bs", n_samples=_RESAMPLES)()
+    systems: list[tuple[str, Sequence[str]]] = [("against", outputs[1]), ("model", outputs[0])]
+    results: dict[str, Any] = PairedTest(systems, metrics, None, test_type="bs", n_samples=_RESAMPLES)()[1]
     bleu, chrf = (float(column[1].p_value) for name, column in results.items() if name != "System")
     return bleu, chrf

@@ -31,7 +31,8 @@ def bundle_for(model: str | os.PathLike[str] | None, *, offline: bool = False) -
             _build(model, cached, offline)
         except OSError as error:
             raise BundleError(
-                f"Can't write to the cache {cached.parent}: {error.strerror or error}. SEQEDGE_CACHE moves it."
+                f"Can't write to the cache {cached.parent}: {error.strerror or error}. "
+                "SEQEDGE_CACHE names another folder for it."
             ) from error
     return cached
 

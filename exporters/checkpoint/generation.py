@@ -39,9 +39,8 @@ def generation_settings(checkpoint: Checkpoint, vocabulary: int) -> GenerationSe
         raise config.refusal(key)
 
     end_tokens = required("eos_token_id")
-    banned = [
-        _tokens(config, "bad_words_ids", words, vocabulary) for words in config.get("bad_words_ids", [])
-    ]
+    bad_words: list[object] = config.get("bad_words_ids", [])
+    banned = [_tokens(config, "bad_words_ids", words, vocabulary) for words in bad_words]
     banned = [words for words in banned if words and not (len(words) == 1 and words[0] in end_tokens)]
     if config.get("repetition_penalty", 1.0) <= 0:
         raise config.refusal("repetition_penalty")

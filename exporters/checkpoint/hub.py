@@ -59,9 +59,9 @@ def locate(model: str | os.PathLike[str], offline: bool, vet: Callable[[Checkpoi
 def _download(model: str, files: list[str], revision: str | None, offline: bool) -> Path:
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     from huggingface_hub import constants, errors, snapshot_download
-    from huggingface_hub.utils import tqdm as bars
+    from huggingface_hub.utils.tqdm import tqdm
 
-    class Bar(bars):  # type: ignore[misc,valid-type]
+    class Bar(tqdm):
         def __init__(self, *arguments: object, **options: object) -> None:
             options.update(disable=not progress_bars_shown(), delay=0.5, leave=False)
             super().__init__(*arguments, **options)

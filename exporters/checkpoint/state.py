@@ -58,7 +58,7 @@ class State:
         if self._unused:
             names = ", ".join(sorted(self._unused)[:3])
             raise CheckpointError(
-                f"The checkpoint has {len(self._unused)} weights that its config.json has no place for: {names}."
+                f"The checkpoint has {len(self._unused)} weights that its config has no place for: {names}."
             )
 
     def _read(self, name: str) -> NDArray[Any]:

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from seqedge.exporters.checkpoint.state import State
 from seqedge.runtime.manifest import Route, TokenizerSettings
-from seqedge.runtime.spec import Activation, ModelSpec
+from seqedge.runtime.spec import Activation, ModelSpec, StackSpec
 from seqedge.runtime.tensors import Floats
 
 Weights = Iterator[tuple[str, Floats]]
@@ -47,31 +48,28 @@ class LayerNames:
 
 def layer_weights(state: State, spec: ModelSpec, names: LayerNames) -> Weights:
     """Products that share an input are fused: Q, K and V; a gate and its value; all layers' source keys."""
-    width, keys, values = spec.width, [], []
+    keys, values = [], []
     for side, stack in (("encoder", spec.encoder), ("decoder", spec.decoder)):
-        inner = stack.attention_width
+        products = _Products(state, spec, stack)
         for layer in range(stack.layers):
-            ours, block = f"{side}.{layer}", 1 if side == "encoder" else 2
-
-            def named(*modules: str, side: str = side, layer: int = layer, block: int = block) -> list[str]:
-                return [(names.layer + name).format(stack=side, layer=layer, block=block) for name in modules]
-
+            ours = f"{side}.{layer}"
+            named = partial(_module_names, names.layer, side, layer)
             yield from norm(state, spec, f"{ours}.attention.norm", *named(names.attention_norm))
-            yield from _linear(state, spec, f"{ours}.attention.in", named(*names.attention[:3]), inner, width)
-            yield from _linear(state, spec, f"{ours}.attention.out", named(names.attention[3]), width, inner)
+            yield from products.into_heads(f"{ours}.attention.in", named(*names.attention[:3]))
+            yield from products.from_heads(f"{ours}.attention.out", named(names.attention[3]))
             if side == "decoder":
                 query, key, value, out = named(*names.cross)
                 keys.append(key)
                 values.append(value)
                 yield from norm(state, spec, f"{ours}.cross.norm", *named(names.cross_norm))
-                yield from _linear(state, spec, f"{ours}.cross.in", [query], inner, width)
-                yield from _linear(state, spec, f"{ours}.cross.out", [out], width, inner)
-            hidden = stack.feed_forward
+                yield from products.into_heads(f"{ours}.cross.in", [query])
+                yield from products.from_heads(f"{ours}.cross.out", [out])
+            hidden, width = stack.feed_forward, spec.width
             yield from norm(state, spec, f"{ours}.feed_forward.norm", *named(names.feed_forward_norm))
-            yield from _linear(state, spec, f"{ours}.feed_forward.in", named(*names.expand), hidden, width)
-            yield from _linear(state, spec, f"{ours}.feed_forward.out", named(names.contract), width, hidden)
-    yield from _linear(state, spec, "source.keys", keys, spec.decoder.attention_width, width)
-    yield from _linear(state, spec, "source.values", values, spec.decoder.attention_width, width)
+            yield from products.fused(f"{ours}.feed_forward.in", named(*names.expand), hidden, width)
+            yield from products.fused(f"{ours}.feed_forward.out", named(names.contract), width, hidden)
+    yield from products.into_heads("source.keys", keys)
+    yield from products.into_heads("source.values", values)
 
 
 def norm(state: State, spec: ModelSpec, ours: str, theirs: str) -> Weights:
@@ -108,12 +106,38 @@ def find_tables(state: State, source: Iterable[str], target: Iterable[str], outp
     return Tables(roles[0], roles[1], roles[2], stored)
 
 
-def _linear(
-    state: State, spec: ModelSpec, ours: str, modules: list[str], outputs: int, inputs: int
-) -> Weights:
-    yield (
-        f"{ours}.weight",
-        np.concatenate([state.take(f"{name}.weight", outputs, inputs) for name in modules]),
-    )
-    if spec.biases:
-        yield f"{ours}.bias", np.concatenate([state.take(f"{name}.bias", outputs) for name in modules])
+def _module_names(layer_name: str, side: str, layer: int, *modules: str) -> list[str]:
+    block = 1 if side == "encoder" else 2
+    return [(layer_name + name).format(stack=side, layer=layer, block=block) for name in modules]
+
+
+@dataclass(frozen=True)
+class _Products:
+    state: State
+    spec: ModelSpec
+    stack: StackSpec
+
+    def fused(self, ours: str, modules: list[str], outputs: int, inputs: int) -> Weights:
+        take = self.state.take
+        yield f"{ours}.weight", np.concatenate([take(f"{name}.weight", outputs, inputs) for name in modules])
+        if self.spec.biases:
+            yield f"{ours}.bias", np.concatenate([take(f"{name}.bias", outputs) for name in modules])
+
+    def into_heads(self, ours: str, modules: list[str]) -> Weights:
+        for name, tensor in self.fused(
+            ours, modules, self.stack.heads * self.stack.head_size, self.spec.width
+        ):
+            yield name, self._pad_heads(tensor)
+
+    def from_heads(self, ours: str, modules: list[str]) -> Weights:
+        for name, tensor in self.fused(
+            ours, modules, self.spec.width, self.stack.heads * self.stack.head_size
+        ):
+            yield name, self._pad_heads(tensor.T).T if tensor.ndim == 2 else tensor
+
+    def _pad_heads(self, tensor: Floats) -> Floats:
+        size, width = self.stack.head_size, self.stack.head_width
+        if size == width:
+            return tensor
+        by_head = tensor.reshape(len(tensor) // size, size, -1)
+        return np.pad(by_head, ((0, 0), (0, width - size), (0, 0))).reshape(-1, *tensor.shape[1:])

@@ -83,7 +83,8 @@ def bucket_by_offset(both_ways: bool, buckets: int, reach: int) -> Ids:
     exact = buckets // 2
     spread = np.log(np.maximum(distance, 1) / exact) / np.log(reach / exact) * (buckets - exact)
     far = np.minimum(exact + (spread + 1e-9).astype(np.int64), buckets - 1)
-    return np.where(distance < exact, distance, far) + (offsets > 0) * (buckets if both_ways else 0)
+    ahead = (offsets > 0) * (buckets if both_ways else 0)
+    return np.asarray(np.where(distance < exact, distance, far) + ahead)
 
 
 def _layer_names(gated: bool) -> LayerNames:

@@ -1,6 +1,6 @@
 """A checkpoint's tokenizer in a form that the runtime loads without Transformers."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from tokenizers import Tokenizer, decoders, models, normalizers, pre_tokenizers, processors
 
@@ -46,7 +46,8 @@ def _from_sentencepiece(checkpoint: Checkpoint, data: bytes) -> Tokenizer:
         tokenizer.normalizer = normalizers.Precompiled(character_map)
     tokenizer.decoder = decoders.Metaspace()
     tokenizer.add_special_tokens(["<pad>", "</s>", "<unk>", *sentinels])
-    listed = {int(index): token["content"] for index, token in config.get("added_tokens_decoder", {}).items()}
+    added: dict[str, Any] = config.get("added_tokens_decoder", {})
+    listed = {int(index): token["content"] for index, token in added.items()}
     tokenizer.add_tokens([listed[index] for index in sorted(listed) if index >= len(pieces)])
     end = ("</s>", tokenizer.token_to_id("</s>"))
     tokenizer.post_processor = processors.TemplateProcessing("$A </s>", special_tokens=[end])

@@ -23,7 +23,7 @@ class _Cache:
 
     def form(self, layers: Layers) -> tuple[DTypeLike, Shape]:
         dtype = np.int8 if cache_scales(layers.graph, self.block) else np.float32
-        return dtype, [self.rows, layers.stack.heads, self.room, layers.stack.head_size]
+        return dtype, [self.rows, layers.stack.heads, self.room, layers.stack.head_width]
 
     def declare(self, layers: Layers) -> list[str]:
         return [layers.graph.input(name, *self.form(layers)) for name in self.names]
@@ -100,7 +100,7 @@ def _shared_attention(layers: Layers, query: str, keys: str, values: str) -> str
     )
     mask = graph.op("Where", padding, graph.constant(-1e30), graph.constant(0.0))
     by_beam = graph.op(
-        "Concat", graph.op("Shape", ends), graph.ints(-1, stack.heads, stack.head_size), axis=0
+        "Concat", graph.op("Shape", ends), graph.ints(-1, stack.heads, stack.head_width), axis=0
     )
     query = graph.op("Transpose", graph.op("Reshape", query, by_beam), perm=[0, 2, 1, 3])
     scores = graph.op("com.microsoft.FusedMatMul", query, keys, transB=1, alpha=layers.attention_scale)

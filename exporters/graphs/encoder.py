@@ -40,7 +40,7 @@ def build_encoder(spec: ModelSpec, directory: Directory) -> Graph:
         x = layers.feed_forward(layer, x)
     x = layers.finish(x)
 
-    per_token = spec.decoder.layers, spec.decoder.heads, spec.decoder.head_size
+    per_token = spec.decoder.layers, spec.decoder.heads, spec.decoder.head_width
     scales = [cache_scales(graph, f"decoder.{layer}.cross") for layer in range(spec.decoder.layers)]
     outputs = (tensors.SOURCE_KEYS, "source.keys"), (tensors.SOURCE_VALUES, "source.values")
     for index, (output, name) in enumerate(outputs):

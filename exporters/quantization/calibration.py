@@ -18,6 +18,7 @@ from seqedge.runtime.cores import usable_cores
 from seqedge.runtime.engine import Engine, Progress
 from seqedge.runtime.manifest import Manifest
 from seqedge.runtime.model import search_job
+from seqedge.runtime.prompts import Prompt
 from seqedge.runtime.sessions import Sessions
 from seqedge.runtime.tensors import Floats
 
@@ -105,12 +106,12 @@ class _TappedSession:
 
 
 def calibrate(
-    manifest: Manifest, weights: WeightFile, sources: Sequence[Sequence[int]], on_progress: Progress
+    manifest: Manifest, weights: WeightFile, prompts: Sequence[Prompt], on_progress: Progress
 ) -> Statistics:
     """One worker, so that sums are taken in a fixed order."""
     statistics = Statistics({}, {})
     encoder = _TappedSession(build_encoder(manifest.spec, weights.directory), weights, statistics)
     decoder = _TappedSession(build_decoder(manifest.spec, weights.directory), weights, statistics)
     engine = Engine(lambda _: Sessions(encoder, decoder), manifest.spec, threads=1)
-    engine.run(search_job(manifest, sources, SearchOptions(beam=1)), on_progress)
+    engine.run(search_job(manifest.spec, prompts, SearchOptions(beam=1)), on_progress)
     return statistics

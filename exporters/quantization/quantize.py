@@ -18,6 +18,7 @@ from seqedge.runtime.errors import BundleError, UsageError
 from seqedge.runtime.manifest import GraphFiles, Precision, QuantizationLoss
 from seqedge.runtime.model import Model
 from seqedge.runtime.progress import progress_bar
+from seqedge.runtime.prompts import Prompt
 from seqedge.runtime.spec import ModelSpec
 
 _PRECISIONS: dict[str, Precision] = {"int8": "int8", "int4": "int4"}
@@ -32,7 +33,8 @@ def quantize_bundle(
         raise UsageError(f"Unknown precision {precision!r}. Use {' or '.join(_PRECISIONS)}.")
     if original.manifest.precision != "float32":
         raise BundleError(
-            f"{original.folder} is already quantized, to {original.manifest.precision}. Start from the float32 bundle."
+            f"{original.folder} is already quantized, to {original.manifest.precision}. "
+            "Start from the float32 bundle."
         )
     manifest = replace(
         original.manifest, precision=_PRECISIONS[precision.lower()], graphs={"cpu": GraphFiles()}
@@ -58,8 +60,8 @@ def quantize_bundle(
         loss = _measure(original, Bundle(stage.folder, manifest), samples)
         if not loss.identical_tokens >= _COLLAPSED_BELOW:
             raise BundleError(
-                f"In {manifest.precision} the model's output collapses: only {loss.identical_tokens:.0%} of its "
-                "tokens are the original's. No bundle was written; use a higher precision."
+                f"In {manifest.precision} the model's output collapses: only {loss.identical_tokens:.0%} "
+                "of its tokens are the original's. No bundle was written; use a higher precision."
             )
         return stage.publish(replace(manifest, loss=loss))
 
@@ -92,8 +94,8 @@ def _tensors(spec: ModelSpec, weights: WeightFile, statistics: Statistics, four_
     yield from recipe.cache_scales(spec.decoder, statistics.peaks)
 
 
-def _reference(original: Bundle, sources: Sequence[Sequence[int]]) -> Reference:
-    return reference_of(Model(original).engine, original.manifest, sources)
+def _reference(original: Bundle, prompts: Sequence[Prompt]) -> Reference:
+    return reference_of(Model(original).engine, original.manifest.spec, prompts)
 
 
 def _measure(original: Bundle, quantized: Bundle, samples: Samples) -> QuantizationLoss:
@@ -101,7 +103,7 @@ def _measure(original: Bundle, quantized: Bundle, samples: Samples) -> Quantizat
         reference = _reference(original, samples.probe)
         advance(1)
         engine = Model(quantized).engine
-        outputs = greedy_outputs(engine, quantized.manifest, samples.probe)
+        outputs = greedy_outputs(engine, quantized.manifest.spec, samples.probe)
         tokens = agreement(engine, reference).tokens
     same = sum(ours == theirs for ours, theirs in zip(outputs, reference.outputs, strict=True))
     size = sum(file.stat().st_size for file in quantized.folder.iterdir())

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from seqedge.exporters.graphs.tables import RESIDUAL_STEPS
-from seqedge.exporters.quantization.rounding import int8_scales, round_int4, round_int8, smoothing_factors
 from seqedge.exporters.quantization.calibration import Peaks
+from seqedge.exporters.quantization.rounding import int8_scales, round_int4, round_int8, smoothing_factors
 from seqedge.runtime.spec import StackSpec
 from seqedge.runtime.tensors import Floats
 
@@ -55,7 +55,7 @@ def table(weights: Floats, moment: Floats | None, residual: bool) -> Parts:
 
 def cache_scales(stack: StackSpec, peaks: Mapping[str, Peaks]) -> Iterator[tuple[str, Floats]]:
     """For keys and values held in int8: a quarter of the memory, and of the reading at each step."""
-    shape = (-1, 1, stack.heads, 1, stack.head_size)
+    shape = (-1, 1, stack.heads, 1, stack.head_width)
     source_keys, source_values = (
         peaks[f"source.{kind}"].values.reshape(shape) for kind in ("keys", "values")
     )

@@ -24,7 +24,7 @@ def smoothing_factors(weights: Floats, moment: Floats) -> Floats:
     by_row = 1 / (np.einsum("oi,oi->o", weights, weights) + _TINY)  # each row gets a scale of its own
     columns = np.sqrt(np.einsum("oi,oi,o->i", weights, weights, by_row))
     factors = np.sqrt((columns + 0.01 * columns.mean() + _TINY) / activations)
-    return (factors / np.median(factors)).astype(np.float32)
+    return np.asarray(factors / np.median(factors), np.float32)
 
 
 def int8_scales(weights: Floats) -> Floats:

@@ -9,19 +9,18 @@ import numpy as np
 
 from seqedge.runtime.manifest import Route
 from seqedge.runtime.model import Model
+from seqedge.runtime.prompts import Prompt, prompt_for
 
 _CALIBRATION = 128
 _MOST_OF_USERS = 256
 _PROBE = 48
 _LONGEST = 96  # tokens
 
-Source = list[int]
-
 
 @dataclass(frozen=True)
 class Samples:
-    calibration: list[Source]
-    probe: list[Source]
+    calibration: list[Prompt]
+    probe: list[Prompt]
     probe_text: str  # where the probe came from
 
 
@@ -62,10 +61,13 @@ def _made_up(model: Model, count: int, seed: int) -> list[str]:
     return [model.tokenizer.spell(ids[: random.integers(4, 33)].tolist()) for ids in drawn]
 
 
-def _encode(model: Model, texts: Sequence[str], routes: Sequence[Route]) -> list[Source]:
-    longest = min(_LONGEST, model.manifest.spec.longest_sequence)
-    sources = [
-        model.tokenizer.encode(route.prefix + text[: 20 * _LONGEST])
-        for text, route in zip(texts, cycle(routes))
-    ]
-    return [source if len(source) <= longest else [*source[: longest - 1], source[-1]] for source in sources]
+def _encode(model: Model, texts: Sequence[str], routes: Sequence[Route]) -> list[Prompt]:
+    longest, prompts = min(_LONGEST, model.manifest.spec.longest_sequence), []
+    for text, route in zip(texts, cycle(routes)):
+        while (
+            len((prompt := prompt_for(model.manifest, model.tokenizer, route, text)).source) > longest
+            and text
+        ):
+            text = text[: min(len(text) * 3 // 4, 10 * longest)]
+        prompts.append(prompt)
+    return prompts

@@ -75,11 +75,7 @@ class Attempts:
         if len(asked.encode()) >= limit and self._model.count_tokens([asked])[0] > limit:
             return Outcome(sentence.text, flags=(flags.LENGTH_LIMIT,))
         generation = yield from ask(asked, search or self._search)
-        output = " ".join(
-            fill_gaps(
-                getattr(generation, "text_with_gaps", None) or generation.text, self._model.target
-            ).split()
-        )
+        output = " ".join(fill_gaps(generation.text_with_gaps or generation.text, self._model.target).split())
         outcome = Outcome(sentence.text, generation.log_probability, generation.target_tokens)
         if generation.reached_limit:
             return replace(outcome, flags=(flags.LENGTH_LIMIT,))

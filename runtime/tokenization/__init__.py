@@ -16,6 +16,9 @@ class Tokenizer(Protocol):
     def decode(self, ids: Sequence[int]) -> str:
         """The decoder's output, without special tokens."""
 
+    def decode_with_gaps(self, ids: Sequence[int]) -> str | None:
+        """The same with U+FFFD for each unknown token, or None if there is none."""
+
     def can_spell(self, text: str) -> bool:
         """Whether the source vocabulary has no need of its unknown token for `text`."""
 

@@ -42,6 +42,13 @@ class MarianTokenizer:
         pieces = [self._target_pieces[index] for index in ids if index in self._target_pieces]
         return str(self._joiner.decode_pieces(pieces)).replace("▁", " ").strip() if pieces else ""
 
+    def decode_with_gaps(self, ids: Sequence[int]) -> str | None:
+        unknown = self._target_ids[_UNKNOWN]
+        if unknown not in ids:
+            return None
+        pieces = ("\ufffd" if index == unknown else self._target_pieces.get(index, "") for index in ids)
+        return "".join(pieces).replace("▁", " ").strip()
+
     def can_spell(self, text: str) -> bool:
         return self._unknown not in self.encode(text)
 

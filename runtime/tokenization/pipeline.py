@@ -23,6 +23,12 @@ class PipelineTokenizer:
     def decode(self, ids: Sequence[int]) -> str:
         return str(self._tokenizer.decode(list(ids), skip_special_tokens=True))
 
+    def decode_with_gaps(self, ids: Sequence[int]) -> str | None:
+        if self._unknown not in ids:
+            return None
+        kept = [index for index in ids if index == self._unknown or index not in self._special]
+        return str(self._tokenizer.decode(kept, skip_special_tokens=False)).replace("<unk>", "\ufffd")
+
     def can_spell(self, text: str) -> bool:
         return self._unknown not in self.encode(text)
 

@@ -101,6 +101,10 @@ def test_t5_translates_capitals_like_ordinary_case(t5):
     )
 
 
+def test_t5_writes_letters_that_its_vocabulary_lacks(t5):
+    assert german(t5, "Oil prices fell.").startswith("Die Ölpreise")
+
+
 def test_t5_uses_the_glossary(t5):
     assert german(t5, "The dog is in the garden.", glossary={"garden": "Park"}).endswith(" Park.")
 

@@ -61,7 +61,6 @@ def evaluate(
     print(f"\nSentences: {result.sentences:,}")
     if comparison := result.comparison:
         print(f"Identical sentences: {comparison.identical:.1%}")
-        print(
-            f"Paired bootstrap: p = {comparison.bleu_p_value:.3f} for BLEU, {comparison.chrf_p_value:.3f} for chrF"
-        )
+        bleu, chrf = comparison.bleu_p_value, comparison.chrf_p_value
+        print(f"Paired bootstrap: p = {bleu:.3f} for BLEU, {chrf:.3f} for chrF")
     print(f"BLEU signature: {result.signatures['bleu']}\nchrF signature: {result.signatures['chrf']}")

@@ -29,7 +29,6 @@ def quantize(
     folder = seqedge.quantize(bundle, output, precision=precision, device=device, calibration=calibration)
     report = seqedge.inspect(folder)
     assert report.loss is not None
-    print(
-        f"Wrote {output}: {report.precision}, {megabytes(report.size)}, from {megabytes(report.loss.original_size)}."
-    )
+    sizes = f"{megabytes(report.size)}, from {megabytes(report.loss.original_size)}"
+    print(f"Wrote {output}: {report.precision}, {sizes}.")
     print(f"Agreement with float32: {describe_loss(report.loss)}.")

@@ -1,0 +1,52 @@
+"""Writes a checkpoint of OPUS-MT's shape with random weights, whose every output has the same length."""
+
+import io
+import json
+import sys
+from importlib.resources import files
+from pathlib import Path
+
+FORCED_LENGTH = 32
+VOCABULARY = 58101
+
+
+def write(folder: Path) -> None:
+    import sentencepiece
+    import torch
+    import transformers
+
+    text = files("seqedge.exporters.quantization").joinpath("sentences/en.txt").read_text("utf-8")
+    model_bytes = io.BytesIO()
+    sentencepiece.SentencePieceTrainer.train(
+        sentence_iterator=iter(text.splitlines()),
+        model_writer=model_bytes,
+        model_type="bpe",
+        vocab_size=3000,
+        minloglevel=2,
+    )
+    cutter = sentencepiece.SentencePieceProcessor(model_proto=model_bytes.getvalue())
+    pieces = ["</s>", "<unk>", *(cutter.id_to_piece(index) for index in range(3, len(cutter)))]
+    pieces += [*(f"▁w{index}" for index in range(VOCABULARY - len(pieces) - 1)), "<pad>"]
+
+    torch.manual_seed(0)
+    sizes = {"layers": 6, "attention_heads": 8, "ffn_dim": 2048}
+    config = transformers.MarianConfig(
+        **{f"{side}_{key}": size for side in ("encoder", "decoder") for key, size in sizes.items()},
+        d_model=512,
+        activation_function="swish",
+        scale_embedding=True,
+        max_position_embeddings=512,
+        vocab_size=VOCABULARY,
+    )
+    model = transformers.MarianMTModel(config)
+    model.final_logits_bias[0, 0] = 10  # the end token wins as soon as it is allowed
+    model.generation_config.min_new_tokens = FORCED_LENGTH - 1
+    model.save_pretrained(folder)
+    for name in ("source.spm", "target.spm"):
+        (folder / name).write_bytes(model_bytes.getvalue())
+    (folder / "vocab.json").write_text(json.dumps({piece: index for index, piece in enumerate(pieces)}))
+    (folder / "tokenizer_config.json").write_text(json.dumps({"source_lang": "en", "target_lang": "de"}))
+
+
+if __name__ == "__main__":
+    write(Path(sys.argv[1]))

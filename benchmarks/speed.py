@@ -1,0 +1,165 @@
+"""Runs seqedge and its peers in turn on the same WMT14 sentences, and prints speed, memory and ratios."""
+
+import subprocess
+import sys
+import time
+from argparse import Namespace
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+from typing import Literal
+
+from chart import draw
+from opus_shape import FORCED_LENGTH
+from workbench import (
+    ENVIRONMENT,
+    OPUS_SHAPE,
+    PREFIXES,
+    T5_BASE,
+    T5_SMALL,
+    Models,
+    argument_parser,
+    engine_command,
+    processor_name,
+    run_on_file,
+    wmt14,
+)
+
+from seqedge.runtime.cores import usable_cores
+
+OURS, PEER = "seqedge int8", "CTranslate2 int8"
+
+
+@dataclass(frozen=True)
+class Work:
+    title: str
+    model: str
+    sentences: int
+    beam: int = 1
+    feed: Literal["file", "pipe", "start"] = "file"
+
+
+WORK = {
+    "greedy": Work("t5-small, a file, greedy", T5_SMALL, 1000),
+    "beam": Work("t5-small, a file, beam 4", T5_SMALL, 1000, beam=4),
+    "pipe": Work("t5-small, line by line, greedy", T5_SMALL, 100, feed="pipe"),
+    "base": Work("t5-base, a file, greedy", T5_BASE, 300),
+    "opus": Work(f"OPUS-MT's shape, random weights, {FORCED_LENGTH} tokens forced", OPUS_SHAPE, 500),
+    "start": Work("t5-small, start to first translation", T5_SMALL, 1, feed="start"),
+}
+
+
+@dataclass(frozen=True)
+class Entrant:
+    engine: str
+    setting: str
+    command: list[str]
+
+
+@dataclass(frozen=True, order=True)
+class Timing:
+    seconds: float
+    peak: int  # bytes; 0 where it isn't measured
+    setting: str
+
+
+def entrants(name: str, arguments: Namespace) -> list[Entrant]:
+    work, cores, models = WORK[name], arguments.threads, Models(arguments.work)
+    is_opus, bundle = work.model == OPUS_SHAPE, models.bundle(work.model)
+    common = {"beam": work.beam, "cores": cores, "target": "de", "prefix": "" if is_opus else PREFIXES["de"]}
+    peer = common | {"model": models.ctranslate2(work.model), "forced_length": FORCED_LENGTH * is_opus}
+    if work.feed != "file":
+        options = f"--to de --raw --beam {work.beam} --threads {cores}".split()
+        found = [
+            Entrant(OURS, "", [sys.executable, "-m", "seqedge", "translate", "-m", str(bundle), *options])
+        ]
+        for threads in sorted({1, min(cores, 4), cores}):
+            command = engine_command("ctranslate2", **peer, workers=1, threads=threads, batch=1, pipe=True)
+            found.append(Entrant(PEER, f"threads: {threads}", command))
+        return found
+    found = [Entrant(OURS, "", engine_command("seqedge", **common, model=bundle))]
+    for batch in (32, 64) if work.beam == 1 else (8, 16):
+        command = engine_command("ctranslate2", **peer, workers=cores, threads=1, batch=batch)
+        found.append(Entrant(PEER, f"workers: {cores}, batch: {batch}", command))
+    if name == "greedy" and not arguments.quick:
+        common |= {"model": work.model, "batch": 32}
+        found.append(Entrant("Transformers float32", "batch: 32", engine_command("transformers", **common)))
+        if python := arguments.optimum_python:
+            export = models.path(work.model, "optimum")
+            command = engine_command("transformers", python, **common, optimum="float32", export=export)
+            if not export.exists():
+                run_on_file(command, ["Hello."])  # so that the export's memory doesn't count
+            found.append(Entrant("Optimum float32", "batch: 32", command))
+    return found
+
+
+def measure(entrant: Entrant, work: Work, lines: list[str]) -> Timing:
+    if work.feed == "file":
+        report = run_on_file(entrant.command, lines)
+        return Timing(report["seconds"], report["peak"], entrant.setting)
+    started, pipe = time.perf_counter(), subprocess.PIPE
+    with subprocess.Popen(
+        entrant.command, stdin=pipe, stdout=pipe, encoding="utf-8", env=ENVIRONMENT
+    ) as process:
+
+        def ask(line: str) -> None:
+            assert process.stdin and process.stdout
+            print(line, file=process.stdin, flush=True)
+            if not process.stdout.readline():
+                sys.exit(f"{entrant.engine} gave no answer.")
+
+        ask("We have 5 dogs.")
+        if work.feed == "pipe":
+            started = time.perf_counter()
+            for line in lines:
+                ask(line)
+        return Timing(time.perf_counter() - started, 0, entrant.setting)
+
+
+def best_timings(name: str, arguments: Namespace) -> dict[str, Timing]:
+    """Engines alternate, so that a slow spell of the machine falls on them all."""
+    work, field = WORK[name], entrants(name, arguments)
+    lines = wmt14(arguments.data, "de", "en", min(work.sentences, arguments.sentences or work.sentences))
+    best: dict[str, Timing] = {}
+    for _ in range(arguments.rounds * (3 if work.feed == "start" else 1)):
+        for entrant in field:
+            timing = measure(entrant, work, lines)
+            best[entrant.engine] = min(timing, best.get(entrant.engine, timing))
+    print(f"\n{work.title}; sentences: {len(lines)}")
+    for engine, timing in best.items():
+        speed = "" if work.feed == "start" else f"{len(lines) / timing.seconds:.1f} sentences/s"
+        peak = f"{timing.peak / 1e6:.0f} MB" if timing.peak else ""
+        ratio = best[PEER].seconds / timing.seconds
+        row = f"  {engine:21}{timing.seconds:7.2f} s{speed:>18}{peak:>9}{ratio:7.2f}x  {timing.setting}"
+        print(row.rstrip(), flush=True)
+    return best
+
+
+def main() -> None:
+    parser = argument_parser(__doc__)
+    parser.add_argument("--only", nargs="+", choices=WORK, default=list(WORK), help="the work to time")
+    parser.add_argument("--rounds", type=int, default=3, help="the best round counts")
+    parser.add_argument("--sentences", type=int, help="fewer sentences, for a rough figure")
+    parser.add_argument("--threads", type=int, default=usable_cores(), help="the cores that each engine gets")
+    parser.add_argument("--quick", action="store_true", help="leave out Transformers and Optimum")
+    parser.add_argument("--chart", type=Path, help="where to draw the chart; by default in the work folder")
+    arguments = parser.parse_args()
+    wmt14(arguments.data, "de", "en")
+
+    machine = f"{processor_name()}, cores: {arguments.threads}"
+    print(machine)
+    print(", ".join(f"{name} {version(name)}" for name in ("onnxruntime", "ctranslate2", "transformers")))
+    print(f"Best of {arguments.rounds} rounds. The ratio is speed over CTranslate2's at its fastest setting.")
+    if not (arguments.optimum_python or arguments.quick):
+        print("Optimum is left out: it needs an environment of its own, named by --optimum-python.")
+    ratios = {}
+    for name in arguments.only:
+        best = best_timings(name, arguments)
+        ratios[WORK[name].title] = {engine: best[PEER].seconds / best[engine].seconds for engine in best}
+    chart = arguments.chart or arguments.work / "speed.svg"
+    draw(ratios, f"Speed relative to {PEER}\n{machine}", chart)
+    print(f"\nChart: {chart}")
+
+
+if __name__ == "__main__":
+    main()

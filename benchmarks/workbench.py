@@ -1,0 +1,116 @@
+"""What the benchmarks share: the test data, the converted models, and running an engine's script."""
+
+import argparse
+import json
+import os
+import platform
+import re
+import shutil
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from seqedge.store import cache_folder
+
+HERE = Path(__file__).parent
+T5_SMALL, T5_BASE, FLAN_T5_SMALL = "google-t5/t5-small", "google-t5/t5-base", "google/flan-t5-small"
+OPUS_SHAPE = "opus-mt-shape"
+PREFIXES = {"de": "translate English to German: ", "fr": "translate English to French: "}
+ENVIRONMENT = {**os.environ, "PYTHONUTF8": "1", "ORT_DISABLE_TELEMETRY": "1"}
+
+
+def argument_parser(description: str | None) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=description)
+    data = os.environ.get("SEQEDGE_DATA", HERE.parent.parent / "shared" / "data")
+    parser.add_argument("--data", type=Path, default=data, help="holds parallel/wmt14.en-de.en and its like")
+    parser.add_argument(
+        "--work", type=Path, default=cache_folder() / "benchmarks", help="keeps converted models"
+    )
+    parser.add_argument("--optimum-python", help="the Python of an environment that has optimum-onnx")
+    return parser
+
+
+def wmt14(data: Path, target: str, side: str, count: int | None = None) -> list[str]:
+    """`count` lines, evenly spread over the test set."""
+    file = data / "parallel" / f"wmt14.en-{target}.{side}"
+    if not file.is_file():
+        print(f"Skipped: {file} is absent. --data or SEQEDGE_DATA names the data's folder.")
+        sys.exit(0)
+    lines = file.read_text("utf-8").rstrip("\n").split("\n")
+    return lines[:: max(1, len(lines) // count)][:count] if count else lines
+
+
+def processor_name() -> str:
+    file = Path("/proc/cpuinfo")
+    text = file.read_text() if file.exists() else ""
+    name = re.search(r"model name\s*: (.*)", text)
+    features = [
+        flag for flag in ("avx2", "avx512f", "avx512_vnni", "avx_vnni", "amx_int8") if flag in text.split()
+    ]
+    return (name[1] if name else platform.processor()) + (f" ({', '.join(features)})" if features else "")
+
+
+def engine_command(engine: str, python: str | None = None, **settings: object) -> list[str]:
+    return [
+        python or sys.executable,
+        str(HERE / "engines" / f"with_{engine}.py"),
+        json.dumps(settings, default=str),
+    ]
+
+
+def run_on_file(command: list[str], lines: list[str]) -> dict[str, Any]:
+    """The engine's seconds, peak memory and outputs."""
+    done = subprocess.run(
+        command, input="\n".join(lines), capture_output=True, encoding="utf-8", env=ENVIRONMENT
+    )
+    if done.returncode:
+        sys.exit(done.stderr)
+    return dict(json.loads(done.stdout.splitlines()[-1]))
+
+
+@dataclass(frozen=True)
+class Models:
+    """Conversions run in processes of their own, as a child's peak memory starts from its parent's."""
+
+    work: Path
+
+    def checkpoint(self, model: str) -> str:
+        if model != OPUS_SHAPE:
+            return model
+        return str(self._make(model, "checkpoint", str(HERE / "opus_shape.py")))
+
+    def bundle(self, model: str, precision: str = "int8") -> Path:
+        if precision == "float32":
+            return self._make(model, precision, "-m", "seqedge", "export", self.checkpoint(model), "-o")
+        original = str(self.bundle(model, "float32"))
+        return self._make(
+            model, precision, "-m", "seqedge", "quantize", original, "--precision", precision, "-o"
+        )
+
+    def ctranslate2(self, model: str) -> Path:
+        converter = "-m", "ctranslate2.converters.transformers", "--quantization", "int8"
+        folder = self._make(
+            model, "ctranslate2", *converter, "--model", self.checkpoint(model), "--output_dir"
+        )
+        if not (folder / "pieces.model").exists():
+            from huggingface_hub import hf_hub_download
+
+            is_local = model == OPUS_SHAPE
+            pieces = (
+                f"{self.checkpoint(model)}/source.spm" if is_local else hf_hub_download(model, "spiece.model")
+            )
+            shutil.copyfile(pieces, folder / "pieces.model")
+        return folder
+
+    def path(self, model: str, kind: str) -> Path:
+        return self.work / f"{model.rpartition('/')[2]}-{kind}"
+
+    def _make(self, model: str, kind: str, *arguments: str) -> Path:
+        folder = self.path(model, kind)
+        if not folder.exists():
+            print(f"Making {folder}", file=sys.stderr)
+            self.work.mkdir(parents=True, exist_ok=True)
+            subprocess.run([sys.executable, *arguments, str(folder)], check=True, stdout=sys.stderr)
+        return folder

@@ -1,0 +1,22 @@
+"""A text as the model is given it in one direction."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from seqedge.runtime.errors import InputError
+from seqedge.runtime.manifest import GenerationSettings, Manifest, Route
+from seqedge.runtime.tokenization import Tokenizer
+
+
+@dataclass(frozen=True)
+class Prompt:
+    source: Sequence[int]  # the encoder's input
+    settings: GenerationSettings  # how the output starts and what it may hold
+
+
+def prompt_for(manifest: Manifest, tokenizer: Tokenizer, route: Route, text: str) -> Prompt:
+    try:
+        text.encode()
+    except UnicodeEncodeError as error:
+        raise InputError(f"A text holds {text[error.start]!a}, which is not a character.") from error
+    return Prompt(tokenizer.encode(route.prefix + text), manifest.generation)

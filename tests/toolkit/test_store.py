@@ -1,0 +1,28 @@
+import shutil
+import subprocess
+
+import tiny_models
+from running import SEQEDGE
+
+from seqedge.store import bundle_for
+
+
+def test_two_processes_that_start_together_export_once(marian_checkpoint, tmp_path, monkeypatch):
+    monkeypatch.setenv("SEQEDGE_CACHE", str(tmp_path))
+    command = [*SEQEDGE, "translate", "-m", marian_checkpoint, "--raw", "red cat"]
+    processes = [
+        subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) for _ in "ab"
+    ]
+    outputs, notices = zip(*(process.communicate(timeout=300) for process in processes), strict=True)
+    assert outputs == ("blue dog\n", "blue dog\n")
+    assert "".join(notices).count("Exporting and quantizing") == 1
+    assert len([entry for entry in tmp_path.iterdir() if entry.is_dir()]) == 1
+
+
+def test_a_checkpoint_is_exported_again_only_when_it_changes(marian_checkpoint, tmp_path):
+    checkpoint = shutil.copytree(marian_checkpoint, tmp_path / "checkpoint")
+    first = bundle_for(checkpoint)
+    assert bundle_for(str(checkpoint)) == first
+    assert bundle_for(first) == first
+    tiny_models.edit_json(checkpoint / "generation_config.json", min_length=3)
+    assert bundle_for(checkpoint) != first
