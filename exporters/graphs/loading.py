@@ -13,5 +13,4 @@ def open_graph(graph: Graph, folder: Path, threads: int, prepack: bool = True) -
     options.add_session_config_entry("session.model_external_initializers_file_folder_path", str(folder))
     if not prepack:
         options.add_session_config_entry("session.disable_prepacking", "1")
-        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     return open_session(graph.serialize(), options)

@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import onnxruntime as ort
+from threadpoolctl import threadpool_limits
 
 from seqedge.exporters.graphs.decoder import build_decoder
 from seqedge.exporters.graphs.encoder import build_encoder
@@ -26,9 +28,11 @@ _ROWS_PER_UPDATE = 256
 
 
 class SecondMoment:
-    """The mean of x xᵀ over the rows x that it is shown."""
+    """The mean of x xᵀ over the rows x that it is shown. The pool does the sums, in the rows' order."""
 
-    def __init__(self) -> None:
+    def __init__(self, pool: Executor) -> None:
+        self._pool = pool
+        self._update: Future[None] | None = None
         self._sum: Floats | None = None
         self._rows = 0
         self._pending: list[Floats] = []
@@ -36,16 +40,21 @@ class SecondMoment:
     def add(self, rows: Floats) -> None:
         self._pending.append(rows.copy())
         if sum(map(len, self._pending)) >= _ROWS_PER_UPDATE:
-            self._absorb()
+            self.flush()
+
+    def flush(self) -> None:
+        if self._update:
+            self._update.result()
+        if self._pending:
+            self._update, self._pending = self._pool.submit(self._absorb, self._pending), []
 
     def mean(self) -> Floats:
-        if self._pending:
-            self._absorb()
+        self.flush()
         assert self._sum is not None
         return self._sum / np.float32(self._rows)
 
-    def _absorb(self) -> None:
-        rows, self._pending = np.concatenate(self._pending), []
+    def _absorb(self, parts: list[Floats]) -> None:
+        rows = np.concatenate(parts)
         self._rows += len(rows)
         if self._sum is None:
             self._sum = rows.T @ rows
@@ -74,17 +83,17 @@ class Statistics:
 class _TappedSession:
     """Stands in for a session, and also fetches what goes into and comes out of its graph's products."""
 
-    def __init__(self, graph: Graph, weights: WeightFile, statistics: Statistics) -> None:
+    def __init__(self, graph: Graph, weights: WeightFile, statistics: Statistics, pool: Executor) -> None:
         self._taps: dict[str, SecondMoment | Peaks] = {}
         moments: dict[str, SecondMoment] = {}
         for name, (fed, result) in graph.products.items():
-            self._taps[fed] = statistics.moments[name] = moments.setdefault(fed, SecondMoment())
+            self._taps[fed] = statistics.moments[name] = moments.setdefault(fed, SecondMoment(pool))
             if re.fullmatch(r"source\.\w+|decoder\.\d+\.attention\.in", name):
                 self._taps[result] = statistics.peaks[name] = Peaks()
         for value in self._taps:
             graph.output(value, value, np.float32, ["fed_rows", f"{value}.width"])
         # Packing would keep a second copy of every weight in memory.
-        self._session = open_graph(graph, weights.folder, usable_cores(), prepack=False)
+        self._session = open_graph(graph, weights.folder, threads=1, prepack=False)
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._session, name)
@@ -108,10 +117,13 @@ class _TappedSession:
 def calibrate(
     manifest: Manifest, weights: WeightFile, prompts: Sequence[Prompt], on_progress: Progress
 ) -> Statistics:
-    """One worker, so that sums are taken in a fixed order."""
-    statistics = Statistics({}, {})
-    encoder = _TappedSession(build_encoder(manifest.spec, weights.directory), weights, statistics)
-    decoder = _TappedSession(build_decoder(manifest.spec, weights.directory), weights, statistics)
-    engine = Engine(lambda _: Sessions(encoder, decoder), manifest.spec, threads=1)
-    engine.run(search_job(manifest.spec, prompts, SearchOptions(beam=1)), on_progress)
+    """Each sum is taken by one thread, so that the result doesn't depend on the number of cores."""
+    spec, statistics = manifest.spec, Statistics({}, {})
+    with threadpool_limits(1, "blas"), ThreadPoolExecutor(max(1, usable_cores() - 1)) as pool:
+        encoder = _TappedSession(build_encoder(spec, weights.directory), weights, statistics, pool)
+        decoder = _TappedSession(build_decoder(spec, weights.directory), weights, statistics, pool)
+        engine = Engine(lambda _: Sessions(encoder, decoder), spec, threads=1)
+        engine.run(search_job(spec, prompts, SearchOptions(beam=1)), on_progress)
+        for moment in statistics.moments.values():
+            moment.flush()
     return statistics

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import NDArray
+from threadpoolctl import threadpool_limits
 
 from seqedge.runtime.tensors import Floats
 
@@ -77,6 +78,7 @@ def _block_scales(blocks: Floats) -> Floats:
     return best[..., 0]
 
 
+@threadpool_limits.wrap(1, "blas")  # type: ignore[untyped-decorator]  # more threads sum in another order
 def _compensate(columns: Floats, moment: Floats, choose: Callable[[int, Floats], Floats]) -> None:
     """Rounds input by input, each making up for the errors of those before it as far as they correlate.
 
