@@ -8,7 +8,7 @@ from math import exp
 
 from seqedge.runtime.bare import DEFAULT_BEAM, BareModel
 from seqedge.runtime.results import MarkedTranslation, Markup, Segment, Translation
-from seqedge.runtime.text import capitals, spacing
+from seqedge.runtime.text import capitals, emphasis, spacing
 from seqedge.runtime.text.attempts import Attempts, Outcome, total
 from seqedge.runtime.text.batching import Batcher, Step, together
 from seqedge.runtime.text.glossary import Glossary
@@ -53,10 +53,11 @@ class Pipeline:
         self._limit = min(model.max_source_tokens, _MOST_TOKENS)
 
     def translate(self, texts: Sequence[str]) -> list[Translation]:
-        results = self.translate_marked([(text,) for text in texts])
+        marked = [emphasis.as_markup(text) for text in texts]
+        results = self.translate_marked([segment for segment, _ in marked])
         return [
-            Translation(text, "".join(map(str, result.parts)), result.confidence, result.flags)
-            for text, result in zip(texts, results, strict=True)
+            Translation(text, emphasis.as_text(result.parts, marks), result.confidence, result.flags)
+            for text, (_, marks), result in zip(texts, marked, results, strict=True)
         ]
 
     def translate_marked(self, segments: Sequence[Segment]) -> list[MarkedTranslation]:
