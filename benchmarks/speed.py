@@ -121,8 +121,10 @@ def best_timings(name: str, arguments: Namespace) -> dict[str, Timing]:
     work, field = WORK[name], entrants(name, arguments)
     lines = wmt14(arguments.data, "de", "en", min(work.sentences, arguments.sentences or work.sentences))
     best: dict[str, Timing] = {}
-    for _ in range(arguments.rounds * (3 if work.feed == "start" else 1)):
+    for round_ in range(arguments.rounds * (3 if work.feed == "start" else 1)):
         for entrant in field:
+            if round_ and entrant.engine not in (OURS, PEER):
+                continue  # several times slower, so one round places them
             timing = measure(entrant, work, lines)
             best[entrant.engine] = min(timing, best.get(entrant.engine, timing))
     print(f"\n{work.title}; sentences: {len(lines)}")
