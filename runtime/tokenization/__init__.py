@@ -13,6 +13,12 @@ class Tokenizer(Protocol):
     def encode(self, text: str) -> list[int]:
         """The encoder's input, with its special tokens."""
 
+    def encode_target(self, text: str) -> list[int]:
+        """`text` as the decoder would write it, without start, language or end tokens."""
+
+    def token_text(self, token: int, *, target: bool) -> str:
+        """One token of either vocabulary for display: special ones by name, a word's start as a space."""
+
     def decode(self, ids: Sequence[int]) -> str:
         """The decoder's output, without special tokens."""
 

@@ -38,6 +38,18 @@ class MarianTokenizer:
             pieces += self._source.encode(part, out_type=str)
         return [*(self._source_ids.get(piece, self._unknown) for piece in pieces), self._end]
 
+    def encode_target(self, text: str) -> list[int]:
+        unknown = self._target_ids[_UNKNOWN]
+        return [self._target_ids.get(piece, unknown) for piece in self._target.encode(text, out_type=str)]
+
+    def token_text(self, token: int, *, target: bool) -> str:
+        pieces = self._all_target_pieces if target else self._source_pieces
+        return pieces.get(token, f"<{token}>").replace("▁", " ")
+
+    @cached_property
+    def _all_target_pieces(self) -> dict[int, str]:
+        return {index: piece for piece, index in self._target_ids.items()}
+
     def decode(self, ids: Sequence[int]) -> str:
         pieces = [self._target_pieces[index] for index in ids if index in self._target_pieces]
         return str(self._joiner.decode_pieces(pieces)).replace("▁", " ").strip() if pieces else ""

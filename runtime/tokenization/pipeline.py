@@ -20,6 +20,15 @@ class PipelineTokenizer:
     def encode(self, text: str) -> list[int]:
         return list(self._tokenizer.encode(text).ids)
 
+    def encode_target(self, text: str) -> list[int]:
+        return list(self._tokenizer.encode(text, add_special_tokens=False).ids)
+
+    def token_text(self, token: int, *, target: bool) -> str:
+        piece = self._tokenizer.id_to_token(token) or f"<{token}>"
+        if isinstance(self._tokenizer.decoder, tokenizers.decoders.ByteLevel):
+            return str(self._tokenizer.decoder.decode([piece]))
+        return piece.replace("▁", " ")
+
     def decode(self, ids: Sequence[int]) -> str:
         return str(self._tokenizer.decode(list(ids), skip_special_tokens=True))
 
