@@ -34,7 +34,7 @@ def open_bundle(path: str | os.PathLike[str]) -> Bundle:
         raise BundleError(f"There is no bundle folder at {path}.")
     if not is_bundle(folder):
         raise BundleError(f"{path} is not a bundle: it has no {MANIFEST_FILE}. `seqedge export` makes one.")
-    manifest = _read_manifest(folder / MANIFEST_FILE)
+    manifest = read_manifest(folder / MANIFEST_FILE)
     named = [name for graphs in manifest.graphs.values() for name in (graphs.encoder, graphs.decoder)]
     for name in [*named, *manifest.tokenizer.files.values(), *manifest.files]:
         if "\0" in name or "\\" in name or (folder / name).resolve().parent != folder:
@@ -55,7 +55,7 @@ def record_of(file: Path) -> FileRecord:
     return FileRecord(size, checksum)
 
 
-def _read_manifest(file: Path) -> Manifest:
+def read_manifest(file: Path) -> Manifest:
     try:
         if file.stat().st_size > _LARGEST_MANIFEST:
             raise ValueError(f"it is larger than {_LARGEST_MANIFEST:,} bytes")

@@ -89,6 +89,11 @@ class Decoder:
         return Scores(bound[tensors.CANDIDATES], bound[tensors.LOGITS], bound[tensors.LOG_NORMALIZER])
 
     @property
+    def attention(self) -> Floats:
+        """The last step's cross-attention, from a graph that returns it."""
+        return self._bound[tensors.ATTENTION]
+
+    @property
     def positions_per_sentence(self) -> int:
         return self._copies * self._cross.room + self._beam * self._past.room
 
@@ -128,6 +133,9 @@ class Decoder:
             tensors.LOGITS: np.empty((rows, count + asked), np.float32),
             tensors.LOG_NORMALIZER: np.empty((rows, 1), np.float32),
         }
+        if tensors.ATTENTION in self._outputs:
+            maps = sentences * self._copies, self._layers, self._beam // self._copies, cross.room
+            outputs[tensors.ATTENTION] = np.empty(maps, np.float32)
         for layer in range(self._layers):
             inputs.update(zip(tensors.cross_cache(layer), cross.data[layer], strict=True))
             inputs.update(zip(tensors.past_cache(layer), past.data[layer], strict=True))

@@ -17,6 +17,10 @@ class CheckpointError(SeqedgeError):
     """A checkpoint can't be found, read or expressed as graphs."""
 
 
+class UnavailableModelError(CheckpointError):
+    """The hub answers that it has no such model or won't serve it, or downloads are off."""
+
+
 class BundleError(SeqedgeError):
     """A bundle can't be opened, quantized or written."""
 
@@ -28,10 +32,15 @@ class InputError(SeqedgeError):
 class SourceTooLongError(InputError):
     """One of several texts is longer than the model can read as a single sequence."""
 
-    def __init__(self, index: int, tokens: int, limit: int) -> None:
+    def __init__(
+        self,
+        index: int,
+        tokens: int,
+        limit: int,
+        remedy: str = "Outside raw mode, long texts are split for you.",
+    ) -> None:
         super().__init__(
-            f"A text has {tokens:,} tokens, and the model reads at most {limit:,} at once. "
-            "Outside raw mode, long texts are split for you."
+            f"A text has {tokens:,} tokens, and the model reads at most {limit:,} at once. {remedy}"
         )
         self.index = index
 

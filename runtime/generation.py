@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -19,12 +19,16 @@ class Job:
     sources: Sequence[Sequence[int]]
     search_for: Callable[[int], Search]  # given a source's index
     beam: int = 1  # the rows of each search
+    reserve: int | None = None  # further candidates for the rules; by default, one for each asked token
+    most_sentences: int | None = None  # in one worker's batch
 
 
 def generate(
     job: Job, queue: SourceQueue, decoder: Decoder, limits: Limits, vocabulary: int
 ) -> Iterator[list[tuple[int, Hypothesis]]]:
     """Yields after each step the sentences that it finished, by index, until the queue is empty."""
+    if job.most_sentences:
+        limits = replace(limits, sentences=min(limits.sentences, job.most_sentences))
     encoded: deque[tuple[int, Encoded]] = deque()
     live: list[tuple[int, Search]] = []  # in the order of the decoder's slots
     while True:
@@ -40,7 +44,7 @@ def generate(
             live.append((index, job.search_for(index)))
         if not live:
             return
-        _step(decoder, [search for _, search in live], job.beam, vocabulary)
+        _step(decoder, [search for _, search in live], job.beam, job.reserve, vocabulary)
         finished = []
         for slot in reversed(range(len(live))):
             index, search = live[slot]
@@ -52,13 +56,13 @@ def generate(
         yield finished
 
 
-def _step(decoder: Decoder, searches: list[Search], beam: int, vocabulary: int) -> None:
+def _step(decoder: Decoder, searches: list[Search], beam: int, reserve: int | None, vocabulary: int) -> None:
     wanted = [tokens for search in searches for tokens in search.asked()]
     asked = np.zeros((len(wanted), max(map(len, wanted))), np.int64)
     if asked.size:
         for row, tokens in enumerate(wanted):
             asked[row, : len(tokens)] = tokens
-    count = min(searches[0].count + _SPARE_CANDIDATES + asked.shape[1], vocabulary)
+    count = min(searches[0].count + _SPARE_CANDIDATES + (reserve or asked.shape[1]), vocabulary)
     scores = decoder.step([row[-1] for search in searches for row in search.rows], count, asked)
     pairs = zip(scores.candidates.tolist(), (scores.logits - scores.log_normalizer).tolist(), strict=True)
     candidates = [dict(zip(*pair, strict=True)) for pair in pairs]

@@ -1,7 +1,15 @@
 """What a translation call returns."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
+
+
+@dataclass(frozen=True)
+class Alternative:
+    """An entry of an n-best list."""
+
+    text: str
+    score: float  # the log-probability divided by length ** length_penalty, summed over the sentences
 
 
 @dataclass(frozen=True)
@@ -10,6 +18,31 @@ class Translation:
     text: str
     confidence: float = 1.0  # geometric mean of the tokens' probabilities; 1 where the model didn't run
     flags: tuple[str, ...] = ()  # what went wrong, such as "length_limit"; empty when all is well
+    alternatives: tuple[Alternative, ...] = ()  # the n-best list, if one was asked for; `text` is its first
+
+
+@dataclass(frozen=True)
+class TokenScore:
+    text: str  # a word's first token starts with a space
+    id: int
+    log_probability: float
+
+
+@dataclass(frozen=True)
+class Score:
+    """How likely the model finds a given translation. Logarithms are natural."""
+
+    source: str
+    translation: str
+    tokens: tuple[TokenScore, ...]  # with the end token
+
+    @property
+    def log_probability(self) -> float:
+        return sum(token.log_probability for token in self.tokens)
+
+    @property
+    def mean_log_probability(self) -> float:
+        return self.log_probability / len(self.tokens)
 
 
 @dataclass(frozen=True)
@@ -30,3 +63,4 @@ class MarkedTranslation:
     parts: Segment
     confidence: float = 1.0
     flags: tuple[str, ...] = ()
+    score: float = field(default=0.0, compare=False)  # as in an `Alternative`

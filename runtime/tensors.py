@@ -20,6 +20,7 @@ ASKED = "asked"  # [rows, asked]: tokens to score, whatever their rank
 CANDIDATES = "candidates"  # [rows, count + asked]: the best tokens in no fixed order, then the asked ones
 LOGITS = "logits"  # [rows, count + asked]
 LOG_NORMALIZER = "log_normalizer"  # [rows, 1]: a logit minus this is a log-probability
+ATTENTION = "attention"  # [source_rows, layers, beam, source_room]: only in the graph that explains
 
 
 def cross_cache(layer: int) -> tuple[str, str]:

@@ -4,36 +4,46 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from seqedge.cached import cached_models, remove_cached
     from seqedge.conversion import export, quantize
     from seqedge.documents import translate_file, translate_folder
     from seqedge.evaluation import evaluate
     from seqedge.inspection import inspect
+    from seqedge.runtime.decoding import Decoding
     from seqedge.runtime.errors import SeqedgeError
-    from seqedge.runtime.results import Translation
+    from seqedge.runtime.results import Score, Translation
     from seqedge.translator import Translator
 
 __version__ = "0.1.0"
 __all__ = [
+    "Decoding",
+    "Score",
     "SeqedgeError",
     "Translation",
     "Translator",
+    "cached_models",
     "evaluate",
     "export",
     "inspect",
     "quantize",
+    "remove_cached",
     "translate_file",
     "translate_folder",
 ]
 
 # Names load on first use, so that an app that only translates needs none of the exporters' libraries.
 _MODULES = {
+    "Decoding": "runtime.decoding",
+    "Score": "runtime.results",
     "SeqedgeError": "runtime.errors",
     "Translation": "runtime.results",
     "Translator": "translator",
+    "cached_models": "cached",
     "evaluate": "evaluation",
     "export": "conversion",
     "inspect": "inspection",
     "quantize": "conversion",
+    "remove_cached": "cached",
     "translate_file": "documents",
     "translate_folder": "documents",
 }

@@ -11,15 +11,12 @@ from pathlib import Path
 from seqedge.runtime.bundle import is_bundle
 from seqedge.runtime.errors import BundleError, UsageError
 
-DEFAULT_MODEL = "google-t5/t5-small"
-
 _MODEL_SUFFIXES = (".json", ".safetensors", ".bin", ".model", ".spm")
 _log = logging.getLogger("seqedge")
 
 
-def bundle_for(model: str | os.PathLike[str] | None, *, offline: bool = False) -> Path:
+def bundle_for(model: str | os.PathLike[str], *, offline: bool = False) -> Path:
     """A bundle is returned as it is. A checkpoint is exported and quantized, the first time only."""
-    model = DEFAULT_MODEL if model is None else model
     if model == "":
         raise UsageError("The model's name is empty.")
     folder = Path(model).expanduser()

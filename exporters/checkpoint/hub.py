@@ -9,7 +9,7 @@ from pathlib import Path
 from seqedge.exporters.checkpoint.folder import Checkpoint
 from seqedge.exporters.checkpoint.state import WEIGHT_FILES, shard_names
 from seqedge.runtime.bundle import is_bundle
-from seqedge.runtime.errors import CheckpointError
+from seqedge.runtime.errors import CheckpointError, UnavailableModelError
 from seqedge.runtime.progress import progress_bars_shown
 
 _HUB_ID = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?", re.ASCII)
@@ -56,6 +56,14 @@ def locate(model: str | os.PathLike[str], offline: bool, vet: Callable[[Checkpoi
     return checkpoint
 
 
+def is_served(model: str, offline: bool) -> bool:
+    """Fetches only the config. A hub that fails or can't be reached has not said no, so that is an error."""
+    try:
+        return (_download(model, ["config.json"], None, offline) / "config.json").is_file()
+    except UnavailableModelError:
+        return False
+
+
 def _download(model: str, files: list[str], revision: str | None, offline: bool) -> Path:
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     from huggingface_hub import constants, errors, snapshot_download
@@ -75,17 +83,17 @@ def _download(model: str, files: list[str], revision: str | None, offline: bool)
             )
         )
     except errors.GatedRepoError as error:
-        raise CheckpointError(
+        raise UnavailableModelError(
             f"{model} is gated. Accept its terms on the hub, then `hf auth login`."
         ) from error
     except Exception as error:  # the hub's client lets its HTTP library's own errors through
         if offline:
-            raise CheckpointError(
+            raise UnavailableModelError(
                 f"{model} is no folder and is not downloaded, and downloads are off."
             ) from error
         status = getattr(getattr(error.__cause__ or error, "response", None), "status_code", None)
         if isinstance(error, errors.RepositoryNotFoundError) or status in (401, 403, 404):
-            raise CheckpointError(
+            raise UnavailableModelError(
                 f"Unknown model {model}: there is no such folder, and the hub has none or won't serve it."
             ) from error
         cause = str(error.__cause__ or error).strip().partition("\n")[0]

@@ -29,7 +29,8 @@ class _Cache:
         return [layers.graph.input(name, *self.form(layers)) for name in self.names]
 
 
-def build_decoder(spec: ModelSpec, directory: Directory) -> Graph:
+def build_decoder(spec: ModelSpec, directory: Directory, attention_maps: bool = False) -> Graph:
+    """With `attention_maps`, the graph also returns where each row looks in the source."""
     graph = Graph("decoder", directory)
     layers = Layers(graph, spec, "decoder")
     tokens = graph.input(tensors.TOKENS, np.int64, ["rows"])
@@ -44,15 +45,30 @@ def build_decoder(spec: ModelSpec, directory: Directory) -> Graph:
         )
         bias = graph.op("Unsqueeze", by_head, graph.ints(2))  # [rows, heads, 1, longest]
 
+    queries: list[str] = []
     x = layers.embed(tokens, lambda: positions)
     for layer in range(spec.decoder.layers):
         x = layers.block(
             f"decoder.{layer}.attention", x, partial(_attend_to_past, layers, layer, longest, bias)
         )
-        x = layers.block(f"decoder.{layer}.cross", x, partial(_attend_to_source, layers, layer))
+        x = layers.block(f"decoder.{layer}.cross", x, partial(_attend_to_source, layers, layer, queries))
         x = layers.feed_forward(layer, x)
     add_candidates(graph, spec, graph.scale(layers.finish(x), spec.output_scale))
+    if attention_maps:
+        _add_attention_maps(layers, queries)
     return graph
+
+
+def _add_attention_maps(layers: Layers, queries: list[str]) -> None:
+    """Worked out beside the attention itself, as the operator for int8 caches keeps its weights inside."""
+    graph, maps = layers.graph, []
+    for layer, query in enumerate(queries):
+        keys = tensors.cross_cache(layer)[0]
+        if scales := cache_scales(graph, f"decoder.{layer}.cross"):
+            keys = graph.op("Mul", graph.cast(keys, np.float32), scales[0])
+        maps.append(graph.op("ReduceMean", _attention_weights(layers, query, keys), graph.ints(1)))
+    shape: Shape = ["source_rows", len(maps), "beam", "source_room"]
+    graph.output(tensors.ATTENTION, graph.op("Concat", *maps, axis=1), np.float32, shape)
 
 
 def _attend_to_past(layers: Layers, layer: int, longest: str, bias: str, fused: str) -> str:
@@ -63,7 +79,8 @@ def _attend_to_past(layers: Layers, layer: int, longest: str, bias: str, fused: 
     return _cached_attention(layers, [packed, "", ""], cache, [tensors.POSITIONS, longest, "", "", "", bias])
 
 
-def _attend_to_source(layers: Layers, layer: int, query: str) -> str:
+def _attend_to_source(layers: Layers, layer: int, queries: list[str], query: str) -> str:
+    queries.append(query)
     graph, stack = layers.graph, layers.stack
     cache = _Cache(f"decoder.{layer}.cross", tensors.cross_cache(layer), "source_rows", "source_room")
     if not cache_scales(graph, cache.block):
@@ -92,6 +109,13 @@ def _cached_attention(
 
 def _shared_attention(layers: Layers, query: str, keys: str, values: str) -> str:
     """A sentence's beams become the length of one query, so they share its keys and values."""
+    graph, weights = layers.graph, _attention_weights(layers, query, keys)
+    mixed = graph.op("Transpose", graph.op("MatMul", weights, values), perm=[0, 2, 1, 3])
+    return graph.reshape(mixed, -1, layers.stack.attention_width)
+
+
+def _attention_weights(layers: Layers, query: str, keys: str) -> str:
+    """-> [source_rows, heads, beam, source_room]"""
     graph, stack = layers.graph, layers.stack
     first_keys, ends = tensors.cross_cache(0)[0], tensors.SOURCE_ENDS
     room = graph.op("Gather", graph.op("Shape", first_keys), graph.constant(2, np.int64))
@@ -104,9 +128,7 @@ def _shared_attention(layers: Layers, query: str, keys: str, values: str) -> str
     )
     query = graph.op("Transpose", graph.op("Reshape", query, by_beam), perm=[0, 2, 1, 3])
     scores = graph.op("com.microsoft.FusedMatMul", query, keys, transB=1, alpha=layers.attention_scale)
-    weights = graph.op("Softmax", graph.op("Add", scores, mask))  # [sentences, heads, beam, source_room]
-    mixed = graph.op("Transpose", graph.op("MatMul", weights, values), perm=[0, 2, 1, 3])
-    return graph.reshape(mixed, -1, stack.attention_width)
+    return graph.op("Softmax", graph.op("Add", scores, mask))
 
 
 def _extent(graph: Graph, last_positions: str) -> str:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from operator import itemgetter
 from typing import NamedTuple
 
@@ -45,13 +46,19 @@ class BeamSearch:
             elif rank < self._beam:
                 self._finish((*self.rows[parent][1:], token), score)
         if not going_on or self._is_settled(going_on[0].score, length):
-            self.result = self._finished[0][1]
+            best, *others = (hypothesis for _, hypothesis in self._finished)
+            self.result = replace(best, runners_up=tuple(others))
             return ()
         return self._place(going_on)
 
+    def contenders(self) -> list[Tokens]:
+        """The result will be, or start with, one of these."""
+        running = [row[1:] for row, score in zip(self.rows, self._scores, strict=True) if score > -math.inf]
+        return running + [hypothesis.tokens for _, hypothesis in self._finished[:1]]
+
     def _finish(self, tokens: Tokens, score: float) -> None:
         hypothesis = Hypothesis(tokens, score, self._rules.reached_limit(tokens))
-        self._finished.append((score / len(tokens) ** self._rules.settings.length_penalty, hypothesis))
+        self._finished.append((self._rules.score(score, len(tokens)), hypothesis))
         self._finished.sort(key=itemgetter(0), reverse=True)
         del self._finished[self._beam :]
 
@@ -61,7 +68,7 @@ class BeamSearch:
             return False
         if settings.stopping == "never" and settings.length_penalty > 0:
             length = self._rules.limit
-        hope: float = best_running / length**settings.length_penalty
+        hope = self._rules.score(best_running, length)
         return settings.stopping == "early" or hope <= self._finished[-1][0]
 
     def _place(self, going_on: list[_Continuation]) -> list[Fork]:

@@ -20,10 +20,13 @@ class GreedySearch:
     def advance(self, candidates: Sequence[Candidates], log_normalizers: Sequence[float]) -> Sequence[Fork]:
         rules, row = self._rules, self.rows[0]
         scores = rules.apply(row, candidates[0], log_normalizers[0])
-        token = max(scores, key=scores.__getitem__)
+        token = self._pick(scores)
         self._log_probability += min(scores[token], 0.0)
         self.rows[0] = (*row, token)
         if token in rules.settings.end_tokens or len(row) >= rules.limit:
             tokens = self.rows[0][1:]
             self.result = Hypothesis(tokens, self._log_probability, rules.reached_limit(tokens))
         return ()
+
+    def _pick(self, scores: Candidates) -> int:
+        return max(scores, key=scores.__getitem__)

@@ -13,6 +13,7 @@ class Hypothesis:
     tokens: Tokens  # without the start token, with the end token
     log_probability: float
     reached_limit: bool = False
+    runners_up: tuple["Hypothesis", ...] = ()  # a beam's other finished outputs, the best first
 
 
 class Fork(NamedTuple):

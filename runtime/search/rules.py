@@ -12,6 +12,8 @@ from seqedge.runtime.search.roles import Candidates, Tokens
 
 
 class Rules:
+    given = 0  # tokens that the user wrote, which count neither in a score nor in its length
+
     def __init__(self, settings: GenerationSettings, limit: int) -> None:
         """`limit` is the most tokens that an output may have, with its end token."""
         self.settings, self.limit = settings, limit
@@ -47,6 +49,10 @@ class Rules:
             scores = {token: score - shift for token, score in scores.items()}
         return scores or {settings.end_tokens[0]: 0.0}
 
+    def score(self, log_probability: float, length: int) -> float:
+        """What ranks outputs of different lengths."""
+        return float(log_probability / (length - self.given) ** self.settings.length_penalty)
+
     def reached_limit(self, tokens: Tokens) -> bool:
         """Whether the limit ended this output, which is given without its start token."""
         ended_itself = tokens[-1] in self.settings.end_tokens and self.settings.forced_last_token is None
@@ -65,3 +71,18 @@ class Rules:
             starts = len(row) - size + 1
             banned += {row[i + size - 1] for i in range(starts) if row[i : i + size - 1] == row[starts:]}
         return banned
+
+
+class PrefixedRules(Rules):
+    """The output starts with given tokens, after the model's own forced one."""
+
+    def __init__(self, settings: GenerationSettings, limit: int, prefix: Tokens) -> None:
+        super().__init__(settings, limit)
+        first = settings.forced_first_token
+        self._start = prefix if first is None else (first, *prefix)
+        self.given = len(self._start)
+
+    def apply(self, row: Tokens, candidates: Candidates, log_normalizer: float = 0.0) -> Candidates:
+        if len(row) <= self.given:
+            return {self._start[len(row) - 1]: 0.0}
+        return super().apply(row, candidates, log_normalizer)

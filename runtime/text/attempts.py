@@ -27,6 +27,7 @@ class Outcome:
     log_probability: float = 0.0
     tokens: int = 0
     flags: tuple[str, ...] = ()
+    score: float = 0.0
 
 
 def total(text: str, outcomes: Iterable[Outcome]) -> Outcome:
@@ -38,16 +39,23 @@ def total(text: str, outcomes: Iterable[Outcome]) -> Outcome:
         sum(outcome.log_probability for outcome in outcomes),
         sum(outcome.tokens for outcome in outcomes),
         tuple(sorted(found, key=lambda flag: flag == flags.SOURCE_KEPT)),
+        sum(outcome.score for outcome in outcomes),
     )
 
 
 class Attempts:
-    def __init__(self, model: BareModel, vocabulary: Vocabulary, beam: int) -> None:
-        self._model, self._vocabulary = model, vocabulary
-        self._search = SearchOptions(beam)
-        self._safe_search = SearchOptions(
-            max(beam, _SAFE_BEAM), no_repeat_ngram_size=4, repetition_penalty=1.2
+    def __init__(
+        self, model: BareModel, vocabulary: Vocabulary, search: SearchOptions, rank: int = 0
+    ) -> None:
+        """`rank` picks the entry of each n-best list that is tried."""
+        self._model, self._vocabulary, self._search, self._rank = model, vocabulary, search, rank
+        asked = search.decoding
+        stricter = replace(
+            asked.penalties,
+            no_repeat_ngram_size=min(asked.no_repeat_ngram_size or 4, 4),
+            repetition_penalty=max(asked.repetition_penalty or 1.2, 1.2),
         )
+        self._safe_search = SearchOptions(max(search.beam, _SAFE_BEAM), stricter)
 
     def translate(self, sentence: Sentence, cuts: int = 0) -> Step[Outcome]:
         """The outcome holds each of the sentence's spans exactly once, whatever the model does."""
@@ -74,9 +82,11 @@ class Attempts:
         limit = self._model.max_source_tokens
         if len(asked.encode()) >= limit and self._model.count_tokens([asked])[0] > limit:
             return Outcome(sentence.text, flags=(flags.LENGTH_LIMIT,))
-        generation = yield from ask(asked, search or self._search)
+        generation = (yield from ask(asked, search or self._search)).ranked(self._rank)
         output = " ".join(fill_gaps(generation.text_with_gaps or generation.text, self._model.target).split())
-        outcome = Outcome(sentence.text, generation.log_probability, generation.target_tokens)
+        outcome = Outcome(
+            sentence.text, generation.log_probability, generation.target_tokens, score=generation.score
+        )
         if generation.reached_limit:
             return replace(outcome, flags=(flags.LENGTH_LIMIT,))
         if output == asked:

@@ -1,13 +1,14 @@
 """From a user's text to its translation: protect, split, translate each sentence, and rejoin."""
 
 from collections.abc import Callable, Iterator, Sequence
+from copy import copy
 from dataclasses import replace
 from enum import Enum, auto
-from itertools import islice, pairwise
+from itertools import islice, pairwise, starmap
 from math import exp
 
-from seqedge.runtime.bare import DEFAULT_BEAM, BareModel
-from seqedge.runtime.results import MarkedTranslation, Markup, Segment, Translation
+from seqedge.runtime.bare import BareModel, SearchOptions
+from seqedge.runtime.results import Alternative, MarkedTranslation, Markup, Segment, Translation
 from seqedge.runtime.text import capitals, emphasis, spacing
 from seqedge.runtime.text.attempts import Attempts, Outcome, total
 from seqedge.runtime.text.batching import Batcher, Step, together
@@ -42,23 +43,35 @@ class Pipeline:
         self,
         model: BareModel,
         *,
-        beam: int = DEFAULT_BEAM,
+        search: SearchOptions | None = None,
         glossary: Glossary | None = None,
         on_plan: Callable[[int], object] | None = None,
     ) -> None:
         self._model, self._glossary, self._on_plan = model, glossary, on_plan
         self._vocabulary = Vocabulary(model)
-        self._attempts = Attempts(model, self._vocabulary, beam)
+        self._search = search or SearchOptions()
+        self._attempts = Attempts(model, self._vocabulary, self._search)
         self._batcher = Batcher(model)
         self._limit = min(model.max_source_tokens, _MOST_TOKENS)
 
     def translate(self, texts: Sequence[str]) -> list[Translation]:
         marked = [emphasis.as_markup(text) for text in texts]
-        results = self.translate_marked([segment for segment, _ in marked])
-        return [
-            Translation(text, emphasis.as_text(result.parts, marks), result.confidence, result.flags)
-            for text, (_, marks), result in zip(texts, marked, results, strict=True)
-        ]
+        segments, n_best = [segment for segment, _ in marked], self._search.decoding.n_best
+        ranks = [self, *map(self._at_rank, range(1, n_best or 1))]
+        lists = zip(*(pipeline.translate_marked(segments) for pipeline in ranks), strict=True)
+        translations = []
+        for text, (_, marks), results in zip(texts, marked, lists, strict=True):
+            written, best = [emphasis.as_text(result.parts, marks) for result in results], results[0]
+            alternatives = _alternatives(written, results) if n_best else ()
+            translations.append(Translation(text, written[0], best.confidence, best.flags, alternatives))
+        return translations
+
+    def _at_rank(self, rank: int) -> "Pipeline":
+        """Guards a later entry of each n-best list. It shares the batcher, so no search runs again."""
+        other = copy(self)
+        other._attempts = Attempts(self._model, self._vocabulary, self._search, rank)
+        other._on_plan = None
+        return other
 
     def translate_marked(self, segments: Sequence[Segment]) -> list[MarkedTranslation]:
         for segment in segments:
@@ -162,5 +175,15 @@ class Pipeline:
             parts += sentence.fill(text[done:])
         whole = total("", outcomes)
         return MarkedTranslation(
-            merge_text(parts), exp(whole.log_probability / max(whole.tokens, 1)), whole.flags
+            merge_text(parts), exp(whole.log_probability / max(whole.tokens, 1)), whole.flags, whole.score
         )
+
+
+def _alternatives(texts: Sequence[str], results: Sequence[MarkedTranslation]) -> tuple[Alternative, ...]:
+    """The first result, then each different one that has no further fault."""
+    best, scores = results[0], {texts[0]: results[0].score}
+    for text, result in sorted(zip(texts, results, strict=True), key=lambda pair: -pair[1].score):
+        # A score above the first's comes from a retry's other search, and so is no runner-up.
+        if set(result.flags) <= set(best.flags) and result.score <= best.score:
+            scores.setdefault(text, result.score)
+    return tuple(starmap(Alternative, scores.items()))

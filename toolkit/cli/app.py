@@ -12,7 +12,9 @@ import seqedge
 from seqedge.cli.evaluate import evaluate
 from seqedge.cli.export import export
 from seqedge.cli.inspect import inspect
+from seqedge.cli.models import models
 from seqedge.cli.quantize import quantize
+from seqedge.cli.score import score
 from seqedge.cli.translate import translate
 from seqedge.runtime.errors import SeqedgeError, UsageError
 from seqedge.runtime.progress import show_progress_bars
@@ -23,7 +25,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (export, quantize, translate, evaluate, inspect):
+for command in (export, quantize, translate, score, evaluate, inspect, models):
     app.command()(command)
 
 

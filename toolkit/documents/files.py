@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from seqedge.documents import limits
 from seqedge.documents.formats import format_of
 from seqedge.plaintext.writing import atomic_write, check_destination, refuse_overwrite
+from seqedge.runtime.decoding import Decoding
 from seqedge.runtime.errors import InputError, UsageError
 
 if TYPE_CHECKING:
@@ -40,6 +41,7 @@ def translate_document(
     target: str | None = None,
     encoding: str | None = None,
     beam: int | None = None,
+    decoding: Decoding | None = None,
     glossary: "GlossaryLike" = None,
 ) -> TranslatedDocument:
     """The same document in another language. `name` is for errors and notices."""
@@ -55,7 +57,12 @@ def translate_document(
         )
     source_code, target_code = translator.languages(source, target)
     translate = partial(
-        translator.translate_marked, source=source, target=target, beam=beam, glossary=glossary
+        translator.translate_marked,
+        source=source,
+        target=target,
+        beam=beam,
+        decoding=decoding,
+        glossary=glossary,
     )
     batch = Batch(translate, name)
     document = Source(data, name, source_code, language_tag(target_code, target), encoding)
@@ -76,6 +83,7 @@ def translate_file(
     format: str | None = None,
     encoding: str | None = None,
     beam: int | None = None,
+    decoding: Decoding | None = None,
     glossary: "GlossaryLike" = None,
 ) -> FileReport:
     """Writes the whole translation or nothing. A file of no known format is read as plain text."""
@@ -95,6 +103,7 @@ def translate_file(
                 target=target,
                 encoding=encoding,
                 beam=beam,
+                decoding=decoding,
                 glossary=glossary,
             )
             return FileReport(input, output, flagged)
@@ -109,6 +118,7 @@ def translate_file(
             target=target,
             encoding=encoding,
             beam=beam,
+            decoding=decoding,
             glossary=glossary,
         )
         with atomic_write(output) as file:

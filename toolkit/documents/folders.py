@@ -13,6 +13,7 @@ from seqedge.documents.files import FileReport, translate_file
 from seqedge.documents.formats import format_by_extension, format_named
 from seqedge.plaintext.decoding import check_encoding
 from seqedge.plaintext.writing import atomic_write, refuse_overwrite
+from seqedge.runtime.decoding import Decoding
 from seqedge.runtime.errors import InputError, UsageError
 
 if TYPE_CHECKING:
@@ -32,6 +33,7 @@ def translate_folder(
     format: str | None = None,
     encoding: str | None = None,
     beam: int | None = None,
+    decoding: Decoding | None = None,
     glossary: "GlossaryLike" = None,
 ) -> list[FileReport]:
     """One report for each file that was translated or failed. A bad file doesn't stop the rest.
@@ -44,7 +46,9 @@ def translate_folder(
     _check_folders(input, output)
     # A fault in the options would otherwise be reported once for every file.
     check_encoding(encoding)
-    translator.translate_marked([], source=source, target=target, beam=beam, glossary=glossary)
+    translator.translate_marked(
+        [], source=source, target=target, beam=beam, decoding=decoding, glossary=glossary
+    )
     translate = partial(
         translate_file,
         translator,
@@ -52,6 +56,7 @@ def translate_folder(
         target=target,
         encoding=encoding,
         beam=beam,
+        decoding=decoding,
         glossary=glossary,
     )
     unreadable: list[OSError] = []

@@ -1,16 +1,18 @@
 """Lines in, lines out: to a stream as they are finished, or to a file that a killed job can resume."""
 
-import json
 import logging
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import BinaryIO
 
 from seqedge.plaintext.blocks import read_blocks
 from seqedge.plaintext.decoding import decode_stream
 from seqedge.plaintext.lines import Line, join_wrapped, split_lines
-from seqedge.plaintext.writing import atomic_write, check_destination, is_device, refuse_overwrite
+from seqedge.plaintext.writing import atomic_write, check_destination, is_device, json_line, refuse_overwrite
+from seqedge.runtime.decoding import Decoding
 from seqedge.runtime.errors import InputError, SourceTooLongError
 from seqedge.runtime.results import Translation
 from seqedge.runtime.text.flags import describe
@@ -29,6 +31,7 @@ class Job:
     task: Task
     name: str  # of the input, for messages
     as_json: bool = False
+    on_translation: Callable[[Translation], object] | None = None
 
     def read(
         self, blocks: Iterable[bytes], *, encoding: str | None = None, join_lines: bool = False
@@ -46,6 +49,21 @@ class Job:
                     flagged += self._report(line, translation)
                     output.write(self._render(line, translation))
                 output.flush()
+        return flagged
+
+    def to_stream_live(self, groups: Iterable[list[Line]], output: BinaryIO) -> int:
+        """Like `to_stream`, with each piece of a line written as soon as it is certain."""
+
+        def write(text: str) -> None:
+            output.write(text.encode())
+            output.flush()
+
+        flagged = 0
+        for line in chain.from_iterable(groups):
+            with self._naming_the_line([line]):
+                translation = self.task.translate_live(line.text, write)
+            write(line.ending)
+            flagged += self._report(line, translation)
         return flagged
 
     def to_file(self, groups: Iterable[list[Line]], output: Path) -> int:
@@ -83,17 +101,27 @@ class Job:
         return flagged
 
     def _translate(self, lines: list[Line]) -> list[tuple[Line, Translation]]:
-        try:
+        with self._naming_the_line(lines):
             return list(zip(lines, self.task.translate([line.text for line in lines]), strict=True))
+
+    @contextmanager
+    def _naming_the_line(self, lines: list[Line]) -> Iterator[None]:
+        try:
+            yield
         except SourceTooLongError as error:
             raise InputError(f"{self.name}:{lines[error.index].number}: {error}") from None
 
     def _report(self, line: Line, translation: Translation) -> bool:
+        if self.on_translation:
+            self.on_translation(translation)
         if translation.flags:
             logger.warning("%s: line %d: %s", self.name, line.number, describe(translation.flags))
         return bool(translation.flags)
 
     def _render(self, line: Line, translation: Translation) -> bytes:
+        if translation.alternatives and not self.as_json:
+            rows = (f"{line.number}\t{entry.score:.4f}\t{entry.text}" for entry in translation.alternatives)
+            return "".join(row + (line.ending or "\n") for row in rows).encode()
         if not self.as_json:
             return (translation.text + line.ending).encode()
         record = {
@@ -103,9 +131,11 @@ class Job:
             "confidence": round(translation.confidence, 4),
             "flags": translation.flags,
         }
-        # Some readers take these for line ends.
-        escapes = {code: f"\\u{code:04x}" for code in (0x85, 0x2028, 0x2029)}
-        return json.dumps(record, ensure_ascii=False).translate(escapes).encode() + b"\n"
+        if listed := translation.alternatives:
+            record["alternatives"] = [
+                {"text": entry.text, "score": round(entry.score, 6)} for entry in listed
+            ]
+        return json_line(record)
 
 
 def translate_text_file(
@@ -116,13 +146,17 @@ def translate_text_file(
     source: str | None = None,
     target: str | None = None,
     beam: int | None = None,
+    decoding: Decoding | None = None,
     glossary: GlossaryLike = None,
     encoding: str | None = None,
     join_lines: bool = False,
 ) -> int:
     """Translate a plain text file into UTF-8, and return the number of flagged lines."""
     refuse_overwrite(output, input)
-    job = Job(translator.task(source=source, target=target, beam=beam, glossary=glossary), str(input))
+    job = Job(
+        translator.task(source=source, target=target, beam=beam, decoding=decoding, glossary=glossary),
+        str(input),
+    )
     with input.open("rb") as file:
         return job.to_file(job.read(read_blocks(file), encoding=encoding, join_lines=join_lines), output)
 

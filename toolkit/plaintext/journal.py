@@ -12,7 +12,7 @@ from filelock import FileLock, Timeout
 
 from seqedge.plaintext.lines import Line
 from seqedge.runtime.errors import InputError, SeqedgeError
-from seqedge.runtime.results import Translation
+from seqedge.runtime.results import Alternative, Translation
 
 _OWNER_ONLY = 0o600
 _MAX_NAME_BYTES = 200
@@ -46,7 +46,15 @@ class Journal:
 
     def save(self, finished: Iterable[tuple[Line, Translation]]) -> None:
         for line, result in finished:
-            record = [line.number, line.text, line.ending, result.text, result.confidence, result.flags]
+            record: list[object] = [
+                line.number,
+                line.text,
+                line.ending,
+                result.text,
+                result.confidence,
+                result.flags,
+            ]
+            record += [(entry.text, entry.score) for entry in result.alternatives]
             self._file.write(json.dumps(record, ensure_ascii=False).encode() + b"\n")
         self._file.flush()
 
@@ -94,5 +102,6 @@ def _exclusive(path: Path, output: Path) -> Iterator[None]:
 def _parse(record: bytes) -> tuple[Line, Translation]:
     if not record.endswith(b"\n"):
         raise ValueError("the record was cut off")
-    number, source, ending, text, confidence, flags = json.loads(record)
-    return Line(number, source, ending), Translation(source, text, confidence, tuple(flags))
+    number, source, ending, text, confidence, flags, *listed = json.loads(record)
+    alternatives = tuple(Alternative(*entry) for entry in listed)
+    return Line(number, source, ending), Translation(source, text, confidence, tuple(flags), alternatives)

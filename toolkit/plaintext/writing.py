@@ -1,5 +1,6 @@
 """Output files that appear whole or not at all."""
 
+import json
 import os
 import shutil
 from collections.abc import Iterator
@@ -8,6 +9,12 @@ from pathlib import Path
 from typing import BinaryIO
 
 from seqedge.runtime.errors import InputError, UsageError
+
+_LINE_END_ESCAPES = {code: f"\\u{code:04x}" for code in (0x85, 0x2028, 0x2029)}  # to some readers
+
+
+def json_line(record: object) -> bytes:
+    return json.dumps(record, ensure_ascii=False).translate(_LINE_END_ESCAPES).encode() + b"\n"
 
 
 def refuse_overwrite(output: Path, *inputs: Path) -> None:

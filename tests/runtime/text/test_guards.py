@@ -41,7 +41,7 @@ def test_only_the_failing_sentence_of_a_line_is_kept():
 def test_a_loop_is_cured_by_a_safer_search_and_all_retries_share_one_call():
     class Looping(FakeModel):
         def generate(self, texts, options):
-            self.behaviour = rot13 if options.no_repeat_ngram_size else lambda text: "ne " * 9
+            self.behaviour = rot13 if options.decoding.no_repeat_ngram_size else lambda text: "ne " * 9
             return super().generate(texts, options)
 
     model = Looping()

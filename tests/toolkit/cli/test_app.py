@@ -15,7 +15,9 @@ def test_version():
     assert seqedge_command("--version").stdout == f"seqedge {version('seqedge')}\n"
 
 
-@pytest.mark.parametrize("command", ["export", "quantize", "translate", "evaluate", "inspect"])
+@pytest.mark.parametrize(
+    "command", ["export", "quantize", "translate", "score", "evaluate", "inspect", "models"]
+)
 def test_each_help_has_an_example(command):
     assert f" seqedge {command} " in seqedge_command(command, "--help").stdout.partition("Example")[2]
 

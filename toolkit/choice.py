@@ -1,0 +1,124 @@
+"""Which model translates a pair of languages when the user names none."""
+
+import json
+import logging
+from contextlib import suppress
+from pathlib import Path
+
+from seqedge.cached import CachedModel, cached_models
+from seqedge.plaintext.writing import atomic_write
+from seqedge.runtime.errors import LanguageError, SeqedgeError, UnavailableModelError, UsageError
+from seqedge.runtime.languages import language_code, language_name
+from seqedge.runtime.manifest import Manifest
+from seqedge.runtime.routes import choose_route
+from seqedge.store import bundle_for, cache_folder
+
+ENGLISH = "en"
+
+_NO_LANGUAGE = "zxx"
+_T5 = "google-t5/t5-small"
+_T5_PAIRS = {("en", "de"), ("en", "fr"), ("en", "ro")}
+_log = logging.getLogger("seqedge")
+
+Pair = tuple[str, str]
+
+
+def pair_of(source: str | None, target: str | None) -> Pair:
+    if target is None:
+        raise UsageError("Say which language to translate into, with --to, or name a model with -m.")
+    pair = language_code(source or ENGLISH), language_code(target)
+    if pair[0] == pair[1]:
+        remedy = "Check --from and --to." if source else "Name the source language with --from."
+        raise UsageError(f"The source and the target language are both {language_name(pair[1])}. {remedy}")
+    return pair
+
+
+def choose_bundles(pair: Pair, offline: bool) -> list[Path]:
+    """One bundle for the pair, or two that meet in English. The choice stands while they are cached."""
+    record = cache_folder() / "choices" / f"{pair[0]}-{pair[1]}.json"
+    chosen = _remembered(record, pair)
+    if not chosen:
+        chosen = [_cached(model, offline) for model in _plan(pair, offline)]
+        for model, leg in zip(chosen, legs_of(pair, len(chosen)), strict=True):
+            choose_route(model.manifest, *leg)
+        with suppress(OSError, SeqedgeError):  # a read-only cache still serves
+            record.parent.mkdir(exist_ok=True)
+            with atomic_write(record) as file:
+                file.write(json.dumps([model.folder.name for model in chosen]).encode())
+    for model, leg in zip(chosen, legs_of(pair, len(chosen)), strict=True):
+        origin = model.manifest.origin
+        _log.info("Using %s (licence: %s) for %s.", origin.name, origin.licence or "not stated", _words(leg))
+    return [model.folder for model in chosen]
+
+
+def legs_of(pair: Pair, count: int) -> list[Pair]:
+    return [pair] if count == 1 else [(pair[0], ENGLISH), (ENGLISH, pair[1])]
+
+
+def _remembered(record: Path, pair: Pair) -> list[CachedModel]:
+    with suppress(OSError, ValueError, TypeError, SeqedgeError):
+        models = [CachedModel.at(cache_folder() / name) for name in json.loads(record.read_bytes())]
+        legs = zip(models, legs_of(pair, len(models)), strict=True)
+        if all(_has(model.manifest, leg) for model, leg in legs):
+            return models
+    return []
+
+
+def _plan(pair: Pair, offline: bool) -> list[CachedModel | str]:
+    """Both halves of a detour are found before either is downloaded."""
+    if model := _direct(pair, offline):
+        return [model]
+    if ENGLISH not in pair:
+        inward, outward = legs_of(pair, 2)
+        if (first := _direct(inward, offline)) and (second := _direct(outward, offline)):
+            return [first, second]
+    wanted = _words(pair) + ("" if ENGLISH in pair else ", directly or through English")
+    if offline or _hub_is_off():
+        raise UnavailableModelError(f"No model is cached for {wanted}, and downloads are off.")
+    raise UnavailableModelError(
+        f"Found no model for {wanted}: the hub has no {_opus(pair)} or won't serve it. Name a model with -m."
+    )
+
+
+def _direct(pair: Pair, offline: bool) -> CachedModel | str | None:
+    def preference(model: CachedModel) -> tuple[bool, ...]:
+        origin = model.manifest.origin
+        # Other T5s list t5-small's pairs in their config, whatever they were trained for since.
+        return origin.name != _opus(pair), origin.family == "t5", origin.name != _T5, origin.revision is None
+
+    if suitable := [model for model in cached_models() if _has(model.manifest, pair)]:
+        return min(suitable, key=preference)
+    from seqedge.exporters.checkpoint.hub import is_served
+
+    names = [_opus(pair), _T5] if pair in _T5_PAIRS else [_opus(pair)]
+    return next((name for name in names if is_served(name, offline)), None)
+
+
+def _has(manifest: Manifest, pair: Pair) -> bool:
+    """A model that doesn't name its languages accepts any, which is no reason to choose it."""
+
+    def accepts(source: str, target: str) -> bool:
+        with suppress(LanguageError):
+            choose_route(manifest, source, target)
+            return True
+        return False
+
+    return accepts(*pair) and not accepts(_NO_LANGUAGE, pair[1]) and not accepts(pair[0], _NO_LANGUAGE)
+
+
+def _cached(model: CachedModel | str, offline: bool) -> CachedModel:
+    return CachedModel.at(bundle_for(model, offline=offline)) if isinstance(model, str) else model
+
+
+def _hub_is_off() -> bool:
+    from huggingface_hub import constants
+
+    return bool(constants.HF_HUB_OFFLINE)
+
+
+def _opus(pair: Pair) -> str:
+    return f"Helsinki-NLP/opus-mt-{pair[0]}-{pair[1]}"
+
+
+def _words(pair: Pair) -> str:
+    return f"{pair[0]} to {pair[1]}"

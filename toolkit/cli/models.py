@@ -1,0 +1,77 @@
+"""`seqedge models`"""
+
+import json
+import logging
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from seqedge.cli.tables import megabytes, print_table
+
+if TYPE_CHECKING:
+    from seqedge.cached import CachedModel
+
+_NAMED_LANGUAGES = 4
+_log = logging.getLogger("seqedge")
+
+
+def models(
+    remove: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME", help="Remove a model or an entry, as the list names it. Can be repeated."
+        ),
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print a JSON list.")] = False,
+) -> None:
+    """List or remove the bundles in the cache.
+
+    Example: seqedge models --remove Helsinki-NLP/opus-mt-en-de
+    """
+    from seqedge.cached import cached_models, damaged_entries, remove_cached
+    from seqedge.store import cache_folder
+
+    if remove:
+        removed = remove_cached(*remove)
+        lines = (f"Removed {folder}" for folder in removed)
+        print(json.dumps(list(map(str, removed))) if as_json else "\n".join(lines))
+        return
+    found = cached_models()
+    if as_json:
+        print(json.dumps(list(map(_record, found)), indent=2))
+    elif found:
+        print_table([("Model", "Languages", "Precision", "Size", "Licence", "Entry"), *map(_row, found)])
+        print(f"\n{megabytes(sum(model.size for model in found))} in {cache_folder()}")
+    else:
+        print(f"No models are cached in {cache_folder()}")
+    for folder in damaged_entries():
+        _log.warning("%s is damaged or from a newer seqedge. --remove takes that name.", folder.name)
+
+
+def _languages(model: "CachedModel") -> tuple[list[str], list[str]]:
+    routes = model.manifest.routes
+    sources, targets = {route.source for route in routes}, {route.target for route in routes}
+    return sorted(filter(None, sources)), sorted(filter(None, targets))
+
+
+def _row(model: "CachedModel") -> tuple[str, ...]:
+    sides = (
+        f"{len(codes)} languages" if len(codes) > _NAMED_LANGUAGES else ", ".join(codes) or "?"
+        for codes in _languages(model)
+    )
+    licence = model.manifest.origin.licence or "not stated"
+    size = megabytes(model.size)
+    return model.name, " -> ".join(sides), model.manifest.precision, size, licence, model.folder.name
+
+
+def _record(model: "CachedModel") -> dict[str, object]:
+    sources, targets = _languages(model)
+    return {
+        "name": model.name,
+        "sources": sources,
+        "targets": targets,
+        "precision": model.manifest.precision,
+        "size": model.size,
+        "licence": model.manifest.origin.licence,
+        "folder": str(model.folder),
+    }

@@ -1,0 +1,1 @@
+"""What `seqedge translate` does once its options are read."""

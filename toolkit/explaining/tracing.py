@@ -1,0 +1,59 @@
+"""Replays finished outputs through a second decoder graph, built in memory on the bundle's weights."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+
+import numpy as np
+
+from seqedge.explaining.records import ExplainedStep, Explanation
+from seqedge.exporters.graphs.decoder import build_decoder
+from seqedge.exporters.graphs.encoder import build_encoder
+from seqedge.exporters.graphs.loading import open_graph
+from seqedge.exporters.weights import weights_of
+from seqedge.runtime.bare import Generation
+from seqedge.runtime.decoder import Decoder
+from seqedge.runtime.direction import Direction
+from seqedge.runtime.model import Model
+from seqedge.runtime.prompts import Prompt
+from seqedge.runtime.results import TokenScore
+from seqedge.runtime.sessions import Sessions
+
+_SHOWN = 5
+_RANKED = 8  # int8 ranks roughly, so a few more are scored than shown
+
+
+def explain_history(direction: Direction) -> Iterator[Explanation]:
+    if not direction.history:
+        return
+    model = direction.model
+    spec, weights = model.manifest.spec, weights_of(model.bundle)
+    graphs = (
+        build_encoder(spec, weights.directory),
+        build_decoder(spec, weights.directory, attention_maps=True),
+    )
+    sessions = Sessions(*(open_graph(graph, weights.folder, threads=1) for graph in graphs))
+    decoder = Decoder(sessions, spec.decoder, beam=1, capacity=0)
+    distinct = {
+        (tuple(prompt.source), output.tokens): (prompt, output) for prompt, output in direction.history
+    }
+    for prompt, output in distinct.values():
+        yield _explain(model, decoder, prompt, output)
+
+
+def _explain(model: Model, decoder: Decoder, prompt: Prompt, output: Generation) -> Explanation:
+    tokenizer, steps, maps = model.tokenizer, [], []
+    count = min(_RANKED, model.manifest.spec.decoder.vocabulary)
+    decoder.add(*decoder.encode([prompt.source]))
+    for previous, token in pairwise((prompt.settings.start_token, *output.tokens)):
+        scores = decoder.step([previous], count, np.array([[token]]))
+        log_probabilities = np.minimum(scores.logits - scores.log_normalizer, 0)[0].tolist()
+        *best, chosen = (
+            TokenScore(tokenizer.token_text(candidate, target=True), candidate, value)
+            for candidate, value in zip(scores.candidates[0].tolist(), log_probabilities, strict=True)
+        )
+        best.sort(key=lambda score: -score.log_probability)
+        steps.append(ExplainedStep(chosen, tuple(best[:_SHOWN])))
+        maps.append(decoder.attention[0, :, 0, : len(prompt.source)].copy())
+    decoder.remove(0)
+    source = tuple(tokenizer.token_text(token, target=False) for token in prompt.source)
+    return Explanation(model.manifest.origin.name, source, output.text, tuple(steps), np.stack(maps, axis=1))
