@@ -12,6 +12,8 @@ from seqedge.runtime.search.roles import Hypothesis, Search
 
 # int8 ranks by rough scores and then scores the best exactly, so it must look a little further down.
 _SPARE_CANDIDATES = 3
+# Kernels round a partial block differently, and where that falls in a long list would depend on the batch.
+_KERNEL_WIDTH = 16
 
 
 @dataclass(frozen=True)
@@ -58,12 +60,17 @@ def generate(
 
 def _step(decoder: Decoder, searches: list[Search], beam: int, reserve: int | None, vocabulary: int) -> None:
     wanted = [tokens for search in searches for tokens in search.asked()]
-    asked = np.zeros((len(wanted), max(map(len, wanted))), np.int64)
+    width = max(map(len, wanted))
+    count = searches[0].count + _SPARE_CANDIDATES + (reserve or width)
+    if count > _KERNEL_WIDTH:
+        count, width = count + -count % _KERNEL_WIDTH, width + -width % _KERNEL_WIDTH
+    asked = np.zeros((len(wanted), width), np.int64)
     if asked.size:
         for row, tokens in enumerate(wanted):
             asked[row, : len(tokens)] = tokens
-    count = min(searches[0].count + _SPARE_CANDIDATES + (reserve or asked.shape[1]), vocabulary)
-    scores = decoder.step([row[-1] for search in searches for row in search.rows], count, asked)
+    scores = decoder.step(
+        [row[-1] for search in searches for row in search.rows], min(count, vocabulary), asked
+    )
     pairs = zip(scores.candidates.tolist(), (scores.logits - scores.log_normalizer).tolist(), strict=True)
     candidates = [dict(zip(*pair, strict=True)) for pair in pairs]
     log_normalizers = scores.log_normalizer[:, 0].tolist()

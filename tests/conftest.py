@@ -53,3 +53,16 @@ def marian_float32(marian_checkpoint):
 @pytest.fixture(scope="session")
 def marian_int8(marian_float32):
     return seqedge.quantize(marian_float32, marian_float32.with_name("int8"))
+
+
+@pytest.fixture(scope="session")
+def unsure(tmp_path_factory):
+    """A checkpoint that is trained so little that the search matters."""
+    import tiny_models
+
+    return tiny_models.marian(tmp_path_factory.mktemp("unsure"), steps=25)
+
+
+@pytest.fixture(scope="session")
+def unsure_float32(unsure, tmp_path_factory):
+    return seqedge.export(unsure, tmp_path_factory.mktemp("unsure") / "float32", check=False)

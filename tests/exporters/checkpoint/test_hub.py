@@ -1,65 +1,19 @@
 """Downloads, against a hub that these tests serve themselves on the loopback address."""
 
-import hashlib
-import json
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-
 import pytest
 import tiny_models
 import torch
+from mock_hub import COMMIT, serving
 from running import assert_short_error, seqedge_command
 from safetensors.torch import load_file
 
 import seqedge
 
-COMMIT = "a" * 40
-
 
 @pytest.fixture
 def hub(tmp_path):
-    files, requests = {}, []
-
-    class Hub(BaseHTTPRequestHandler):
-        def answer(self):
-            path = self.path.partition("?")[0]
-            requests.append(path)
-            if "/maker/model" not in path:
-                return 404, {"X-Error-Code": "RepoNotFound"}, b""
-            if "/tree/" in path:
-                listing = [
-                    {"type": "file", "path": name, "size": len(files[name]), "oid": "0"} for name in files
-                ]
-                return 200, {}, json.dumps(listing).encode()
-            if path.startswith("/api/"):
-                siblings = [{"rfilename": name} for name in files]
-                return (
-                    200,
-                    {},
-                    json.dumps({"id": "maker/model", "sha": COMMIT, "siblings": siblings}).encode(),
-                )
-            data = files[path.rpartition("/")[2]]
-            return 200, {"X-Repo-Commit": COMMIT, "ETag": hashlib.sha256(data).hexdigest()}, data
-
-        def do_HEAD(self):
-            status, headers, data = self.answer()
-            self.send_response(status)
-            for name, value in (headers | {"Content-Length": len(data)}).items():
-                self.send_header(name, value)
-            self.end_headers()
-            return data
-
-        def do_GET(self):
-            self.wfile.write(self.do_HEAD())
-
-        def log_message(self, *_):
-            pass
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Hub) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        env = {"HF_ENDPOINT": f"http://127.0.0.1:{server.server_port}", "HF_HOME": str(tmp_path / "hub")}
-        yield files, requests, env | {"SEQEDGE_CACHE": str(tmp_path / "cache")}
-        server.shutdown()
+    with serving(tmp_path) as hub:
+        yield hub.models.setdefault("maker/model", {}), hub.requests, hub.env
 
 
 def test_a_model_with_only_a_pickle_is_downloaded_once_and_then_needs_no_hub(

@@ -14,11 +14,6 @@ from seqedge.runtime.model import Model, search_job
 TEXTS = tiny_models.sentences(12, seed=4)
 
 
-@pytest.fixture(scope="module")
-def unsure(tmp_path_factory):
-    return tiny_models.marian(tmp_path_factory.mktemp("unsure"), steps=25)
-
-
 def tokens_of_both(checkpoint, bundle, beam):
     model, reference = Model(bundle), transformers.MarianMTModel.from_pretrained(checkpoint)
     prompts = [model.direction(None, None).prompt(text) for text in TEXTS]

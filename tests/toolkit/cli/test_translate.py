@@ -1,13 +1,10 @@
-import io
 import json
-import logging
 import subprocess
 import sys
+from functools import partial
 
 import pytest
 from fake_models import FakeModel, rot13, use_model
-
-from seqedge.cli.app import run
 
 
 @pytest.fixture
@@ -18,20 +15,8 @@ def model(monkeypatch, tmp_path):
 
 
 @pytest.fixture
-def translate(model, monkeypatch, capsysbinary, tmp_path):
-    monkeypatch.chdir(tmp_path)
-    logger = logging.getLogger("seqedge")
-    monkeypatch.setattr(logger, "propagate", logger.propagate)
-
-    def translate(*arguments, stdin=b""):
-        monkeypatch.setattr(logger, "handlers", [])
-        monkeypatch.setattr(sys, "argv", ["seqedge", "translate", *arguments])
-        monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(stdin)))
-        status = run()
-        output, errors = capsysbinary.readouterr()
-        return status, output.decode(), errors.decode()
-
-    return translate
+def translate(model, command):
+    return partial(command, "translate")
 
 
 def test_each_argument_gives_a_line(translate):
