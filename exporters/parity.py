@@ -25,17 +25,25 @@ def can_check() -> bool:
 def check_parity(checkpoint: Checkpoint, bundle: Bundle) -> None:
     spec, start = bundle.manifest.spec, bundle.manifest.generation.start_token
     random = np.random.default_rng(0)
+    padding = checkpoint.config.values.get("pad_token_id")
+
+    def draw(vocabulary: int, length: int) -> list[int]:
+        """No text holds the padding token, and M2M100 gives it no position."""
+        tokens = random.integers(vocabulary, size=length).tolist()
+        return [(token + 1) % vocabulary if token == padding else token for token in tokens]
+
     sources, targets = [], []
     for lengths in _LENGTHS:
         source_length, target_length = (min(length, spec.longest_sequence) for length in lengths)
-        sources.append(random.integers(spec.encoder.vocabulary, size=source_length).tolist())
-        targets.append(random.integers(spec.decoder.vocabulary, size=target_length).tolist())
+        sources.append(draw(spec.encoder.vocabulary, source_length))
+        targets.append(draw(spec.decoder.vocabulary, target_length))
     # A spread of the vocabulary, with both its ends, where the special tokens are.
     every = np.arange(spec.decoder.vocabulary)
     watched = np.unique([*every[:32], *every[-32:], *every[:: len(every) // 1000 + 1]]).tolist()
 
     ours = forced_logits(Model(bundle), sources, targets, watched)
-    theirs = _pytorch_logits(checkpoint, sources, [[start, *target[:-1]] for target in targets])
+    untied = spec.output_table != spec.decoder.table
+    theirs = _pytorch_logits(checkpoint, sources, [[start, *target[:-1]] for target in targets], untied)
     for actual, expected in zip(ours, theirs, strict=True):
         difference = float(np.abs(actual - expected[:, watched]).max())
         # float32 itself is the limit where logits are large.
@@ -62,11 +70,13 @@ def forced_logits(
 
 
 def _pytorch_logits(
-    checkpoint: Checkpoint, sources: list[list[int]], inputs: list[list[int]]
+    checkpoint: Checkpoint, sources: list[list[int]], inputs: list[list[int]], untied: bool
 ) -> list[Floats]:
     import torch
     import transformers
 
+    # Transformers 5 saves every T5 as tied, and 4 would then discard the output layer.
+    changes = {"tie_word_embeddings": False} if untied and transformers.__version__.startswith("4.") else {}
     logs = transformers.utils.logging
     verbosity, had_bars = logs.get_verbosity(), logs.is_progress_bar_enabled()
     logs.set_verbosity_error()
@@ -74,7 +84,11 @@ def _pytorch_logits(
     try:
         with warnings.catch_warnings(action="ignore"), torch.inference_mode():
             model = transformers.AutoModelForSeq2SeqLM.from_pretrained(
-                checkpoint.folder, dtype=torch.float32, local_files_only=True, trust_remote_code=False
+                checkpoint.folder,
+                dtype=torch.float32,
+                local_files_only=True,
+                trust_remote_code=False,
+                **changes,
             ).eval()
             return [
                 model(torch.tensor([source]), decoder_input_ids=torch.tensor([tokens])).logits[0].numpy()

@@ -5,10 +5,11 @@ from typing import Literal
 
 from seqedge.runtime.spec import ModelSpec
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # the newest that can be read; a bundle states the oldest that has all it uses
 MANIFEST_FILE = "manifest.json"
 
 Precision = Literal["float32", "int8", "int4"]
+TokenizerKind = Literal["tokenizers", "marian", "sentencepiece"]
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,24 @@ class Route:
     source: str | None
     target: str | None
     prefix: str = ""
+    source_token: int | None = None  # of a model with language tokens
+    target_token: int | None = None
+
+
+@dataclass(frozen=True)
+class Language:
+    name: str  # the model's own, such as zho_Hant
+    code: str
+    token: int
+
+
+@dataclass(frozen=True)
+class LanguageTokens:
+    """The model translates between any two of these. Its one route names the usual pair, if it has one."""
+
+    languages: tuple[Language, ...]
+    source_last: bool = False  # the source's token follows the end token, and doesn't lead the text
+    target_starts: bool = False  # the target's token is the start token, and isn't forced after that
 
 
 @dataclass(frozen=True)
@@ -48,7 +67,7 @@ class GenerationSettings:
 
 @dataclass(frozen=True)
 class TokenizerSettings:
-    kind: Literal["tokenizers", "marian"]
+    kind: TokenizerKind
     files: dict[str, str]  # role -> file name
     trained_length: int
     clean_up_spaces: bool = False
@@ -90,4 +109,5 @@ class Manifest:
     files: dict[str, FileRecord] = field(default_factory=dict)
     loss: QuantizationLoss | None = None
     oldest_onnxruntime: str = "1.32"
-    format_version: int = FORMAT_VERSION
+    format_version: int = 1
+    language_tokens: LanguageTokens | None = None

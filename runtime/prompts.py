@@ -1,7 +1,7 @@
 """A text as the model is given it in one direction."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from seqedge.runtime.errors import InputError
 from seqedge.runtime.manifest import GenerationSettings, Manifest, Route
@@ -19,4 +19,12 @@ def prompt_for(manifest: Manifest, tokenizer: Tokenizer, route: Route, text: str
         text.encode()
     except UnicodeEncodeError as error:
         raise InputError(f"A text holds {text[error.start]!a}, which is not a character.") from error
-    return Prompt(tokenizer.encode(route.prefix + text), manifest.generation)
+    source, settings = tokenizer.encode(route.prefix + text), manifest.generation
+    if tokens := manifest.language_tokens:
+        assert route.source_token is not None and route.target_token is not None
+        source = [*source, route.source_token] if tokens.source_last else [route.source_token, *source]
+        if tokens.target_starts:
+            settings = replace(settings, start_token=route.target_token, forced_first_token=None)
+        else:
+            settings = replace(settings, forced_first_token=route.target_token)
+    return Prompt(source, settings)

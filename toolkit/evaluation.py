@@ -87,7 +87,9 @@ def evaluate(
     for name, bundle in zip(names, bundles, strict=True):
         translator = Translator(bundle.folder, threads=threads, batch_size=batch_size)
         started = time.perf_counter()
-        results = translator.translate(sources, source=route.source, target=route.target, beam=beam, raw=raw)
+        results = translator.translate(
+            sources, source=source or route.source, target=target or route.target, beam=beam, raw=raw
+        )
         seconds = time.perf_counter() - started
         outputs.append([result.text for result in results])
         quality = bleu.corpus_score(outputs[-1], None).score, chrf.corpus_score(outputs[-1], None).score

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from seqedge.runtime.bundle import open_bundle
-from seqedge.runtime.manifest import Origin, QuantizationLoss, Route
+from seqedge.runtime.manifest import Language, Origin, QuantizationLoss, Route
 
 if TYPE_CHECKING:
     import onnx
@@ -31,6 +31,7 @@ class GraphReport:
 class BundleReport:
     source: Origin
     languages: tuple[Route, ...]
+    language_tokens: tuple[Language, ...]  # the model translates between any two of these
     precision: str
     size: int  # in bytes
     loss: QuantizationLoss | None
@@ -51,6 +52,7 @@ def inspect(bundle: str | os.PathLike[str]) -> BundleReport:
     return BundleReport(
         manifest.origin,
         manifest.routes,
+        manifest.language_tokens.languages if manifest.language_tokens else (),
         manifest.precision,
         opened.size,
         manifest.loss,

@@ -29,6 +29,12 @@ class Checkpoint:
         return read_settings(self.folder / "tokenizer_config.json")
 
     @cached_property
+    def tokenizer_class(self) -> str:
+        """`MBart50` for MBart50TokenizerFast, and empty where none is stated."""
+        stated = self.tokenizer_config.get("tokenizer_class", self.config.get("tokenizer_class", ""))
+        return stated.removesuffix("Fast").removesuffix("Tokenizer")
+
+    @cached_property
     def generation_config(self) -> Settings:
         """Checkpoints older than generation_config.json keep these settings in config.json."""
         file = self.folder / "generation_config.json"
@@ -53,7 +59,10 @@ class Checkpoint:
         names = stated if isinstance(stated, list) else [stated]
         return ", ".join(name for name in names if isinstance(name, str)) or None
 
+    def has(self, name: str) -> bool:
+        return (self.folder / name).is_file()
+
     def read(self, name: str) -> bytes:
-        if not (self.folder / name).is_file():
+        if not self.has(name):
             raise CheckpointError(f"{self.name} has no {name}. Save the tokenizer beside the model.")
         return (self.folder / name).read_bytes()

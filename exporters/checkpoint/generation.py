@@ -12,6 +12,12 @@ _STOPPING: dict[Any, Literal["heuristic", "early", "never"]] = {
     "never": "never",
 }
 
+# The start token of a family's configs that state none.
+_STARTS_WITH = {
+    **dict.fromkeys(("bart", "m2m_100"), "eos_token_id"),
+    **dict.fromkeys(("marian", "mt5", "pegasus", "t5"), "pad_token_id"),
+}
+
 # Settings that change what a search finds and that ours can't follow, with their neutral values.
 _UNSUPPORTED = {
     "num_beam_groups": 1,
@@ -33,10 +39,13 @@ def generation_settings(checkpoint: Checkpoint, vocabulary: int) -> GenerationSe
     def tokens(key: str, settings: Settings = config) -> tuple[int, ...]:
         return _tokens(settings, key, settings.values.get(key), vocabulary)
 
-    def required(key: str) -> tuple[int, ...]:
-        if found := tokens(key) or tokens(key, checkpoint.config):
-            return found
-        raise config.refusal(key)
+    def required(*keys: str) -> tuple[int, ...]:
+        for key in keys:
+            if found := tokens(key) or tokens(key, checkpoint.config):
+                return found
+        raise config.refusal(keys[0])
+
+    family = checkpoint.config.need("model_type", str)
 
     end_tokens = required("eos_token_id")
     bad_words: list[object] = config.get("bad_words_ids", [])
@@ -45,7 +54,7 @@ def generation_settings(checkpoint: Checkpoint, vocabulary: int) -> GenerationSe
     if config.get("repetition_penalty", 1.0) <= 0:
         raise config.refusal("repetition_penalty")
     return GenerationSettings(
-        start_token=required("decoder_start_token_id")[0],
+        start_token=required("decoder_start_token_id", _STARTS_WITH.get(family, "bos_token_id"))[0],
         end_tokens=end_tokens,
         forced_first_token=min(tokens("forced_bos_token_id"), default=None),
         forced_last_token=min(tokens("forced_eos_token_id"), default=None),

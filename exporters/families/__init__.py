@@ -3,25 +3,38 @@
 from collections.abc import Callable
 
 from seqedge.exporters.checkpoint.folder import Checkpoint
-from seqedge.exporters.families import marian, t5
+from seqedge.exporters.families import bart, m2m_100, marian, mbart, pegasus, t5
 from seqedge.exporters.families.description import Description
 from seqedge.runtime.errors import CheckpointError
 
-FAMILIES: dict[str, Callable[[Checkpoint], Description]] = {"marian": marian.describe, "t5": t5.describe}
+FAMILIES: dict[str, Callable[[Checkpoint], Description]] = {
+    "bart": bart.describe,
+    "m2m_100": m2m_100.describe,
+    "marian": marian.describe,
+    "mbart": mbart.describe,
+    "mt5": t5.describe,
+    "pegasus": pegasus.describe,
+    "t5": t5.describe,
+}
 
 
 def family_of(checkpoint: Checkpoint) -> str:
-    """Needs only the checkpoint's config."""
+    """Refuses what can't be exported. Needs only the checkpoint's config."""
     config = checkpoint.config
     family = config.need("model_type", str)
-    if "auto_map" in config.values:
+    if "auto_map" in config.values or "auto_map" in checkpoint.tokenizer_config.values:
         raise CheckpointError(f"{checkpoint.name} needs remote code (auto_map), and seqedge runs none.")
     if "quantization_config" in config.values:
         raise CheckpointError(f"{checkpoint.name} is already quantized. Export its unquantized original.")
-    if family not in FAMILIES:
-        kind = "" if config.get("is_encoder_decoder", False) else ", which is not an encoder-decoder"
+    if not config.get("is_encoder_decoder", family in FAMILIES):
+        classes: list[object] = config.get("architectures", [])
+        name = classes[0] if classes and family in FAMILIES else family
         raise CheckpointError(
-            f"{checkpoint.name} has the unsupported architecture {family!r}{kind}. "
+            f"{checkpoint.name} has the unsupported architecture {name!r}, which is not an encoder-decoder. "
             f"Supported: {', '.join(FAMILIES)}."
+        )
+    if family not in FAMILIES:
+        raise CheckpointError(
+            f"{checkpoint.name} has the unsupported architecture {family!r}. Supported: {', '.join(FAMILIES)}."
         )
     return family

@@ -7,7 +7,6 @@ from functools import partial
 import numpy as np
 
 from seqedge.exporters.checkpoint.state import State
-from seqedge.runtime.manifest import Route, TokenizerSettings
 from seqedge.runtime.spec import Activation, ModelSpec, StackSpec
 from seqedge.runtime.tensors import Floats
 
@@ -27,9 +26,6 @@ ACTIVATIONS: dict[str, Activation] = {
 class Description:
     spec: ModelSpec
     weights: Weights  # under our names, read as they are asked for
-    routes: tuple[Route, ...]
-    tokenizer: TokenizerSettings
-    tokenizer_files: Mapping[str, bytes]
 
 
 @dataclass(frozen=True)

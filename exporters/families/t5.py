@@ -1,11 +1,8 @@
-"""T5, with v1.1 and Flan-T5."""
-
-import re
+"""T5, with v1.1, Flan-T5, mT5 and MADLAD-400."""
 
 import numpy as np
 
 from seqedge.exporters.checkpoint.folder import Checkpoint
-from seqedge.exporters.checkpoint.settings import Settings
 from seqedge.exporters.families.description import (
     ACTIVATIONS,
     Description,
@@ -15,8 +12,6 @@ from seqedge.exporters.families.description import (
     layer_weights,
     norm,
 )
-from seqedge.exporters.families.tokenizers import t5_tokenizer, tokenizer_settings
-from seqedge.runtime.manifest import Route
 from seqedge.runtime.spec import ModelSpec, StackSpec
 from seqedge.runtime.tensors import Ids
 
@@ -30,8 +25,11 @@ _RELATIVE_BIAS = "{}.block.0.layer.{}.relative_attention_bias.weight"
 
 def describe(checkpoint: Checkpoint) -> Description:
     config, state = checkpoint.config, checkpoint.state
-    activation, gated = config.choice("feed_forward_proj", _FEED_FORWARDS, "relu")
-    tied = config.get("tie_word_embeddings", True)
+    is_mt5 = config.need("model_type", str) == "mt5"
+    activation, gated = config.choice("feed_forward_proj", _FEED_FORWARDS, "gated-gelu" if is_mt5 else "relu")
+    if "dense_act_fn" in config.values:  # saved beside it, and Transformers lets it win
+        activation = config.choice("dense_act_fn", ACTIVATIONS, "relu")
+    tied = config.get("tie_word_embeddings", not is_mt5)
     embeddings = ["shared.weight", "encoder.embed_tokens.weight", "decoder.embed_tokens.weight"]
     tables = find_tables(
         state,
@@ -56,7 +54,7 @@ def describe(checkpoint: Checkpoint) -> Description:
         position_range=config.size("relative_attention_max_distance", 128),
         scaled_attention=False,
         # Transformers 5 saves every T5 as tied, and says by another key whether the output is scaled.
-        output_scale=width**-0.5 if config.get("scale_decoder_outputs", tied) else 1.0,
+        output_scale=width**-0.5 if config.get("scale_decoder_outputs", tied and not is_mt5) else 1.0,
     )
 
     def weights() -> Weights:
@@ -69,9 +67,7 @@ def describe(checkpoint: Checkpoint) -> Description:
             yield f"{side}.positions", bias[bucket_by_offset(side == "encoder", buckets, reach)]
         state.ignore(_RELATIVE_BIAS.format("decoder", "1.EncDecAttention"))  # saved by early releases, unused
 
-    files = {"tokenizer.json": t5_tokenizer(checkpoint)}
-    tokenizer = tokenizer_settings(checkpoint, spec, "tokenizers", {"tokenizer": "tokenizer.json"})
-    return Description(spec, weights(), _routes(config), tokenizer, files)
+    return Description(spec, weights())
 
 
 def bucket_by_offset(both_ways: bool, buckets: int, reach: int) -> Ids:
@@ -99,13 +95,3 @@ def _layer_names(gated: bool) -> LayerNames:
         contract=feed_forward + "wo",
         feed_forward_norm="{block}.layer_norm",
     )
-
-
-def _routes(config: Settings) -> tuple[Route, ...]:
-    tasks = Settings(config.name, config.get("task_specific_params", {}))
-    routes = [
-        Route(pair[1], pair[2], Settings(config.name, tasks.need(task, dict)).get("prefix", ""))
-        for task in tasks.values
-        if (pair := re.fullmatch(r"translation_([a-z]+)_to_([a-z]+)", task))
-    ]
-    return tuple(routes) or (Route(None, None),)

@@ -7,13 +7,15 @@ from itertools import cycle
 
 import numpy as np
 
-from seqedge.runtime.manifest import Route
+from seqedge.runtime.manifest import Manifest, Route
 from seqedge.runtime.model import Model
 from seqedge.runtime.prompts import Prompt, prompt_for
+from seqedge.runtime.routes import choose_route
 
 _CALIBRATION = 128
 _MOST_OF_USERS = 256
 _PROBE = 48
+_LANGUAGES = 64
 _LONGEST = 96  # tokens
 
 
@@ -26,7 +28,7 @@ class Samples:
 
 def choose_samples(model: Model, own_text: Sequence[str] = ()) -> Samples:
     """The user's sentences come first, then shipped ones in the source language, then made-up ones."""
-    routes = model.manifest.routes
+    routes, varied = _routes(model.manifest)
     shipped = _spread(_shipped(routes[0].source))
     own = _spread(list(dict.fromkeys(filter(None, map(str.strip, own_text)))))
     if len(own) >= 2 * _PROBE:
@@ -36,8 +38,28 @@ def choose_samples(model: Model, own_text: Sequence[str] = ()) -> Samples:
     else:
         probe, origin = _made_up(model, _PROBE, seed=1), "text sampled from the vocabulary"
     texts = own[:_MOST_OF_USERS]
-    texts += (shipped + _made_up(model, _CALIBRATION, seed=0))[: max(0, _CALIBRATION - len(texts))]
-    return Samples(_encode(model, texts, routes), _encode(model, probe, routes), origin)
+    made_up = _made_up(model, _CALIBRATION, seed=0)
+    # A model that reads many languages gets half of its text from all of its vocabulary.
+    others = _encode(model, made_up[_CALIBRATION // 2 :], varied) if varied else []
+    texts += (shipped + made_up)[: max(0, _CALIBRATION - len(others) - len(texts))]
+    return Samples(_encode(model, texts, routes) + others, _encode(model, probe, routes), origin)
+
+
+def _routes(manifest: Manifest) -> tuple[Sequence[Route], Sequence[Route]]:
+    """The directions for text in one language, and those for text in any, if the model reads many."""
+    if not manifest.language_tokens:
+        return manifest.routes, ()
+    usual, languages = manifest.routes[0], manifest.language_tokens.languages
+    if usual.source_token is not None:
+        return [usual], ()
+    names = _spread([language.name for language in languages])
+    source = next((language.name for language in languages if language.code == "en"), names[0])
+    targets: Sequence[str | None] = names[:_LANGUAGES] if usual.target_token is None else [None]
+    sources = names[-_LANGUAGES:]
+    return (
+        [choose_route(manifest, source, target) for target in targets],
+        [choose_route(manifest, *pair) for pair in zip(sources, cycle(targets))],
+    )
 
 
 def _shipped(language: str | None) -> list[str]:

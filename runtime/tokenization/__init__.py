@@ -42,10 +42,10 @@ def open_tokenizer(bundle: Bundle) -> Tokenizer:
     settings = bundle.manifest.tokenizer
     files = {role: (bundle.folder / name).read_bytes() for role, name in settings.files.items()}
     try:
-        if settings.kind == "marian":
-            from seqedge.runtime.tokenization.marian import MarianTokenizer
+        if settings.kind != "tokenizers":
+            from seqedge.runtime.tokenization.pieces import PieceTokenizer
 
-            return MarianTokenizer(files)
+            return PieceTokenizer(files, target_marks=settings.kind == "marian")
         from seqedge.runtime.tokenization.pipeline import PipelineTokenizer
 
         return PipelineTokenizer(files["tokenizer"])

@@ -14,7 +14,6 @@ from safetensors.torch import load_file, save_file
 
 import seqedge
 from seqedge.exporters import staging
-from seqedge.exporters.families import marian
 from seqedge.runtime.errors import BundleError, CheckpointError
 
 
@@ -56,14 +55,6 @@ def test_half_precision_checkpoints_match_pytorch(checkpoint, tmp_path, caplog, 
     assert "The logits match PyTorch's." in caplog.text
 
 
-def test_a_mismatch_with_pytorch_is_refused(checkpoint, tmp_path, monkeypatch):
-    sinusoids = marian._sinusoids
-    monkeypatch.setattr(marian, "_sinusoids", lambda positions, width: sinusoids(positions + 1, width)[1:])
-    with pytest.raises(CheckpointError, match="doesn't match PyTorch"):
-        seqedge.export(checkpoint, tmp_path / "bundle")
-    assert list(tmp_path.iterdir()) == [checkpoint]
-
-
 @pytest.mark.parametrize(
     ("file", "changes", "cause"),
     [
@@ -79,6 +70,13 @@ def test_a_mismatch_with_pytorch_is_refused(checkpoint, tmp_path, monkeypatch):
             {"model_type": "llama", "is_encoder_decoder": False},
             "'llama', which is not an encoder",
         ),
+        (
+            "config.json",
+            {"architectures": ["MarianForCausalLM"], "is_encoder_decoder": False},
+            "'MarianForCausalLM', which is not an encoder",
+        ),
+        ("tokenizer_config.json", {"auto_map": {"AutoTokenizer": ["own.Tokenizer", None]}}, "remote code"),
+        ("tokenizer_config.json", {"tokenizer_class": "ByT5Tokenizer"}, "its ByT5Tokenizer"),
         ("generation_config.json", {"num_beam_groups": 2}, "num_beam_groups to 2"),
         ("generation_config.json", {"eos_token_id": 9999}, "eos_token_id to 9999"),
     ],

@@ -21,17 +21,17 @@ def respelled(sentence):
     return " ".join(WORDS[(WORDS.index(word) + 1) % len(WORDS)] for word in sentence.split())
 
 
-def piece_model(**special_ids):
+def piece_model(vocab_size=64, **options):
     data = io.BytesIO()
     sentencepiece.SentencePieceTrainer.train(
         sentence_iterator=iter([*sentences(300, 0), "translate English to German: French"]),
         model_writer=data,
-        vocab_size=64,
+        vocab_size=vocab_size,
         hard_vocab_limit=False,
         character_coverage=1.0,
         minloglevel=2,
         num_threads=1,
-        **special_ids,
+        **options,
     )
     return data.getvalue()
 
@@ -66,9 +66,9 @@ def marian(folder, steps=0, marks=(), languages=("eng", "deu"), **changes):
     return finish(model, folder, steps)
 
 
-def t5(folder, steps=0, **changes):
+def t5(folder, steps=0, marks=(), **changes):
     folder.mkdir(parents=True, exist_ok=True)
-    data = piece_model(pad_id=0, eos_id=1, unk_id=2, bos_id=-1)
+    data = piece_model(pad_id=0, eos_id=1, unk_id=2, bos_id=-1, user_defined_symbols=list(marks))
     (folder / "spiece.model").write_bytes(data)
     (folder / "tokenizer_config.json").write_text(
         json.dumps({"extra_ids": 2, "tokenizer_class": "T5Tokenizer"})
@@ -81,12 +81,12 @@ def t5(folder, steps=0, **changes):
     )
 
 
-def finish(model, folder, steps):
+def finish(model, folder, steps, disturb=True):
     """Trains on the toy task, and saves. With no steps, every weight is still made to matter."""
     model.config.save_pretrained(folder)
     if steps:
         train(model, transformers.AutoTokenizer.from_pretrained(folder), sentences(32 * steps, 1), respelled)
-    else:
+    elif disturb:
         with torch.no_grad():
             for parameter in model.parameters():
                 if parameter.ndim == 1:
@@ -96,26 +96,32 @@ def finish(model, folder, steps):
 
 
 def train(model, tokenizer, sources, task, batch=32):
+    def inputs_for(texts):
+        inputs = tokenizer(
+            texts, text_target=[task(text) for text in texts], padding=True, return_tensors="pt"
+        )
+        inputs["labels"][inputs["labels"] == tokenizer.pad_token_id] = -100
+        return inputs
+
+    fit(model, inputs_for, sources, batch)
+
+
+def fit(model, inputs_for, sources, batch=32):
     threads = torch.get_num_threads()
     torch.set_num_threads(1)  # faster at this size
     optimizer = torch.optim.Adam(model.parameters())
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, 4e-3, total_steps=len(sources) // batch)
     for start in range(0, len(sources), batch):
-        texts = sources[start : start + batch]
-        inputs = tokenizer(
-            texts, text_target=[task(text) for text in texts], padding=True, return_tensors="pt"
-        )
-        inputs["labels"][inputs["labels"] == tokenizer.pad_token_id] = -100
-        model(**inputs).loss.backward()
+        model(**inputs_for(sources[start : start + batch])).loss.backward()
         optimizer.step()
         optimizer.zero_grad()
         schedule.step()
     torch.set_num_threads(threads)
 
 
-def generate(checkpoint, texts, beam, **settings):
+def generate(checkpoint, texts, beam, tokenizer=None, **settings):
     """Transformers' output for a padded batch: the outside truth."""
-    tokenizer = transformers.AutoTokenizer.from_pretrained(checkpoint)
+    tokenizer = tokenizer or transformers.AutoTokenizer.from_pretrained(checkpoint)
     model = transformers.AutoModelForSeq2SeqLM.from_pretrained(checkpoint, dtype=torch.float32)
     inputs = tokenizer(texts, padding=True, return_tensors="pt")
     ids = model.generate(**inputs, num_beams=beam, **{"max_new_tokens": 60} | settings)

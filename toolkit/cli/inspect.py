@@ -4,12 +4,15 @@ import dataclasses
 import json
 import re
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 import seqedge
 from seqedge.cli.tables import describe_loss, megabytes, print_table
+
+if TYPE_CHECKING:
+    from seqedge.inspection import BundleReport
 
 
 def inspect(
@@ -27,13 +30,12 @@ def inspect(
         print(json.dumps(dataclasses.asdict(report), indent=2))
         return
     source = report.source
-    pairs = (f"{route.source or 'unstated'} -> {route.target or 'unstated'}" for route in report.languages)
     print_table(
         [
             ("Source", source.name + (f" at {source.revision}" if source.revision else "")),
             ("Family", source.family),
             ("Licence", source.licence or "not stated"),
-            ("Languages", ", ".join(pairs)),
+            ("Languages", _languages(report)),
             ("Precision", report.precision),
             ("Size", megabytes(report.size)),
             *([("Agreement", describe_loss(report.loss))] if report.loss else []),
@@ -53,3 +55,11 @@ def inspect(
             for tensor in tensors
         ]
         print_table(list(dict.fromkeys(rows)), indent="  ")
+
+
+def _languages(report: "BundleReport") -> str:
+    pairs = [f"{route.source or 'unstated'} -> {route.target or 'unstated'}" for route in report.languages]
+    if not report.language_tokens:
+        return ", ".join(pairs)
+    usual = f"{pairs[0]} by default, or " if report.languages[0].target else ""
+    return f"{usual}any two of {', '.join(language.name for language in report.language_tokens)}"

@@ -4,12 +4,14 @@ import numpy as np
 import pytest
 import tiny_models
 import torch
+import transformers
 from running import raw_texts
 from safetensors.torch import load_file, save_file
 from transformers.models.t5.modeling_t5 import T5Attention
 
 import seqedge
 from seqedge.exporters.families.t5 import bucket_by_offset
+from seqedge.runtime.model import Model
 
 SENTENCES = [
     "We have 5 dogs.",
@@ -77,3 +79,25 @@ def test_an_untied_output_layer_is_kept_apart_and_unscaled(tmp_path):
     bundle = seqedge.export(checkpoint, tmp_path / "bundle")
     spec = json.loads((bundle / "manifest.json").read_text("utf-8"))["spec"]
     assert (spec["output_table"], spec["output_scale"]) == ("output_table", 1)
+
+
+def test_madlad_is_told_its_target_by_a_mark(tmp_path):
+    marks = ["<2de>", "<2zh>", "<2zh_Hant>", "<2translate>"]
+    checkpoint = tiny_models.t5(tmp_path / "checkpoint", marks=marks, feed_forward_proj="gated-gelu")
+    model = Model(seqedge.export(checkpoint, tmp_path / "bundle"))
+    tokenizer = transformers.AutoTokenizer.from_pretrained(checkpoint)
+    for target, mark in zip(("German", "zh-CN", "zh-TW"), marks, strict=False):
+        assert (
+            model.direction(None, target).prompt("red cat").source == tokenizer(f"{mark} red cat").input_ids
+        )
+    assert len(model.manifest.routes) == 3
+
+
+@pytest.mark.large
+def test_t5_base_writes_what_transformers_writes(tmp_path):
+    bundle = seqedge.export("google-t5/t5-base", tmp_path / "bundle")
+    prompts = [f"translate English to German: {text}" for text in SENTENCES]
+    for beam in (1, 4):
+        assert raw_texts(bundle, SENTENCES, beam, "de") == tiny_models.generate(
+            "google-t5/t5-base", prompts, beam
+        )

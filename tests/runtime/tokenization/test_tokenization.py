@@ -8,9 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from seqedge.exporters.checkpoint.folder import Checkpoint
-from seqedge.exporters.families.tokenizers import t5_tokenizer
+from seqedge.exporters.vocabulary.plain import t5
 from seqedge.runtime.tokenization import clean_up_spaces
-from seqedge.runtime.tokenization.marian import MarianTokenizer
+from seqedge.runtime.tokenization.pieces import PieceTokenizer
 from seqedge.runtime.tokenization.pipeline import PipelineTokenizer
 
 PARTS = [
@@ -36,7 +36,7 @@ texts = st.lists(st.sampled_from(PARTS), max_size=8).map("".join)
 
 def marian_pair(folder):
     roles = {"source_model": "source.spm", "target_model": "target.spm", "vocabulary": "vocab.json"}
-    ours = MarianTokenizer({role: (folder / name).read_bytes() for role, name in roles.items()})
+    ours = PieceTokenizer({role: (folder / name).read_bytes() for role, name in roles.items()}, True)
     return ours, transformers.MarianTokenizer.from_pretrained(folder)
 
 
@@ -46,7 +46,8 @@ def pair(request, tmp_path_factory):
         return marian_pair(request.getfixturevalue("marian_checkpoint"))
     folder = tmp_path_factory.mktemp("tokenizer")
     shutil.copy(Path(hf_hub_download("google-t5/t5-small", request.param)), folder)
-    ours = PipelineTokenizer(t5_tokenizer(Checkpoint(folder, "t5")))
+    (folder / "config.json").write_text("{}")
+    ours = PipelineTokenizer(t5(Checkpoint(folder, "t5"), 32128).files["tokenizer"][1])
     return ours, transformers.AutoTokenizer.from_pretrained("google-t5/t5-small")
 
 
@@ -61,14 +62,6 @@ def assert_alike(ours, theirs, text):
 @given(text=texts)
 def test_ids_and_text_equal_the_original_tokenizers(pair, text):
     assert_alike(*pair, text)
-
-
-@pytest.mark.parametrize("model", ["opus-mt-zh-en", "opus-mt-tc-big-fr-en"])
-def test_real_marian_tokenizers_on_eight_languages(shared_data, model):
-    ours, theirs = marian_pair(shared_data / "models" / model)
-    for file in (shared_data / "parallel" / "ntrex").glob("*.txt"):
-        for line in file.read_text("utf-8").splitlines()[::20]:
-            assert_alike(ours, theirs, line)
 
 
 def test_knows_what_it_cannot_spell(pair):

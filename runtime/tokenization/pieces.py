@@ -1,6 +1,7 @@
-"""Marian's tokenizer: SentencePiece cuts the text, and a separate vocabulary numbers the pieces."""
+"""SentencePiece cuts the text, and a separate vocabulary numbers the pieces, as in Marian and M2M100."""
 
 import json
+import math
 import re
 from collections.abc import Mapping, Sequence
 from functools import cached_property
@@ -8,31 +9,38 @@ from functools import cached_property
 from sentencepiece import SentencePieceProcessor
 
 _END, _UNKNOWN, _PAD = "</s>", "<unk>", "<pad>"
-_SPECIAL = re.compile(f"({_END}|{_UNKNOWN}|{_PAD})")
 _TARGET_CODE = re.compile(r">>.*?<<", re.DOTALL)
 
 
-class MarianTokenizer:
-    def __init__(self, files: Mapping[str, bytes]) -> None:
+class PieceTokenizer:
+    def __init__(self, files: Mapping[str, bytes], target_marks: bool) -> None:
+        """With `target_marks`, a leading `>>deu<<` is one piece."""
+        self._target_marks = target_marks
         self._source = SentencePieceProcessor(model_proto=files["source_model"])
-        self._target = SentencePieceProcessor(model_proto=files["target_model"])
+        own = files.get("target_model")
+        self._target = SentencePieceProcessor(model_proto=own) if own else self._source
         self._source_ids: dict[str, int] = json.loads(files["vocabulary"])
         separate = "target_vocabulary" in files
         self._target_ids = json.loads(files["target_vocabulary"]) if separate else self._source_ids
         self._joiner = self._target if separate else self._source
         self._unknown, self._end = self._source_ids[_UNKNOWN], self._source_ids[_END]
-        self.special_tokens: Sequence[str] = (_END, _UNKNOWN, _PAD)
+        whole = json.loads(files.get("whole_tokens", b"{}"))
+        self.special_tokens: Sequence[str] = tuple(whole.get("special", (_END, _UNKNOWN, _PAD)))
+        special = set(self.special_tokens)
+        self._whole = special.union(whole.get("added", ()))
+        longest_first = sorted(self._whole, key=len, reverse=True)
+        self._splitter = re.compile(f"({'|'.join(map(re.escape, longest_first))})")
         self._target_pieces = {
-            index: piece for piece, index in self._target_ids.items() if piece not in self.special_tokens
+            index: piece for piece, index in self._target_ids.items() if piece not in special
         }
 
     def encode(self, text: str) -> list[int]:
         pieces = []
-        for part in _SPECIAL.split(text):
-            if part in self.special_tokens:
+        for part in self._splitter.split(text):
+            if part in self._whole:
                 pieces.append(part)
                 continue
-            if code := _TARGET_CODE.match(part):
+            if self._target_marks and (code := _TARGET_CODE.match(part)):
                 pieces.append(code[0])
                 part = part[code.end() :]
             pieces += self._source.encode(part, out_type=str)
@@ -79,4 +87,6 @@ class MarianTokenizer:
     def source_pieces(self) -> dict[int, float]:
         model, ids = self._source, self._source_ids
         scores = {model.id_to_piece(index): model.get_score(index) for index in range(len(model))}
+        if min(scores.values()) < -100:  # a BPE model scores by rank, so Zipf's law stands in
+            scores = {piece: -math.log(10 - score) for piece, score in scores.items() if score < 0}
         return {ids[piece]: score for piece, score in scores.items() if piece in ids and score < 0}

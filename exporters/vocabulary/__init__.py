@@ -1,0 +1,45 @@
+"""A checkpoint's text side: its tokenizer, in a form that needs no Transformers, and its languages.
+
+It goes by the tokenizer's class, since checkpoints mix architectures and tokenizers freely.
+"""
+
+from collections.abc import Callable
+
+from seqedge.exporters.checkpoint.folder import Checkpoint
+from seqedge.exporters.vocabulary import marian, multilingual, plain
+from seqedge.exporters.vocabulary.record import Vocabulary
+
+# Each reader is also told how many tokens the model has.
+_READERS: dict[str, Callable[[Checkpoint, int], Vocabulary]] = {
+    "Bart": plain.byte_level,
+    "LED": plain.byte_level,
+    "M2M100": multilingual.m2m_100,
+    "MBart": multilingual.mbart,
+    "MBart50": multilingual.mbart,
+    "MT5": plain.t5,
+    "Marian": marian.marian,
+    "Mvp": plain.byte_level,
+    "Nllb": multilingual.nllb,
+    "Pegasus": plain.pegasus,
+    "Roberta": plain.byte_level,
+    "T5": plain.t5,
+}
+_USUAL_CLASS = {
+    "bart": "Bart",
+    "bigbird_pegasus": "Pegasus",
+    "led": "LED",
+    "longt5": "T5",
+    "m2m_100": "M2M100",
+    "marian": "Marian",
+    "mbart": "MBart",
+    "mt5": "T5",
+    "pegasus": "Pegasus",
+    "t5": "T5",
+}
+
+
+def vocabulary_of(checkpoint: Checkpoint, rows: int) -> Vocabulary:
+    name = checkpoint.tokenizer_class or _USUAL_CLASS.get(checkpoint.config.need("model_type", str), "")
+    if name == "M2M100" and not checkpoint.has("vocab.json") and checkpoint.has("tokenizer.json"):
+        name = "Nllb"  # it shares M2M100's model_type
+    return _READERS.get(name, plain.as_defined)(checkpoint, rows)
