@@ -12,6 +12,7 @@ from seqedge.runtime.errors import CheckpointError
 from seqedge.runtime.generation import Job
 from seqedge.runtime.model import Model
 from seqedge.runtime.search.forced import ForcedSearch
+from seqedge.runtime.spec import ModelSpec
 from seqedge.runtime.tensors import Floats
 
 _TOLERANCE = 1e-3
@@ -42,7 +43,7 @@ def check_parity(checkpoint: Checkpoint, bundle: Bundle) -> None:
     watched = np.unique([*every[:32], *every[-32:], *every[:: len(every) // 1000 + 1]]).tolist()
 
     ours = forced_logits(Model(bundle), sources, targets, watched)
-    untied = spec.output_table != spec.decoder.table
+    untied = isinstance(spec, ModelSpec) and spec.output_table != spec.decoder.table
     theirs = _pytorch_logits(checkpoint, sources, [[start, *target[:-1]] for target in targets], untied)
     for actual, expected in zip(ours, theirs, strict=True):
         difference = float(np.abs(actual - expected[:, watched]).max())
@@ -53,6 +54,13 @@ def check_parity(checkpoint: Checkpoint, bundle: Bundle) -> None:
                 "No bundle was written."
             )
     logging.getLogger("seqedge").info("The logits match PyTorch's.")
+
+
+def check_runs(bundle: Bundle) -> None:
+    """For graphs from elsewhere, where there is no original to compare with."""
+    logits = forced_logits(Model(bundle), [[5] * 3, [6] * 3, [7] * 9], [[5, 6, 7]] * 3, [5])
+    if not np.isfinite(logits).all():
+        raise CheckpointError(f"The graphs of {bundle.manifest.origin.name} give no finite logits.")
 
 
 def forced_logits(

@@ -65,15 +65,16 @@ def write_weights(folder: Path, tensors: Tensors) -> WeightFile:
 
 def weights_of(bundle: Bundle) -> WeightFile:
     """The graphs are the only index of the weight file."""
-    directory = {}
     graphs = bundle.manifest.graphs["cpu"]
-    for name in (graphs.encoder, graphs.decoder):
-        for tensor in onnx.load(bundle.folder / name, load_external_data=False).graph.initializer:
-            if place := {entry.key: entry.value for entry in tensor.external_data}:
-                if place["location"] != WEIGHTS_FILE or WEIGHTS_FILE not in bundle.manifest.files:
-                    raise BundleError(
-                        f"{bundle.folder / name} points at {place['location']!r} for its weights."
-                    )
-                dtype = onnx.helper.tensor_dtype_to_np_dtype(tensor.data_type)
-                directory[tensor.name] = Stored(np.dtype(dtype), tuple(tensor.dims), int(place["offset"]))
-    return WeightFile(bundle.folder, directory)
+    return WeightFile(bundle.folder, stored_in(bundle, graphs.encoder) | stored_in(bundle, graphs.decoder))
+
+
+def stored_in(bundle: Bundle, graph: str) -> dict[str, Stored]:
+    directory = {}
+    for tensor in onnx.load(bundle.folder / graph, load_external_data=False).graph.initializer:
+        if place := {entry.key: entry.value for entry in tensor.external_data}:
+            if place["location"] != WEIGHTS_FILE or WEIGHTS_FILE not in bundle.manifest.files:
+                raise BundleError(f"{bundle.folder / graph} points at {place['location']!r} for its weights.")
+            dtype = onnx.helper.tensor_dtype_to_np_dtype(tensor.data_type)
+            directory[tensor.name] = Stored(np.dtype(dtype), tuple(tensor.dims), int(place["offset"]))
+    return directory

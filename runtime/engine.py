@@ -5,11 +5,12 @@ from collections.abc import Callable
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 
 from seqedge.runtime.decoder import Decoder
+from seqedge.runtime.decoder_role import AnyDecoder
 from seqedge.runtime.generation import Job, generate
 from seqedge.runtime.scheduler import SourceQueue, limits_for
 from seqedge.runtime.search.roles import Hypothesis
 from seqedge.runtime.sessions import Sessions
-from seqedge.runtime.spec import ModelSpec
+from seqedge.runtime.spec import ModelSpec, Spec
 
 Progress = Callable[[int], object]
 
@@ -29,7 +30,7 @@ class Engine:
     def __init__(
         self,
         open_sessions: Callable[[int], Sessions],
-        spec: ModelSpec,
+        spec: Spec,
         threads: int,
         batch_size: int | None = None,
     ) -> None:
@@ -60,7 +61,7 @@ class Engine:
         stop, reporting = threading.Event(), threading.Lock()
 
         def work() -> None:
-            decoder = Decoder(sessions, self._spec.decoder, job.beam, limits.positions)
+            decoder = self._decoder(sessions, job.beam, limits.positions)
             for finished in generate(job, queue, decoder, limits, self._spec.decoder.vocabulary):
                 if stop.is_set():
                     return
@@ -79,6 +80,13 @@ class Engine:
         finally:
             stop.set()
         return [results[index] for index in range(len(job.sources))]
+
+    def _decoder(self, sessions: Sessions, beam: int, capacity: int) -> AnyDecoder:
+        if isinstance(self._spec, ModelSpec):
+            return Decoder(sessions, self._spec.decoder, beam, capacity)
+        from seqedge.runtime.general_decoder import GeneralDecoder
+
+        return GeneralDecoder(sessions, self._spec.longest_sequence, beam)
 
     def _sessions_for(self, sentences: int) -> tuple[Sessions, int]:
         with self._lock:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from seqedge.runtime.decoder import Decoder, Encoded
+from seqedge.runtime.decoder_role import AnyDecoder as Decoder
 from seqedge.runtime.scheduler import Limits, SourceQueue
 from seqedge.runtime.search.roles import Hypothesis, Search
 
@@ -31,7 +31,7 @@ def generate(
     """Yields after each step the sentences that it finished, by index, until the queue is empty."""
     if job.most_sentences:
         limits = replace(limits, sentences=min(limits.sentences, job.most_sentences))
-    encoded: deque[tuple[int, Encoded]] = deque()
+    encoded: deque[tuple[int, object]] = deque()
     live: list[tuple[int, Search]] = []  # in the order of the decoder's slots
     while True:
         while len(live) < limits.sentences:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from seqedge.runtime.spec import ModelSpec
+from seqedge.runtime.spec import Spec
 
 FORMAT_VERSION = 2  # the newest that can be read; a bundle states the oldest that has all it uses
 MANIFEST_FILE = "manifest.json"
@@ -77,6 +77,11 @@ class TokenizerSettings:
 class GraphFiles:
     encoder: str = "encoder.onnx"
     decoder: str = "decoder.onnx"
+    first_step: str | None = None  # of a traced decoder that starts without a cache
+
+    @property
+    def names(self) -> list[str]:
+        return [self.encoder, self.decoder, *filter(None, [self.first_step])]
 
 
 @dataclass(frozen=True)
@@ -100,7 +105,7 @@ class QuantizationLoss:
 @dataclass(frozen=True)
 class Manifest:
     origin: Origin
-    spec: ModelSpec
+    spec: Spec
     routes: tuple[Route, ...]
     generation: GenerationSettings
     tokenizer: TokenizerSettings

@@ -19,7 +19,7 @@ def from_json(kind: type[T], data: object, where: str) -> T:
 def _convert(kind: Any, value: Any, where: str) -> Any:
     origin, arguments = typing.get_origin(kind), typing.get_args(kind)
     if origin in (types.UnionType, typing.Union):
-        return None if value is None else _convert(arguments[0], value, where)
+        return None if value is None else _convert(_closest(arguments, value), value, where)
     if dataclasses.is_dataclass(kind) and isinstance(value, dict):
         return _record(kind, value, where)
     if origin is tuple and isinstance(value, list | tuple):
@@ -31,6 +31,14 @@ def _convert(kind: Any, value: Any, where: str) -> Any:
     if kind is float and type(value) is int:
         return float(value)
     raise ValueError(f"{where} can't be {value!r:.40}")
+
+
+def _closest(kinds: tuple[Any, ...], value: Any) -> Any:
+    """Of several records, the one that has most of the value's fields."""
+    records = [kind for kind in kinds if dataclasses.is_dataclass(kind)]
+    if not records or not isinstance(value, dict):
+        return kinds[0]
+    return max(records, key=lambda kind: sum(field.name in value for field in dataclasses.fields(kind)))
 
 
 def _record(kind: Any, data: dict[str, Any], where: str) -> Any:

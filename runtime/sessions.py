@@ -1,4 +1,4 @@
-"""ONNX Runtime sessions for a bundle's two graphs."""
+"""ONNX Runtime sessions for a bundle's graphs."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,6 +9,7 @@ import onnxruntime as ort
 
 from seqedge.runtime.bundle import Bundle
 from seqedge.runtime.errors import BundleError
+from seqedge.runtime.spec import TracedSpec
 from seqedge.runtime.tensors import past_cache
 
 ort.disable_telemetry_events()
@@ -20,23 +21,25 @@ class Sessions:
 
     encoder: ort.InferenceSession
     decoder: ort.InferenceSession
+    first_step: ort.InferenceSession | None = None
 
     @cached_property
     def cache_type(self) -> type[np.int8] | type[np.float32]:
         kinds = {tensor.name: tensor.type for tensor in self.decoder.get_inputs()}
-        return np.int8 if kinds[past_cache(0)[0]] == "tensor(int8)" else np.float32
+        return np.int8 if kinds.get(past_cache(0)[0]) == "tensor(int8)" else np.float32
 
     @property
     def beams_share_source(self) -> bool:
         return self.cache_type is np.float32
 
 
-def session_options(threads: int) -> ort.SessionOptions:
+def session_options(threads: int, traced: bool = False) -> ort.SessionOptions:
     options = ort.SessionOptions()
     options.intra_op_num_threads = threads
     options.log_severity_level = 4  # every failure also arrives as an exception
-    # The graphs are built in their final form, so the optimizer would only delay the start.
-    options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
+    # Built graphs are in their final form, so the optimizer would only delay the start.
+    levels = ort.GraphOptimizationLevel
+    options.graph_optimization_level = levels.ORT_ENABLE_EXTENDED if traced else levels.ORT_DISABLE_ALL
     # A pattern is kept for each shape ever seen, which grows without end.
     options.enable_mem_pattern = False
     options.add_session_config_entry("session.force_spinning_stop", "1")
@@ -52,11 +55,16 @@ def open_sessions(bundle: Bundle, threads: int) -> Sessions:
     needed = bundle.manifest.oldest_onnxruntime
     if _release(ort.__version__) < _release(needed):
         raise BundleError(f"The bundle needs ONNX Runtime {needed} or newer, not {ort.__version__}.")
+
+    def load(name: str) -> ort.InferenceSession:
+        traced = isinstance(bundle.manifest.spec, TracedSpec)
+        return open_session(bundle.folder / name, session_options(threads, traced))
+
     try:
         graphs = bundle.manifest.graphs["cpu"]
         # The decoder first: packing its output table takes a passing copy, which then adds to less.
-        decoder = open_session(bundle.folder / graphs.decoder, session_options(threads))
-        return Sessions(open_session(bundle.folder / graphs.encoder, session_options(threads)), decoder)
+        decoder = load(graphs.decoder)
+        return Sessions(load(graphs.encoder), decoder, load(graphs.first_step) if graphs.first_step else None)
     except Exception as error:  # ONNX Runtime's exceptions have no narrower common base
         raise BundleError(f"ONNX Runtime can't load {bundle.folder}: {error}") from error
 

@@ -5,6 +5,9 @@ from typing import Literal
 
 Activation = Literal["relu", "gelu", "gelu_tanh", "swish"]
 
+# Relative positions have no end, but attention's memory grows with the square of the length.
+LONGEST_UNBOUNDED = 2048
+
 
 @dataclass(frozen=True)
 class StackSpec:
@@ -49,5 +52,21 @@ class ModelSpec:
 
     @property
     def longest_sequence(self) -> int:
-        # Relative positions have no end, but attention's memory grows with the square of the length.
-        return self.position_range if self.positions == "absolute" else 2048
+        return self.position_range if self.positions == "absolute" else LONGEST_UNBOUNDED
+
+
+@dataclass(frozen=True)
+class TracedStack:
+    vocabulary: int
+
+
+@dataclass(frozen=True)
+class TracedSpec:
+    """All that is known of a model whose graphs were traced, not built."""
+
+    encoder: TracedStack
+    decoder: TracedStack
+    longest_sequence: int
+
+
+Spec = ModelSpec | TracedSpec

@@ -22,6 +22,12 @@ LOGITS = "logits"  # [rows, count + asked]
 LOG_NORMALIZER = "log_normalizer"  # [rows, 1]: a logit minus this is a log-probability
 ATTENTION = "attention"  # [source_rows, layers, beam, source_room]: only in the graph that explains
 
+# The general interface, for traced graphs. Tensors are state, kept by name, with rows on the first axis.
+# The state starts as SOURCE and SOURCE_MASK. Each graph is fed what it names of it, a decoder TOKENS too,
+# and each output but ALL_LOGITS joins it, `updated(name)` in the place of `name`.
+SOURCE_MASK = "source_mask"  # [sentences, source_length], 0 for padding; only its readers get padded sources
+ALL_LOGITS = "all_logits"  # [rows, vocabulary]
+
 
 def cross_cache(layer: int) -> tuple[str, str]:
     """Keys and values of the source: [source_rows, heads, source_room, head_size].

@@ -47,7 +47,7 @@ def inspect(bundle: str | os.PathLike[str]) -> BundleReport:
     graphs = tuple(
         _graph(opened.folder / name, provider)
         for provider, files in manifest.graphs.items()
-        for name in (files.encoder, files.decoder)
+        for name in files.names
     )
     return BundleReport(
         manifest.origin,

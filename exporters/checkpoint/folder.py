@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 
 from seqedge.exporters.checkpoint.settings import Settings, read_settings
-from seqedge.exporters.checkpoint.state import State
+from seqedge.exporters.checkpoint.state import WEIGHT_FILES, State
 from seqedge.runtime.errors import CheckpointError
 
 _CARD_HEADER = re.compile(r"\s*---\s*\n(.*?)\n---", re.DOTALL)
@@ -58,6 +58,11 @@ class Checkpoint:
         stated = data.get("license") if isinstance(data, dict) else None
         names = stated if isinstance(stated, list) else [stated]
         return ", ".join(name for name in names if isinstance(name, str)) or None
+
+    @property
+    def has_weights(self) -> bool:
+        """PyTorch's, as opposed to ONNX graphs alone."""
+        return any(self.has(name) or self.has(f"{name}.index.json") for name in WEIGHT_FILES)
 
     def has(self, name: str) -> bool:
         return (self.folder / name).is_file()

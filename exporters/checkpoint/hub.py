@@ -4,9 +4,11 @@ import logging
 import os
 import re
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 from seqedge.exporters.checkpoint.folder import Checkpoint
+from seqedge.exporters.checkpoint.onnx_files import LAYOUTS, NeedsGraphsError
 from seqedge.exporters.checkpoint.state import WEIGHT_FILES, shard_names
 from seqedge.runtime.bundle import is_bundle
 from seqedge.runtime.errors import CheckpointError, UnavailableModelError
@@ -45,14 +47,24 @@ def locate(model: str | os.PathLike[str], offline: bool, vet: Callable[[Checkpoi
 
     folder = _download(model, ["config.json"], None, offline)
     checkpoint = Checkpoint(folder, model, folder.name)
-    vet(checkpoint)
+    graphs_only = False
+    try:
+        vet(checkpoint)
+    except NeedsGraphsError:
+        graphs_only = True
+        _download_graphs(checkpoint, offline)
+        vet(checkpoint)
     _download(model, _SMALL_FILES, checkpoint.revision, offline)
+    checkpoint = replace(checkpoint)  # forgets the small files that `vet` found absent
+    if graphs_only:
+        return checkpoint
     for name in WEIGHT_FILES:
         index = folder / f"{name}.index.json"
         files = shard_names(index) if index.is_file() else [name]
         _download(model, files, checkpoint.revision, offline)
         if all((folder / file).is_file() for file in files):
-            break
+            return checkpoint
+    _download_graphs(checkpoint, offline)
     return checkpoint
 
 
@@ -62,6 +74,17 @@ def is_served(model: str, offline: bool) -> bool:
         return (_download(model, ["config.json"], None, offline) / "config.json").is_file()
     except UnavailableModelError:
         return False
+
+
+def _download_graphs(checkpoint: Checkpoint, offline: bool) -> None:
+    for names in LAYOUTS:
+        # The decoders first, so that a layout that isn't there costs no download.
+        for name in reversed(names):
+            _download(checkpoint.name, [name, f"{name}_data", f"{name}.data"], checkpoint.revision, offline)
+            if not checkpoint.has(name):
+                break
+        else:
+            return
 
 
 def _download(model: str, files: list[str], revision: str | None, offline: bool) -> Path:

@@ -1,8 +1,10 @@
 """One short file for each `model_type`: how its config fills the spec, and what its weights are called."""
 
 from collections.abc import Callable
+from importlib.metadata import distributions
 
 from seqedge.exporters.checkpoint.folder import Checkpoint
+from seqedge.exporters.checkpoint.onnx_files import NeedsGraphsError, onnx_files
 from seqedge.exporters.families import bart, m2m_100, marian, mbart, pegasus, t5
 from seqedge.exporters.families.description import Description
 from seqedge.runtime.errors import CheckpointError
@@ -16,6 +18,8 @@ FAMILIES: dict[str, Callable[[Checkpoint], Description]] = {
     "pegasus": pegasus.describe,
     "t5": t5.describe,
 }
+
+_OTHER_MEDIA = {"num_mel_bins", "input_feat_per_channel", "vision_config", "audio_encoder", "num_channels"}
 
 
 def family_of(checkpoint: Checkpoint) -> str:
@@ -33,8 +37,17 @@ def family_of(checkpoint: Checkpoint) -> str:
             f"{checkpoint.name} has the unsupported architecture {name!r}, which is not an encoder-decoder. "
             f"Supported: {', '.join(FAMILIES)}."
         )
-    if family not in FAMILIES:
+    if _OTHER_MEDIA.intersection(config.values) or family.startswith(("speech", "vision")):
         raise CheckpointError(
-            f"{checkpoint.name} has the unsupported architecture {family!r}. Supported: {', '.join(FAMILIES)}."
+            f"{checkpoint.name} has the unsupported architecture {family!r}, which doesn't read text."
+        )
+    if family not in FAMILIES and not onnx_files(checkpoint.folder) and not _has_optimum():
+        raise NeedsGraphsError(
+            f"{checkpoint.name} has the architecture {family!r}, which has no builder here. "
+            "With `pip install 'seqedge[optimum]'`, Optimum exports it if it can."
         )
     return family
+
+
+def _has_optimum() -> bool:
+    return next(iter(distributions(name="optimum-onnx")), None) is not None

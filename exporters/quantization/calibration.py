@@ -18,10 +18,10 @@ from seqedge.exporters.weights import WeightFile
 from seqedge.runtime.bare import SearchOptions
 from seqedge.runtime.cores import usable_cores
 from seqedge.runtime.engine import Engine, Progress
-from seqedge.runtime.manifest import Manifest
 from seqedge.runtime.model import search_job
 from seqedge.runtime.prompts import Prompt
 from seqedge.runtime.sessions import Sessions
+from seqedge.runtime.spec import ModelSpec
 from seqedge.runtime.tensors import Floats
 
 _ROWS_PER_UPDATE = 256
@@ -115,10 +115,10 @@ class _TappedSession:
 
 
 def calibrate(
-    manifest: Manifest, weights: WeightFile, prompts: Sequence[Prompt], on_progress: Progress
+    spec: ModelSpec, weights: WeightFile, prompts: Sequence[Prompt], on_progress: Progress
 ) -> Statistics:
     """Each sum is taken by one thread, so that the result doesn't depend on the number of cores."""
-    spec, statistics = manifest.spec, Statistics({}, {})
+    statistics = Statistics({}, {})
     with threadpool_limits(1, "blas"), ThreadPoolExecutor(max(1, usable_cores() - 1)) as pool:
         encoder = _TappedSession(build_encoder(spec, weights.directory), weights, statistics, pool)
         decoder = _TappedSession(build_decoder(spec, weights.directory), weights, statistics, pool)

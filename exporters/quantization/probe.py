@@ -12,14 +12,14 @@ from seqedge.runtime.model import search_job
 from seqedge.runtime.prompts import Prompt
 from seqedge.runtime.search.forced import ForcedSearch
 from seqedge.runtime.search.roles import Candidates, Tokens
-from seqedge.runtime.spec import ModelSpec
+from seqedge.runtime.spec import Spec
 
 
 @dataclass(frozen=True)
 class Reference:
     """The original's greedy outputs, and its likeliest tokens at each of their steps."""
 
-    spec: ModelSpec
+    spec: Spec
     prompts: Sequence[Prompt]
     outputs: list[Tokens]
     steps: list[list[Candidates]]
@@ -31,12 +31,12 @@ class Agreement:
     divergence: float  # Kullback-Leibler, for each step, over the original's likeliest tokens
 
 
-def reference_of(engine: Engine, spec: ModelSpec, prompts: Sequence[Prompt]) -> Reference:
+def reference_of(engine: Engine, spec: Spec, prompts: Sequence[Prompt]) -> Reference:
     outputs = greedy_outputs(engine, spec, prompts)
     return Reference(spec, prompts, outputs, _follow(engine, prompts, outputs, [[]] * len(prompts)))
 
 
-def greedy_outputs(engine: Engine, spec: ModelSpec, prompts: Sequence[Prompt]) -> list[Tokens]:
+def greedy_outputs(engine: Engine, spec: Spec, prompts: Sequence[Prompt]) -> list[Tokens]:
     return [result.tokens for result in engine.run(search_job(spec, prompts, SearchOptions(beam=1)))]
 
 

@@ -4,6 +4,7 @@ import os
 import shutil
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 
 from seqedge.exporters.graphs import write_graphs
 from seqedge.exporters.quantization import recipe
@@ -11,6 +12,7 @@ from seqedge.exporters.quantization.calibration import Statistics, calibrate
 from seqedge.exporters.quantization.probe import Reference, agreement, greedy_outputs, reference_of
 from seqedge.exporters.quantization.samples import Samples, choose_samples
 from seqedge.exporters.quantization.sensitivity import ALTERNATIVE, choose_int4_products, with_int4
+from seqedge.exporters.quantization.traced import quantize_graphs
 from seqedge.exporters.staging import scratch_folder, staged
 from seqedge.exporters.weights import Tensors, WeightFile, weights_of, write_weights
 from seqedge.runtime.bundle import Bundle
@@ -36,25 +38,17 @@ def quantize_bundle(
             f"{original.folder} is already quantized, to {original.manifest.precision}. "
             "Start from the float32 bundle."
         )
-    manifest = replace(
-        original.manifest, precision=_PRECISIONS[precision.lower()], graphs={"cpu": GraphFiles()}
-    )
+    manifest = replace(original.manifest, precision=_PRECISIONS[precision.lower()])
+    if isinstance(manifest.spec, ModelSpec):
+        manifest = replace(manifest, graphs={"cpu": GraphFiles()})
+    elif manifest.precision != "int8":
+        raise BundleError(f"{original.folder} holds traced graphs, which are quantized to int8 only.")
     with staged(output) as stage:
         samples = choose_samples(Model(original), calibration)
-        weights = weights_of(original)
-        with progress_bar("Calibrating", len(samples.calibration), "sentences") as advance:
-            statistics = calibrate(manifest, weights, samples.calibration, advance)
-        if manifest.precision == "int8":
-            written = write_weights(
-                stage.folder, _tensors(manifest.spec, weights, statistics, four_bits=False)
-            )
+        if isinstance(manifest.spec, ModelSpec):
+            _quantize_built(original, manifest.spec, manifest.precision, samples, stage.folder)
         else:
-            with scratch_folder(stage.folder) as scratch:
-                both = write_weights(scratch, _tensors(manifest.spec, weights, statistics, four_bits=True))
-                reference = _reference(original, samples.calibration[:_SENSITIVITY_SENTENCES])
-                names = with_int4(both.directory, choose_int4_products(both, reference))
-                written = write_weights(stage.folder, ((plain, both[name]) for plain, name in names.items()))
-        write_graphs(stage.folder, manifest.spec, written.directory)
+            quantize_graphs(original, samples.calibration, stage.folder)
         for name in manifest.tokenizer.files.values():
             shutil.copyfile(original.folder / name, stage.folder / name)
         loss = _measure(original, Bundle(stage.folder, manifest), samples)
@@ -64,6 +58,23 @@ def quantize_bundle(
                 "of its tokens are the original's. No bundle was written; use a higher precision."
             )
         return stage.publish(replace(manifest, loss=loss))
+
+
+def _quantize_built(
+    original: Bundle, spec: ModelSpec, precision: Precision, samples: Samples, folder: Path
+) -> None:
+    weights = weights_of(original)
+    with progress_bar("Calibrating", len(samples.calibration), "sentences") as advance:
+        statistics = calibrate(spec, weights, samples.calibration, advance)
+    if precision == "int8":
+        written = write_weights(folder, _tensors(spec, weights, statistics, four_bits=False))
+    else:
+        with scratch_folder(folder) as scratch:
+            both = write_weights(scratch, _tensors(spec, weights, statistics, four_bits=True))
+            reference = _reference(original, samples.calibration[:_SENSITIVITY_SENTENCES])
+            names = with_int4(both.directory, choose_int4_products(spec, both, reference))
+            written = write_weights(folder, ((plain, both[name]) for plain, name in names.items()))
+    write_graphs(folder, spec, written.directory)
 
 
 def _tensors(spec: ModelSpec, weights: WeightFile, statistics: Statistics, four_bits: bool) -> Tensors:

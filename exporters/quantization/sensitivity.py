@@ -32,9 +32,9 @@ def with_int4(both: Directory, products: Collection[str]) -> dict[str, str]:
     return names
 
 
-def choose_int4_products(both: WeightFile, reference: Reference) -> set[str]:
+def choose_int4_products(spec: ModelSpec, both: WeightFile, reference: Reference) -> set[str]:
     """Tries each group of products in four bits alone, and spares those that lose most for a byte saved."""
-    spec, directory = reference.spec, both.directory
+    directory = both.directory
     sizes = {
         name.removeprefix(ALTERNATIVE).removesuffix(".int4"): math.prod(stored.shape) * 2
         for name, stored in directory.items()

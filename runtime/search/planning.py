@@ -14,14 +14,14 @@ from seqedge.runtime.search.greedy import GreedySearch
 from seqedge.runtime.search.roles import Search, Tokens
 from seqedge.runtime.search.rules import PrefixedRules, Rules
 from seqedge.runtime.search.sampling import DEFAULT_TOP_K, SampledSearch
-from seqedge.runtime.spec import ModelSpec
+from seqedge.runtime.spec import Spec
 
 _RESERVE = 24  # of the best tokens, rules are taken to strike at most this many
 _CANDIDATES_AT_ONCE = 4096  # a quantized graph holds a row of its table in float32 for each
 
 
 def search_job(
-    spec: ModelSpec,
+    spec: Spec,
     prompts: Sequence[Prompt],
     options: SearchOptions,
     prefix: Tokens = (),
@@ -45,7 +45,7 @@ def search_job(
     return job
 
 
-def rules_for(spec: ModelSpec, prompt: Prompt, decoding: Decoding, prefix: Tokens) -> Rules:
+def rules_for(spec: Spec, prompt: Prompt, decoding: Decoding, prefix: Tokens) -> Rules:
     settings, longest = _settings(prompt.settings, decoding), spec.longest_sequence
     for name in ("min_length", "max_length"):
         if (getattr(decoding, name) or 0) > longest:

@@ -8,6 +8,7 @@ import tiny_models
 import tokenizers
 import torch
 import transformers
+from transformers.models.m2m_100.tokenization_m2m_100 import FAIRSEQ_LANGUAGE_CODES
 
 SMALL = {"d_model": 64, "max_position_embeddings": 64, "init_std": 0.08}
 for side in ("encoder", "decoder"):
@@ -46,11 +47,17 @@ def write_tokenizer(folder, kind, **settings):
     data = tiny_models.piece_model(**{"model_type": "bpe", "vocab_size": 120} if merged else {})
     (folder / "sentencepiece.bpe.model").write_bytes(data)
     settings["tokenizer_class"] = f"{_CLASSES[kind]}Tokenizer"
+    cutter = sentencepiece.SentencePieceProcessor(model_proto=data)
     if kind == "nllb":
+        added = enumerate([*NLLB_LANGUAGES, "<mask>"], len(cutter) + 1)
+        settings["added_tokens_decoder"] = {
+            index: {"content": name, "special": True} for index, name in added
+        }
         settings["additional_special_tokens"] = NLLB_LANGUAGES
+    elif kind == "m2m_100":
+        settings["additional_special_tokens"] = [f"__{name}__" for name in FAIRSEQ_LANGUAGE_CODES["m2m100"]]
     (folder / "tokenizer_config.json").write_text(json.dumps(settings))
     if kind == "m2m_100":
-        cutter = sentencepiece.SentencePieceProcessor(model_proto=data)
         pieces = ["<s>", "<pad>", "</s>", "<unk>", *map(cutter.id_to_piece, range(len(cutter) - 1, 2, -1))]
         (folder / "vocab.json").write_text(json.dumps({piece: index for index, piece in enumerate(pieces)}))
     tokenizer = getattr(transformers, settings["tokenizer_class"]).from_pretrained(folder)

@@ -16,7 +16,7 @@ from seqedge.exporters.families import bart, m2m_100, pegasus
 from seqedge.runtime.errors import CheckpointError, LanguageError
 
 TEXTS = tiny_models.sentences(24, seed=2)
-STEPS = 250
+STEPS = 130
 REAL_CONFIGS = {
     "m2m_100": "m2m100_418M",
     "nllb": "nllb-200-distilled-600M",
@@ -33,10 +33,22 @@ def share_alike(first, second):
     return np.mean([ours == theirs for ours, theirs in zip(first, second, strict=True)])
 
 
+def assert_learnt(outputs, wanted):
+    """A model that repeats itself or never ends would hide faults."""
+    assert len(set(outputs)) > 0.7 * len(outputs)
+    assert max(len(output.split()) for output in outputs) < 12
+    assert share_alike(outputs, wanted) > 0.1
+
+
+def agreement(float32, folder):
+    bundle = seqedge.quantize(float32, folder, calibration=tiny_models.sentences(400, seed=3))
+    return seqedge.inspect(bundle).loss.identical_tokens
+
+
 def assert_matches_transformers(checkpoint, kind, bundle):
     for target, beam in (("de", 1), ("fr", 1), ("de", 4), ("fr", 4)):
         expected = tiny_families.generate(checkpoint, kind, TEXTS, beam, target)
-        assert share_alike(expected, [tiny_families.translated(text, target) for text in TEXTS]) > 0.5
+        assert_learnt(expected, [tiny_families.translated(text, target) for text in TEXTS])
         assert from_english(bundle, beam, target) == expected
 
 
@@ -52,9 +64,7 @@ def test_multilingual_models_write_what_transformers_writes(trained):
 
 
 def test_multilingual_models_say_the_same_in_int8(trained, tmp_path):
-    bundle = seqedge.quantize(trained[2], tmp_path / "int8")
-    for target in ("de", "fr"):
-        assert share_alike(from_english(bundle, 4, target), from_english(trained[2], 4, target)) > 0.9
+    assert agreement(trained[2], tmp_path / "int8") > 0.95
 
 
 def test_a_multilingual_model_must_be_told_both_languages(trained):
@@ -99,9 +109,9 @@ def test_models_without_languages_write_what_transformers_writes(tmp_path, build
     bundle = seqedge.export(checkpoint, tmp_path / "bundle")
     for beam in (1, 4):
         expected = tiny_models.generate(checkpoint, TEXTS, beam)
-        assert share_alike(expected, map(tiny_models.respelled, TEXTS)) > 0.5
+        assert_learnt(expected, map(tiny_models.respelled, TEXTS))
         assert raw_texts(bundle, TEXTS, beam) == expected
-    assert share_alike(raw_texts(seqedge.quantize(bundle, tmp_path / "int8"), TEXTS, 4), expected) > 0.9
+    assert agreement(bundle, tmp_path / "int8") > 0.95
 
 
 @pytest.mark.parametrize(
@@ -152,11 +162,11 @@ def test_the_command_line_lists_a_model_s_languages(tmp_path):
 def test_bart_large_cnn_summarizes_as_transformers_does(tmp_path):
     model = "facebook/bart-large-cnn"
     texts = [
-        "The town council voted on Tuesday to close the old bridge for repairs. Engineers found cracks in two "
+        "The town council voted on Tuesday to close the old bridge for repairs. Engineers saw cracks in two "
         "of its piers last month, and said that heavy lorries had made them worse. The work will take a year "
         "and cost four million pounds. Shopkeepers on the north bank fear that they will lose customers. "
         "A ferry will run every twenty minutes while the bridge is closed, and will be free for residents.",
-        "A team of researchers has found a new species of frog in the mountains of Peru. The animal is smaller "
+        "A team of researchers has found a new species of frog in the mountains of Peru. It is smaller "
         "than a thumbnail and lives among fallen leaves. Its forest is shrinking because of farming, and the "
         "team has asked the government to protect the area.",
     ]

@@ -1,0 +1,1 @@
+"""Graphs that another exporter traced, fitted to the general decoder interface of runtime/tensors.py."""

@@ -1,0 +1,24 @@
+"""What the generation loop needs from a decoder, built or traced."""
+
+from collections.abc import Sequence
+from typing import Any, Protocol
+
+from seqedge.runtime.decoder import Scores
+from seqedge.runtime.search.roles import Fork
+from seqedge.runtime.tensors import Ids
+
+
+class AnyDecoder(Protocol):
+    def encode(self, sources: Sequence[Sequence[int]]) -> Sequence[Any]:
+        """For each source, what `add` takes."""
+
+    def add(self, encoded: Any) -> None: ...
+
+    def remove(self, slot: int) -> None: ...
+
+    def fork(self, slot: int, fork: Fork) -> None: ...
+
+    def step(self, tokens: Sequence[int], count: int, asked: Ids) -> Scores: ...
+
+    @property
+    def positions_per_sentence(self) -> int: ...
