@@ -3,6 +3,7 @@
 import importlib.util
 import logging
 import warnings
+from typing import Any
 
 import numpy as np
 
@@ -84,7 +85,9 @@ def _pytorch_logits(
     import transformers
 
     # Transformers 5 saves every T5 as tied, and 4 would then discard the output layer.
-    changes = {"tie_word_embeddings": False} if untied and transformers.__version__.startswith("4.") else {}
+    changes: dict[str, Any] = {}
+    if untied and transformers.__version__.startswith("4."):
+        changes["tie_word_embeddings"] = False
     logs = transformers.utils.logging
     verbosity, had_bars = logs.get_verbosity(), logs.is_progress_bar_enabled()
     logs.set_verbosity_error()

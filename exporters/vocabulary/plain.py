@@ -52,7 +52,7 @@ def byte_level(checkpoint: Checkpoint, rows: int) -> Vocabulary:
     def build() -> Tokenizer:
         ids = json.loads(checkpoint.read("vocab.json"))
         lines = checkpoint.read("merges.txt").decode().splitlines()
-        merges = [tuple(line.split(" ")) for line in lines if line and not line.startswith("#version")]
+        merges = [line.partition(" ")[::2] for line in lines if line and not line.startswith("#version")]
         tokenizer = Tokenizer(models.BPE(ids, merges))
         spaced = checkpoint.tokenizer_config.get("add_prefix_space", False)
         tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=spaced)
