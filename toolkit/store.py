@@ -11,7 +11,7 @@ from pathlib import Path
 from seqedge.runtime.bundle import is_bundle
 from seqedge.runtime.errors import BundleError, UsageError
 
-_MODEL_SUFFIXES = (".json", ".safetensors", ".bin", ".model", ".spm")
+_MODEL_SUFFIXES = (".json", ".safetensors", ".bin", ".model", ".spm", ".onnx", ".onnx_data")
 _log = logging.getLogger("seqedge")
 
 
@@ -46,7 +46,8 @@ def _entry_name(model: str | os.PathLike[str], folder: Path) -> str:
     """A folder is known by its files too, so that a model that was trained further is exported again."""
     identity: object = str(model)
     if folder.is_dir():
-        files = sorted(file for file in folder.iterdir() if file.suffix in _MODEL_SUFFIXES and file.is_file())
+        found = [*folder.iterdir(), *folder.glob("onnx/*")]
+        files = sorted(file for file in found if file.suffix in _MODEL_SUFFIXES and file.is_file())
         stamps = [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files]
         identity, model = [str(folder.resolve()), stamps], folder.resolve().name
     readable = re.sub(r"[^\w.-]+", "--", str(model), flags=re.ASCII).strip(".-")[-60:]

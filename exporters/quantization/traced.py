@@ -29,9 +29,9 @@ from seqedge.exporters.weights import (
 from seqedge.runtime.bare import SearchOptions
 from seqedge.runtime.bundle import Bundle
 from seqedge.runtime.engine import Engine
-from seqedge.runtime.model import search_job
 from seqedge.runtime.progress import progress_bar
 from seqedge.runtime.prompts import Prompt
+from seqedge.runtime.search.planning import search_job
 from seqedge.runtime.sessions import Sessions, open_session, session_options
 
 

@@ -31,6 +31,7 @@ NLLB_LANGUAGES = """
     ace_Arab ace_Latn arb_Arab arz_Arab azb_Arab azj_Latn deu_Latn eng_Latn fra_Latn nno_Latn nob_Latn
     prs_Arab pes_Arab srp_Cyrl swh_Latn kor_Hang yue_Hant zho_Hans zho_Hant
 """.split()  # noqa: SIM905
+LONGEST = 4  # words; two targets take longer to learn than one
 _CLASSES = {"m2m_100": "M2M100", "nllb": "Nllb", "mbart": "MBart", "mbart50": "MBart50"}
 
 
@@ -97,7 +98,7 @@ def multilingual(folder, kind, steps=0, real=None, **changes):
         return {**inputs, "labels": torch.nn.utils.rnn.pad_sequence(labels, True, -100)}
 
     if steps:
-        tiny_models.fit(model, batch, tiny_models.sentences(32 * steps, 1))
+        tiny_models.fit(model, batch, tiny_models.sentences(32 * steps, 1, LONGEST))
     return tiny_models.finish(model, folder, 0, disturb=not steps)
 
 

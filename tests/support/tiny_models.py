@@ -11,9 +11,9 @@ import transformers
 WORDS = "red blue green cat dog bird runs sleeps eats big small house tree river stone cloud".split()  # noqa: SIM905
 
 
-def sentences(count, seed):
+def sentences(count, seed, longest=7):
     chooser = random.Random(seed)
-    return [" ".join(chooser.choices(WORDS, k=chooser.randint(1, 7))) for _ in range(count)]
+    return [" ".join(chooser.choices(WORDS, k=chooser.randint(1, longest))) for _ in range(count)]
 
 
 def respelled(sentence):

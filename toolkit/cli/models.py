@@ -49,6 +49,9 @@ def models(
 
 
 def _languages(model: "CachedModel") -> tuple[list[str], list[str]]:
+    if tokens := model.manifest.language_tokens:
+        codes = sorted({language.code for language in tokens.languages})
+        return codes, codes
     routes = model.manifest.routes
     sources, targets = {route.source for route in routes}, {route.target for route in routes}
     return sorted(filter(None, sources)), sorted(filter(None, targets))

@@ -13,10 +13,12 @@ from seqedge.exporters.weights import weights_of
 from seqedge.runtime.bare import Generation
 from seqedge.runtime.decoder import Decoder
 from seqedge.runtime.direction import Direction
+from seqedge.runtime.errors import BundleError
 from seqedge.runtime.model import Model
 from seqedge.runtime.prompts import Prompt
 from seqedge.runtime.results import TokenScore
 from seqedge.runtime.sessions import Sessions
+from seqedge.runtime.spec import ModelSpec
 
 _SHOWN = 5
 _RANKED = 8  # int8 ranks roughly, so a few more are scored than shown
@@ -27,6 +29,8 @@ def explain_history(direction: Direction) -> Iterator[Explanation]:
         return
     model = direction.model
     spec, weights = model.manifest.spec, weights_of(model.bundle)
+    if not isinstance(spec, ModelSpec):
+        raise BundleError(f"{model.bundle.folder} holds traced graphs, whose attention can't be explained.")
     graphs = (
         build_encoder(spec, weights.directory),
         build_decoder(spec, weights.directory, attention_maps=True),

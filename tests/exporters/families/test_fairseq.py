@@ -15,8 +15,8 @@ import seqedge
 from seqedge.exporters.families import bart, m2m_100, pegasus
 from seqedge.runtime.errors import CheckpointError, LanguageError
 
-TEXTS = tiny_models.sentences(24, seed=2)
-STEPS = 130
+TEXTS = tiny_models.sentences(24, 2, tiny_families.LONGEST)
+STEPS = 180
 REAL_CONFIGS = {
     "m2m_100": "m2m100_418M",
     "nllb": "nllb-200-distilled-600M",
@@ -41,7 +41,9 @@ def assert_learnt(outputs, wanted):
 
 
 def agreement(float32, folder):
-    bundle = seqedge.quantize(float32, folder, calibration=tiny_models.sentences(400, seed=3))
+    bundle = seqedge.quantize(
+        float32, folder, calibration=tiny_models.sentences(400, 3, tiny_families.LONGEST)
+    )
     return seqedge.inspect(bundle).loss.identical_tokens
 
 
@@ -105,7 +107,7 @@ def test_small_models_of_the_published_configs(shared_data, tmp_path, kind):
 
 @pytest.mark.parametrize("build", [tiny_families.bart, tiny_families.pegasus, tiny_families.mt5])
 def test_models_without_languages_write_what_transformers_writes(tmp_path, build):
-    checkpoint = build(tmp_path / "checkpoint", STEPS)
+    checkpoint = build(tmp_path / "checkpoint", 130)
     bundle = seqedge.export(checkpoint, tmp_path / "bundle")
     for beam in (1, 4):
         expected = tiny_models.generate(checkpoint, TEXTS, beam)

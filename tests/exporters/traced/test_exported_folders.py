@@ -6,8 +6,9 @@ import numpy as np
 import onnx
 import pytest
 import tiny_models
+from mock_hub import serving
 from onnx import numpy_helper
-from running import raw_texts
+from running import raw_texts, seqedge_command
 
 import seqedge
 from seqedge.exporters import families
@@ -113,3 +114,14 @@ def test_a_model_of_speech_is_refused(folder, tmp_path):
     tiny_models.edit_json(folder / "config.json", model_type="whisper", num_mel_bins=80)
     with pytest.raises(CheckpointError, match="'whisper', which doesn't read text"):
         seqedge.export(folder, tmp_path / "bundle")
+
+
+def test_only_the_graphs_that_are_needed_are_downloaded(folder, tmp_path):
+    with serving(tmp_path) as hub:
+        files = {f"{'onnx/' * (file.suffix == '.onnx')}{file.name}": file for file in folder.iterdir()}
+        hub.models["maker/model"] = {name: file.read_bytes() for name, file in files.items()}
+        hub.models["maker/model"]["onnx/encoder_model_int8.onnx"] = b"unwanted"
+        done = seqedge_command("export", "maker/model", "-o", tmp_path / "bundle", env=hub.env)
+    assert done.returncode == 0, done.stderr
+    assert not any("int8" in path for path in hub.requests)
+    assert raw_texts(tmp_path / "bundle", TEXTS) == TEXTS

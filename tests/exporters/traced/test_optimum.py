@@ -76,13 +76,14 @@ def test_graphs_in_a_subfolder_with_their_weights_in_linked_files(marian_folder,
 
 
 def test_language_tokens_work_in_a_traced_model(tmp_path):
-    checkpoint = tiny_families.multilingual(tmp_path / "checkpoint", "m2m_100", steps=130)
+    checkpoint = tiny_families.multilingual(tmp_path / "checkpoint", "m2m_100", steps=180)
+    texts = tiny_models.sentences(24, 2, tiny_families.LONGEST)
     translator = seqedge.Translator(
         seqedge.export(exported(checkpoint, tmp_path / "onnx"), tmp_path / "bundle")
     )
     for target in ("de", "fr"):
-        results = translator.translate(TEXTS, source="en", target=target, beam=4, raw=True)
-        expected = tiny_families.generate(checkpoint, "m2m_100", TEXTS, 4, target)
+        results = translator.translate(texts, source="en", target=target, beam=4, raw=True)
+        expected = tiny_families.generate(checkpoint, "m2m_100", texts, 4, target)
         assert [result.text for result in results] == expected
 
 
