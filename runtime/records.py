@@ -19,7 +19,9 @@ def from_json(kind: type[T], data: object, where: str) -> T:
 def _convert(kind: Any, value: Any, where: str) -> Any:
     origin, arguments = typing.get_origin(kind), typing.get_args(kind)
     if origin in (types.UnionType, typing.Union):
-        return None if value is None else _convert(_closest(arguments, value), value, where)
+        if value is None and types.NoneType in arguments:
+            return None
+        return _convert(_closest(arguments, value), value, where)
     if dataclasses.is_dataclass(kind) and isinstance(value, dict):
         return _record(kind, value, where)
     if origin is tuple and isinstance(value, list | tuple):

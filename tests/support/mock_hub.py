@@ -35,7 +35,7 @@ class Hub:
         if path.startswith("/api/"):
             siblings = [{"rfilename": name} for name in files]
             return 200, {}, json.dumps({"id": model, "sha": COMMIT, "siblings": siblings}).encode()
-        data = files[path.rpartition("/")[2]]
+        data = files[path.partition("/resolve/")[2].partition("/")[2]]
         return 200, {"X-Repo-Commit": COMMIT, "ETag": hashlib.sha256(data).hexdigest()}, data
 
 
