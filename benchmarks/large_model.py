@@ -3,17 +3,16 @@
 python benchmarks/large_model.py [FOLDER FOR 6 GB OF PASSING FILES]
 """
 
-import io
 import json
 import subprocess
 import sys
 import tempfile
 import time
-from importlib.resources import files
 from multiprocessing import get_context
 from pathlib import Path
 
 import psutil
+from opus_shape import piece_model
 
 LANGUAGES = ["deu_Latn", "eng_Latn", "fra_Latn", "zho_Hans", "zho_Hant"]
 VOCABULARY = 256206
@@ -21,7 +20,6 @@ MOST_MEMORY = 1.5  # times the checkpoint, for the export
 
 
 def write_checkpoint(folder: Path) -> None:
-    import sentencepiece
     import torch
     import transformers
 
@@ -34,16 +32,7 @@ def write_checkpoint(folder: Path) -> None:
     torch.manual_seed(0)
     transformers.M2M100ForConditionalGeneration(config).save_pretrained(folder)
 
-    text = files("seqedge.exporters.quantization").joinpath("sentences/en.txt").read_text("utf-8")
-    data = io.BytesIO()
-    sentencepiece.SentencePieceTrainer.train(
-        sentence_iterator=iter(text.splitlines()),
-        model_writer=data,
-        model_type="bpe",
-        vocab_size=3000,
-        minloglevel=2,
-    )
-    (folder / "sentencepiece.bpe.model").write_bytes(data.getvalue())
+    (folder / "sentencepiece.bpe.model").write_bytes(piece_model())
     tokenizer = {"tokenizer_class": "NllbTokenizer", "additional_special_tokens": LANGUAGES}
     (folder / "tokenizer_config.json").write_text(json.dumps(tokenizer))
 

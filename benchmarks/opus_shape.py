@@ -10,10 +10,8 @@ FORCED_LENGTH = 32
 VOCABULARY = 58101
 
 
-def write(folder: Path) -> None:
+def piece_model() -> bytes:
     import sentencepiece
-    import torch
-    import transformers
 
     text = files("seqedge.exporters.quantization").joinpath("sentences/en.txt").read_text("utf-8")
     model_bytes = io.BytesIO()
@@ -24,7 +22,16 @@ def write(folder: Path) -> None:
         vocab_size=3000,
         minloglevel=2,
     )
-    cutter = sentencepiece.SentencePieceProcessor(model_proto=model_bytes.getvalue())
+    return model_bytes.getvalue()
+
+
+def write(folder: Path) -> None:
+    import sentencepiece
+    import torch
+    import transformers
+
+    data = piece_model()
+    cutter = sentencepiece.SentencePieceProcessor(model_proto=data)
     pieces = ["</s>", "<unk>", *(cutter.id_to_piece(index) for index in range(3, len(cutter)))]
     pieces += [*(f"▁w{index}" for index in range(VOCABULARY - len(pieces) - 1)), "<pad>"]
 
@@ -43,7 +50,7 @@ def write(folder: Path) -> None:
     model.generation_config.min_new_tokens = FORCED_LENGTH - 1
     model.save_pretrained(folder)
     for name in ("source.spm", "target.spm"):
-        (folder / name).write_bytes(model_bytes.getvalue())
+        (folder / name).write_bytes(data)
     (folder / "vocab.json").write_text(json.dumps({piece: index for index, piece in enumerate(pieces)}))
     (folder / "tokenizer_config.json").write_text(json.dumps({"source_lang": "en", "target_lang": "de"}))
 
