@@ -12,11 +12,8 @@ from seqedge.runtime.errors import DeviceError, UsageError
 from seqedge.runtime.languages import language_code
 from seqedge.runtime.manifest import Route
 from seqedge.runtime.routes import choose_route
-from seqedge.runtime.search.planning import search_job
 from seqedge.runtime.sessions import open_sessions
 from seqedge.runtime.tokenization import Tokenizer, open_tokenizer
-
-__all__ = ["Model", "check_resources", "search_job"]
 
 _LARGEST = {"threads": 1024, "batch size": 4096}
 

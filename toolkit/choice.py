@@ -15,7 +15,7 @@ from seqedge.store import bundle_for, cache_folder
 
 ENGLISH = "en"
 
-_NO_LANGUAGE = "zxx"
+_NO_LANGUAGE = "zxx"  # ISO 639's code for text in no language
 _T5 = "google-t5/t5-small"
 _T5_PAIRS = {("en", "de"), ("en", "fr"), ("en", "ro")}
 _log = logging.getLogger("seqedge")

@@ -11,8 +11,9 @@ from typing import TYPE_CHECKING, TypeVar
 from seqedge.meter import LineMeter
 from seqedge.runtime.bare import DEFAULT_BEAM, Generation, SearchOptions
 from seqedge.runtime.decoding import Decoding
-from seqedge.runtime.errors import InputError, UsageError
+from seqedge.runtime.errors import BundleError, InputError, UsageError
 from seqedge.runtime.results import Alternative, MarkedTranslation, Segment, Translation
+from seqedge.runtime.spec import ModelSpec
 from seqedge.runtime.text.flags import LENGTH_LIMIT
 
 if TYPE_CHECKING:
@@ -123,6 +124,12 @@ class Task:
 
     def keep_history(self) -> None:
         """From now on, remember each sequence that goes through a model, for `explanations`."""
+        manifest = self._model.model.manifest
+        if not isinstance(manifest.spec, ModelSpec):
+            raise BundleError(
+                f"{manifest.origin.name} runs as graphs that Optimum traced, which return no attention maps. "
+                "--explain needs a family that seqedge builds itself."
+            )
         if self._before:
             self._before.keep_history()
         self._model.history = []

@@ -18,8 +18,8 @@ from seqedge.exporters.weights import WeightFile
 from seqedge.runtime.bare import SearchOptions
 from seqedge.runtime.cores import usable_cores
 from seqedge.runtime.engine import Engine, Progress
-from seqedge.runtime.model import search_job
 from seqedge.runtime.prompts import Prompt
+from seqedge.runtime.search.planning import search_job
 from seqedge.runtime.sessions import Sessions
 from seqedge.runtime.spec import ModelSpec
 from seqedge.runtime.tensors import Floats

@@ -8,9 +8,9 @@ import numpy as np
 from seqedge.runtime.bare import SearchOptions
 from seqedge.runtime.engine import Engine
 from seqedge.runtime.generation import Job
-from seqedge.runtime.model import search_job
 from seqedge.runtime.prompts import Prompt
 from seqedge.runtime.search.forced import ForcedSearch
+from seqedge.runtime.search.planning import search_job
 from seqedge.runtime.search.roles import Candidates, Tokens
 from seqedge.runtime.spec import Spec
 

@@ -10,7 +10,8 @@ from seqedge.runtime.bare import SearchOptions
 from seqedge.runtime.decoder import Decoder
 from seqedge.runtime.engine import Engine
 from seqedge.runtime.errors import SourceTooLongError, UsageError
-from seqedge.runtime.model import Model, search_job
+from seqedge.runtime.model import Model
+from seqedge.runtime.search.planning import search_job
 from seqedge.runtime.sessions import open_sessions
 
 TEXTS = tiny_models.sentences(40, seed=5)

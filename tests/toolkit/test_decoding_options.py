@@ -6,6 +6,7 @@ from collections import Counter
 
 import numpy as np
 import pytest
+import tiny_families
 import tiny_models
 import torch
 import transformers
@@ -129,6 +130,20 @@ def test_score_gives_each_token_the_log_probability_that_transformers_does(ours,
         wanted = expected[np.arange(len(labels)), labels]
         assert [token.log_probability for token in score.tokens] == pytest.approx(wanted, abs=1e-4)
         assert score.mean_log_probability == pytest.approx(wanted.mean(), abs=1e-4)
+
+
+@pytest.mark.parametrize("kind", ["nllb", "mbart"])
+def test_a_language_token_is_given_and_not_scored(tmp_path, kind):
+    checkpoint = tiny_families.multilingual(tmp_path / "checkpoint", kind)
+    ours, theirs = (
+        Translator(seqedge.export(checkpoint, tmp_path / "bundle", check=False)),
+        Reference(checkpoint),
+    )
+    theirs.tokenizer.src_lang, theirs.tokenizer.tgt_lang, _ = tiny_families.LANGUAGES[kind]
+    labels, expected = theirs.log_probabilities("red cat", "blue dog")
+    wanted = expected[np.arange(len(labels)), labels][np.s_[1:] if kind == "nllb" else np.s_[:-1]]
+    (score,) = ours.score("red cat", "blue dog", source="en", target="de")
+    assert [token.log_probability for token in score.tokens] == pytest.approx(wanted, abs=1e-4)
 
 
 def test_t5_small_agrees_with_transformers_in_its_n_best_lists_and_scores(t5_float32):

@@ -29,8 +29,7 @@ def explain_history(direction: Direction) -> Iterator[Explanation]:
         return
     model = direction.model
     spec, weights = model.manifest.spec, weights_of(model.bundle)
-    if not isinstance(spec, ModelSpec):
-        raise BundleError(f"{model.bundle.folder} holds traced graphs, whose attention can't be explained.")
+    assert isinstance(spec, ModelSpec)
     graphs = (
         build_encoder(spec, weights.directory),
         build_decoder(spec, weights.directory, attention_maps=True),

@@ -76,6 +76,16 @@ def test_any_architecture_runs_and_is_quantized(folder, tmp_path):
         seqedge.quantize(bundle, tmp_path / "int4", precision="int4")
 
 
+def test_decoding_options_work_and_an_explanation_is_refused(folder, tmp_path):
+    translator = seqedge.Translator(seqedge.export(folder, tmp_path / "bundle"))
+    for decoding in (seqedge.Decoding(n_best=2), seqedge.Decoding(top_k=1)):
+        assert translator.translate(TEXTS[0], raw=True, decoding=decoding)[0].text == TEXTS[0]
+    right, wrong = translator.score(["red cat"] * 2, ["red cat", "big dog"])
+    assert right.log_probability > wrong.log_probability
+    with pytest.raises(BundleError, match="no attention maps"):
+        translator.explain(TEXTS[0])
+
+
 def point_outside(file):
     onnx.save(onnx.load(file), file, save_as_external_data=True, location="weights")
     model = onnx.load(file, load_external_data=False)

@@ -9,7 +9,8 @@ import transformers
 
 import seqedge
 from seqedge.runtime.bare import SearchOptions
-from seqedge.runtime.model import Model, search_job
+from seqedge.runtime.model import Model
+from seqedge.runtime.search.planning import search_job
 
 TEXTS = tiny_models.sentences(12, seed=4)
 
