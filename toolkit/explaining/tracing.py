@@ -13,7 +13,6 @@ from seqedge.exporters.weights import weights_of
 from seqedge.runtime.bare import Generation
 from seqedge.runtime.decoder import Decoder
 from seqedge.runtime.direction import Direction
-from seqedge.runtime.errors import BundleError
 from seqedge.runtime.model import Model
 from seqedge.runtime.prompts import Prompt
 from seqedge.runtime.results import TokenScore
