@@ -75,7 +75,7 @@ def _wrap(checkpoint: Checkpoint, files: list[Path], folder: Path) -> Manifest:
     manifest = _write_text_side(
         checkpoint, optimum_graphs.write_graphs(files, checkpoint.config, folder), folder
     )
-    return replace(manifest, graphs={"cpu": optimum_graphs.FILES}, format_version=2)
+    return replace(manifest, graphs={"cpu": optimum_graphs.FILES})
 
 
 def _write_text_side(checkpoint: Checkpoint, spec: Spec, folder: Path) -> Manifest:
@@ -91,7 +91,6 @@ def _write_text_side(checkpoint: Checkpoint, spec: Spec, folder: Path) -> Manife
         generation,
         vocabulary.settings(checkpoint, spec.longest_sequence),
         language_tokens=vocabulary.language_tokens,
-        format_version=2 if vocabulary.language_tokens else 1,
     )
 
 

@@ -30,7 +30,7 @@ class Direction:
     """A `BareModel`."""
 
     def __init__(self, model: "Model", route: Route, on_progress: Progress | None = None) -> None:
-        self.model, self._route, self._on_progress = model, route, on_progress
+        self.model, self.route, self._on_progress = model, route, on_progress
         self.source, self.target = route.source, route.target
         self.history: list[tuple[Prompt, Generation]] | None = None  # kept once a list is put here
 
@@ -47,7 +47,7 @@ class Direction:
         return len(self.prompt("").source)
 
     def prompt(self, text: str) -> Prompt:
-        return prompt_for(self.model.manifest, self.model.tokenizer, self._route, text)
+        return prompt_for(self.model.manifest, self.model.tokenizer, self.route, text)
 
     def count_tokens(self, texts: Sequence[str]) -> list[int]:
         return [len(self.prompt(text).source) - self._overhead for text in texts]

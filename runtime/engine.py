@@ -1,5 +1,6 @@
 """Spreads a job over the allowed cores."""
 
+import os
 import threading
 from collections.abc import Callable
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
@@ -36,11 +37,16 @@ class Engine:
     ) -> None:
         self._open_sessions, self._spec = open_sessions, spec
         self._threads, self._batch_size = threads, batch_size
-        self._pool = ThreadPoolExecutor(threads, "seqedge")
+        self._pools: dict[int, ThreadPoolExecutor] = {}
         self._lock = threading.Lock()
         self._sessions: Sessions | None = None
         self._cores_per_step = 0
         self._small_jobs = 0
+
+    @property
+    def _pool(self) -> ThreadPoolExecutor:
+        """By process: a forked child inherits a pool, but none of its threads."""
+        return self._pools.setdefault(os.getpid(), ThreadPoolExecutor(self._threads, "seqedge"))
 
     def expect(self, sentences: int) -> None:
         """Starts opening the first sessions on another core, while the caller loads its tokenizer."""

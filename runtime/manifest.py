@@ -5,7 +5,7 @@ from typing import Literal
 
 from seqedge.runtime.spec import Spec
 
-FORMAT_VERSION = 2  # the newest that can be read; a bundle states the oldest that has all it uses
+FORMAT_VERSION = 1
 MANIFEST_FILE = "manifest.json"
 
 Precision = Literal["float32", "int8", "int4"]
@@ -114,5 +114,5 @@ class Manifest:
     files: dict[str, FileRecord] = field(default_factory=dict)
     loss: QuantizationLoss | None = None
     oldest_onnxruntime: str = "1.32"
-    format_version: int = 1
+    format_version: int = FORMAT_VERSION
     language_tokens: LanguageTokens | None = None

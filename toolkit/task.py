@@ -147,7 +147,7 @@ class Task:
         facts = [
             version("seqedge"),
             self.source,
-            self.target,
+            asdict(self._model.route),  # with the variant, such as zh-TW, that a language's code hides
             asdict(settings.search),
             settings.raw,
             settings.glossary.terms if settings.glossary else None,

@@ -44,7 +44,7 @@ def family_of(checkpoint: Checkpoint) -> str:
     if family not in FAMILIES and not onnx_files(checkpoint.folder) and not _has_optimum():
         raise NeedsGraphsError(
             f"{checkpoint.name} has the architecture {family!r}, which has no builder here. "
-            "With `pip install 'seqedge[optimum]'`, Optimum exports it if it can."
+            "With seqedge's [optimum] extra installed, Optimum exports it if it can."
         )
     return family
 

@@ -1,3 +1,5 @@
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
@@ -113,3 +115,22 @@ def test_a_text_past_the_models_positions_is_refused_not_cut(marian_float32):
 def test_impossible_options_are_refused(marian_float32, options):
     with pytest.raises(UsageError):
         Model(marian_float32, **options)
+
+
+FORKING = """
+import multiprocessing, sys, seqedge
+translator = seqedge.Translator(sys.argv[1])
+
+def translate(text):
+    return translator.translate(text, raw=True)[0].text
+
+translate("cat")
+with multiprocessing.get_context("fork").Pool(1) as pool:
+    print(pool.apply_async(translate, ["red cat"]).get(60))
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="forking is usual on Linux only")
+def test_a_model_that_has_run_still_works_in_a_forked_child(marian_int8):
+    done = subprocess.run([sys.executable, "-c", FORKING, marian_int8], capture_output=True, text=True)
+    assert done.stdout == "blue dog\n", done.stderr
