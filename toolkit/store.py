@@ -22,6 +22,16 @@ def bundle_for(model: str | os.PathLike[str], *, offline: bool = False) -> Path:
     folder = Path(model).expanduser()
     if folder.is_dir() and not (folder / "config.json").exists():
         return folder
+    try:
+        return _cached_bundle(model, folder, offline)
+    except ModuleNotFoundError as error:
+        raise BundleError(
+            f"{model} is not a bundle's folder, and exporting a model needs {error.name}, "
+            "which the small install leaves out."
+        ) from error
+
+
+def _cached_bundle(model: str | os.PathLike[str], folder: Path, offline: bool) -> Path:
     cached = cache_folder() / _entry_name(model, folder)
     if not is_bundle(cached):
         try:

@@ -9,9 +9,15 @@ import tokenizers
 
 class PipelineTokenizer:
     def __init__(self, definition: bytes) -> None:
-        self._tokenizer = tokenizers.Tokenizer.from_buffer(definition)
-        self._tokenizer.no_truncation()
-        self._tokenizer.no_padding()
+        self._definition = loaded = tokenizers.Tokenizer.from_str(definition.decode())
+        # Exporting needs tokenizers 0.x, but an app that only runs bundles may well have 1.x.
+        if hasattr(loaded, "compile"):
+            loaded.truncation = loaded.padding = None  # type: ignore[misc]
+            loaded = loaded.compile()
+        else:
+            loaded.no_truncation()
+            loaded.no_padding()
+        self._tokenizer = loaded
         added = self._tokenizer.get_added_tokens_decoder()
         self._special = {index: token.content for index, token in added.items() if token.special}
         self._unknown = self._tokenizer.token_to_id("<unk>")
@@ -25,8 +31,8 @@ class PipelineTokenizer:
 
     def token_text(self, token: int, *, target: bool) -> str:
         piece = self._tokenizer.id_to_token(token) or f"<{token}>"
-        if isinstance(self._tokenizer.decoder, tokenizers.decoders.ByteLevel):
-            return str(self._tokenizer.decoder.decode([piece]))
+        if isinstance(self._definition.decoder, tokenizers.decoders.ByteLevel):
+            return str(self._definition.decoder.decode([piece]))
         return piece.replace("▁", " ")
 
     def decode(self, ids: Sequence[int]) -> str:
@@ -48,7 +54,7 @@ class PipelineTokenizer:
         return self.decode(ids)
 
     def source_pieces(self) -> dict[int, float]:
-        model = json.loads(self._tokenizer.to_str())["model"]
+        model = json.loads(self._definition.to_str())["model"]
         if model["type"] == "Unigram":
             scores = {index: score for index, (_, score) in enumerate(model["vocab"])}
         else:  # merges are learnt in order of frequency, so Zipf's law stands in for a score

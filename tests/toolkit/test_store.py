@@ -1,9 +1,12 @@
 import shutil
 import subprocess
+import sys
 
+import pytest
 import tiny_models
 from running import SEQEDGE
 
+from seqedge.runtime.errors import BundleError
 from seqedge.store import bundle_for
 
 
@@ -26,3 +29,10 @@ def test_a_checkpoint_is_exported_again_only_when_it_changes(marian_checkpoint, 
     assert bundle_for(first) == first
     tiny_models.edit_json(checkpoint / "generation_config.json", min_length=3)
     assert bundle_for(checkpoint) != first
+
+
+def test_on_the_small_install_a_mistyped_bundle_gets_a_clear_error(monkeypatch):
+    monkeypatch.delenv("SEQEDGE_CACHE")
+    monkeypatch.setitem(sys.modules, "platformdirs", None)
+    with pytest.raises(BundleError, match=r"t5-itn8 is not a bundle's folder.*small install"):
+        bundle_for("t5-itn8")
