@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 
 from seqedge.runtime.bare import Generation, SearchOptions
 from seqedge.runtime.errors import SourceTooLongError
+from seqedge.runtime.manifest import Route
 
 ALPHABET = frozenset(string.ascii_letters + string.digits + " .,;:!?'\"()-$%/&@#_+=*éü")
 STAND_IN = re.compile(r"\b[A-Z]\d+\b")
@@ -28,6 +29,10 @@ class FakeModel:
     special_tokens: Sequence[str] = ("</s>", "<pad>", ">>de<<", "[CLS]")
     calls: list[list[str]] = field(default_factory=list)
     on_progress: Callable[[int], object] | None = None
+
+    @property
+    def route(self) -> Route:
+        return Route(self.source, self.target)
 
     @property
     def seen(self) -> list[str]:

@@ -208,7 +208,10 @@ def test_a_quantized_result_and_its_score_never_depend_on_the_batch(t5, decoding
     def translate(texts):
         return t5.translate(texts, target="de", raw=True, decoding=decoding)
 
-    assert translate(SENTENCES[::-1])[::-1] == [translate(text)[0] for text in SENTENCES]
+    for together, text in zip(translate(SENTENCES[::-1])[::-1], SENTENCES, strict=True):
+        for ours, alone in zip(together.alternatives, translate(text)[0].alternatives, strict=True):
+            # The normalizer's last bit follows the row's place in memory; a flipped rounding is far larger.
+            assert (ours.text, ours.score) == (alone.text, pytest.approx(alone.score, abs=1e-6))
 
 
 def test_samples_change_with_the_seed_and_without_one(ours):

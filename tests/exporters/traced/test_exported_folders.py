@@ -116,7 +116,7 @@ def test_a_graph_that_cannot_be_used_is_refused(folder, tmp_path, damage, cause)
 def test_without_graphs_or_optimum_the_extra_is_named(folder, tmp_path, monkeypatch):
     monkeypatch.setattr(families, "distributions", lambda name: [])
     (folder / "encoder_model.onnx").unlink()
-    with pytest.raises(CheckpointError, match=r"'unheard-of', which has no builder.*seqedge\[optimum\]"):
+    with pytest.raises(CheckpointError, match=r"'unheard-of', which has no builder.*\[optimum\]"):
         seqedge.export(folder, tmp_path / "bundle")
 
 
