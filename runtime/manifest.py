@@ -5,10 +5,10 @@ from typing import Literal
 
 from seqedge.runtime.spec import Spec
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MANIFEST_FILE = "manifest.json"
 
-Precision = Literal["float32", "int8", "int4"]
+Precision = Literal["float32", "float16", "int8", "int4"]
 TokenizerKind = Literal["tokenizers", "marian", "sentencepiece"]
 
 

@@ -27,7 +27,7 @@ class Model:
         *,
         threads: int | None = None,
         batch_size: int | None = None,
-        device: str = "auto",
+        device: str = "cpu",
         prefix: str | None = None,
     ) -> None:
         check_resources(threads, batch_size, device)

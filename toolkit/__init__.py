@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from seqedge.runtime.results import Score, Translation
     from seqedge.translator import Translator
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "Decoding",
     "Score",

@@ -10,20 +10,21 @@ from onnx import helper, numpy_helper
 
 from seqedge.exporters.weights import WEIGHTS_FILE, Directory
 
-_OPSETS = {"": 23, "com.microsoft": 1}
 _IR_VERSION = 11
 
 Shape = Sequence[int | str]
 
 
 class Graph:
-    def __init__(self, name: str, directory: Directory) -> None:
-        self.directory = directory
+    def __init__(self, name: str, directory: Directory, portable: bool = False) -> None:
+        """A `portable` graph keeps to the operators that CUDA and TensorRT have too."""
+        self.directory, self.portable = directory, portable
         self.products: dict[str, tuple[str, str]] = {}  # each float product's input and result, by name
         self._proto = onnx.GraphProto(name=name)
         self._weights: set[str] = set()
         self._row_shape = ""
         self._known: dict[object, list[str]] = {}
+        self._halves: dict[str, str] = {}  # the float16 value that a float32 one was made from
 
     def input(self, name: str, dtype: DTypeLike, shape: Shape) -> str:
         self._proto.input.append(_declare(name, dtype, shape))
@@ -83,6 +84,18 @@ class Graph:
     def cast(self, value: str, dtype: DTypeLike) -> str:
         return self.op("Cast", value, to=element(dtype))
 
+    def narrow(self, value: str, dtype: DTypeLike) -> str:
+        """A float32 value in the float type that an operator is to work in."""
+        return value if dtype == np.float32 else self._halves.get(value) or self.cast(value, dtype)
+
+    def widen(self, value: str, dtype: DTypeLike) -> str:
+        """A value of that type in float32."""
+        if dtype == np.float32:
+            return value
+        wide = self.cast(value, np.float32)
+        self._halves[wide] = value
+        return wide
+
     def scale(self, value: str, factor: float) -> str:
         return value if factor == 1 else self.op("Mul", value, self.constant(factor))
 
@@ -92,11 +105,23 @@ class Graph:
         return self._row_shape
 
     def serialize(self) -> bytes:
-        opsets = [helper.make_opsetid(domain, version) for domain, version in _OPSETS.items()]
+        self._drop_unused_nodes()
+        domains = {"": 24 if self.portable else 23} | {
+            node.domain: 1 for node in self._proto.node if node.domain
+        }
+        opsets = [helper.make_opsetid(domain, version) for domain, version in domains.items()]
         model = helper.make_model(
             self._proto, opset_imports=opsets, ir_version=_IR_VERSION, producer_name="seqedge"
         )
         return bytes(model.SerializeToString(deterministic=True))
+
+    def _drop_unused_nodes(self) -> None:
+        nodes, needed = self._proto.node, {value.name for value in self._proto.output}
+        for index in reversed(range(len(nodes))):
+            if needed.isdisjoint(nodes[index].output):
+                del nodes[index]
+            else:
+                needed.update(nodes[index].input)
 
 
 def element(dtype: DTypeLike) -> int:

@@ -43,7 +43,9 @@ class Layers:
         graph, reach = self.graph, self.spec.position_range
         offsets = graph.op("Sub", keys, graph.op("Unsqueeze", queries, graph.ints(1)))
         shifted = graph.op("Add", offsets, graph.constant(reach, np.int32))
-        rows = graph.op("Clip", shifted, graph.constant(0, np.int32), graph.constant(2 * reach, np.int32))
+        # Clip takes no int32 on a GPU.
+        rows = graph.op("Max", shifted, graph.constant(0, np.int32))
+        rows = graph.op("Min", rows, graph.constant(2 * reach, np.int32))
         return graph.op("Gather", graph.weight(f"{self.side}.positions"), rows)
 
     def count_to(self, stop: str) -> str:
@@ -86,5 +88,7 @@ class Layers:
                 return self.graph.op("Gelu", x)
             case "gelu_tanh":
                 return self.graph.op("Gelu", x, approximate="tanh")
+            case "swish" if self.graph.portable:
+                return self.graph.op("Mul", x, self.graph.op("Sigmoid", x))
             case "swish":
                 return self.graph.op("com.microsoft.QuickGelu", x, alpha=1.0)

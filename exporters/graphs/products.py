@@ -1,11 +1,16 @@
 """Matrix products, in the form that the stored tensors call for.
 
-    NAME.weight  float32 [outputs, inputs]
+    NAME.weight  float [outputs, inputs]
     NAME.int8    int8 [inputs, outputs], with NAME.scales [outputs]
     NAME.int4    uint8 [outputs, blocks, block_size / 2], with NAME.scales [outputs, blocks]
+    NAME.blocks  uint8 [outputs, blocks, block_size], with NAME.scales [outputs, blocks]: CUDA's int8
+    NAME.codes   int8 or int4 [inputs, outputs], with NAME.scales [outputs] or [blocks, outputs]: TensorRT's
 
 A quantized product may have NAME.smoothing [inputs], which multiplies its input. Any may have NAME.bias.
+A product is worked out in float16 where its weight or its scales are, and takes and gives float32 anyway.
 """
+
+from typing import Any
 
 import numpy as np
 from onnx import numpy_helper
@@ -17,19 +22,24 @@ _WHOLE_ROW = 1 << 20  # a block size above any row's length
 
 def product(graph: Graph, name: str, x: str, rectify: bool = False) -> str:
     """[rows, inputs] -> [rows, outputs]. `rectify` applies ReLU to the input first."""
+    dtype = product_type(graph, name)
     bias = [graph.weight(f"{name}.bias")] if f"{name}.bias" in graph.directory else []
     if f"{name}.int8" in graph.directory:
         codes, row_scales, zero = quantize_rows(graph, smooth(graph, name, x), rectify)
         weights, scales = graph.weight(f"{name}.int8"), graph.weight(f"{name}.scales")
         y = graph.op("com.microsoft.MatMulIntegerToFloat", codes, weights, row_scales, scales, zero)
     else:
-        x = graph.op("Relu", x) if rectify else x
+        x = graph.narrow(smooth(graph, name, graph.op("Relu", x) if rectify else x), dtype)
         if f"{name}.weight" in graph.directory:
             graph.products[name] = x, graph.op("Gemm", x, graph.weight(f"{name}.weight"), *bias, transB=1)
-            return graph.products[name][1]
-        y = _block_product(graph, name, smooth(graph, name, x))
+            return graph.widen(graph.products[name][1], dtype)
+        y = (_dequantized_product if f"{name}.codes" in graph.directory else _block_product)(graph, name, x)
     # Added apart, as MatMulIntegerToFloat would apply the row's scale to its bias too.
-    return graph.op("Add", y, *bias) if bias else y
+    return graph.widen(graph.op("Add", y, *bias) if bias else y, dtype)
+
+
+def product_type(graph: Graph, name: str) -> np.dtype[Any]:
+    return (graph.directory.get(f"{name}.weight") or graph.directory[f"{name}.scales"]).dtype
 
 
 def smooth(graph: Graph, name: str, x: str) -> str:
@@ -50,15 +60,28 @@ def quantize_rows(graph: Graph, x: str, rectify: bool = False) -> tuple[str, str
 
 
 def _block_product(graph: Graph, name: str, x: str) -> str:
-    outputs, blocks, block_bytes = graph.directory[f"{name}.int4"].shape
+    codes, bits = (f"{name}.int4", 4) if f"{name}.int4" in graph.directory else (f"{name}.blocks", 8)
+    outputs, blocks, block_bytes = graph.directory[codes].shape
     return graph.op(
         "com.microsoft.MatMulNBits",
         x,
-        graph.weight(f"{name}.int4"),
+        graph.weight(codes),
         graph.weight(f"{name}.scales"),
-        K=blocks * block_bytes * 2,
+        K=blocks * block_bytes * 8 // bits,
         N=outputs,
-        bits=4,
-        block_size=block_bytes * 2,
-        accuracy_level=4,  # int8 activations, with a scale for each block of each row
+        bits=bits,
+        block_size=block_bytes * 8 // bits,
+        # 4 is for int8 activations, with a scale for each block of each row. A GPU leaves them in float.
+        accuracy_level=0 if graph.portable else 4,
+    )
+
+
+def _dequantized_product(graph: Graph, name: str, x: str) -> str:
+    codes, scales = f"{name}.codes", f"{name}.scales"
+    *blocks, _ = graph.directory[scales].shape
+    layout = (
+        {"axis": 0, "block_size": graph.directory[codes].shape[0] // blocks[0]} if blocks else {"axis": 1}
+    )
+    return graph.op(
+        "MatMul", x, graph.op("DequantizeLinear", graph.weight(codes), graph.weight(scales), **layout)
     )

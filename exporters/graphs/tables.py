@@ -1,6 +1,6 @@
 """Embedding tables, read by token or multiplied as the output layer.
 
-    NAME.weight    float32 [vocabulary, width]
+    NAME.weight    float32 or float16 [vocabulary, width]
     NAME.int8      int8 [vocabulary, width], with NAME.scales [vocabulary] and NAME.smoothing [width]
     NAME.residual  int8 [vocabulary, width]: what rounding left over, in 1/254 of a step
 
@@ -10,7 +10,7 @@ An output layer multiplies the int8 part alone to find the best tokens, and scor
 import numpy as np
 
 from seqedge.exporters.graphs.graph import Graph
-from seqedge.exporters.graphs.products import product, quantize_rows, smooth
+from seqedge.exporters.graphs.products import product, product_type, quantize_rows, smooth
 
 RESIDUAL_STEPS = 254
 
@@ -18,7 +18,7 @@ RESIDUAL_STEPS = 254
 def look_up(graph: Graph, name: str, ids: str) -> str:
     """[rows] -> [rows, width]"""
     if f"{name}.weight" in graph.directory:
-        return graph.op("Gather", graph.weight(f"{name}.weight"), ids)
+        return graph.widen(graph.op("Gather", graph.weight(f"{name}.weight"), ids), product_type(graph, name))
     scales = graph.op("Unsqueeze", graph.op("Gather", graph.weight(f"{name}.scales"), ids), graph.ints(1))
     return smooth(graph, name, graph.op("Mul", _codes(graph, name, ids), scales))
 

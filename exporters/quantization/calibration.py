@@ -1,9 +1,10 @@
 """What each matrix product is fed while the float32 model translates."""
 
 import re
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -73,23 +74,36 @@ class Peaks:
 
 
 @dataclass(frozen=True)
+class Needs:
+    moments: bool = True  # for rounding to integers
+    ranges: bool = False  # for float16: the peaks of all that goes into and comes out of a product
+
+
+@dataclass(frozen=True)
 class Statistics:
     """By product."""
 
-    moments: dict[str, SecondMoment]  # of its input
-    peaks: dict[str, Peaks]  # of its result, where that goes into a cache
+    needs: Needs
+    moments: dict[str, SecondMoment] = field(default_factory=dict)  # of its input
+    peaks: dict[str, Peaks] = field(default_factory=dict)  # of its result, at least where that is cached
+    input_peaks: dict[str, Peaks] = field(default_factory=dict)
 
 
 class _TappedSession:
     """Stands in for a session, and also fetches what goes into and comes out of its graph's products."""
 
     def __init__(self, graph: Graph, weights: WeightFile, statistics: Statistics, pool: Executor) -> None:
-        self._taps: dict[str, SecondMoment | Peaks] = {}
+        self._taps: dict[str, list[SecondMoment | Peaks]] = defaultdict(list)
         moments: dict[str, SecondMoment] = {}
         for name, (fed, result) in graph.products.items():
-            self._taps[fed] = statistics.moments[name] = moments.setdefault(fed, SecondMoment(pool))
-            if re.fullmatch(r"source\.\w+|decoder\.\d+\.attention\.in", name):
-                self._taps[result] = statistics.peaks[name] = Peaks()
+            if statistics.needs.moments:
+                if fed not in moments:
+                    self._taps[fed].append(moments.setdefault(fed, SecondMoment(pool)))
+                statistics.moments[name] = moments[fed]
+            if statistics.needs.ranges:
+                self._taps[fed].append(statistics.input_peaks.setdefault(name, Peaks()))
+            if statistics.needs.ranges or re.fullmatch(r"source\.\w+|decoder\.\d+\.attention\.in", name):
+                self._taps[result].append(statistics.peaks.setdefault(name, Peaks()))
         for value in self._taps:
             graph.output(value, value, np.float32, ["fed_rows", f"{value}.width"])
         # Packing would keep a second copy of every weight in memory.
@@ -110,15 +124,16 @@ class _TappedSession:
         self._record([value.numpy() for value in binding.get_outputs()[-len(self._taps) :]])
 
     def _record(self, values: Sequence[Floats]) -> None:
-        for tap, rows in zip(self._taps.values(), values, strict=True):
-            tap.add(rows)
+        for taps, rows in zip(self._taps.values(), values, strict=True):
+            for tap in taps:
+                tap.add(rows)
 
 
 def calibrate(
-    spec: ModelSpec, weights: WeightFile, prompts: Sequence[Prompt], on_progress: Progress
+    spec: ModelSpec, weights: WeightFile, prompts: Sequence[Prompt], on_progress: Progress, needs: Needs
 ) -> Statistics:
     """Each sum is taken by one thread, so that the result doesn't depend on the number of cores."""
-    statistics = Statistics({}, {})
+    statistics = Statistics(needs)
     with threadpool_limits(1, "blas"), ThreadPoolExecutor(max(1, usable_cores() - 1)) as pool:
         encoder = _TappedSession(build_encoder(spec, weights.directory), weights, statistics, pool)
         decoder = _TappedSession(build_decoder(spec, weights.directory), weights, statistics, pool)

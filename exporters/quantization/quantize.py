@@ -8,7 +8,7 @@ from pathlib import Path
 
 from seqedge.exporters.graphs import write_graphs
 from seqedge.exporters.quantization import recipe
-from seqedge.exporters.quantization.calibration import Statistics, calibrate
+from seqedge.exporters.quantization.calibration import Needs, Statistics, calibrate
 from seqedge.exporters.quantization.probe import Reference, agreement, greedy_outputs, reference_of
 from seqedge.exporters.quantization.samples import Samples, choose_samples
 from seqedge.exporters.quantization.sensitivity import ALTERNATIVE, choose_int4_products, with_int4
@@ -65,7 +65,7 @@ def _quantize_built(
 ) -> None:
     weights = weights_of(original)
     with progress_bar("Calibrating", len(samples.calibration), "sentences") as advance:
-        statistics = calibrate(spec, weights, samples.calibration, advance)
+        statistics = calibrate(spec, weights, samples.calibration, advance, Needs())
     if precision == "int8":
         written = write_weights(folder, _tensors(spec, weights, statistics, four_bits=False))
     else:
