@@ -10,55 +10,63 @@ from seqedge.exporters.checkpoint.folder import Checkpoint
 from seqedge.exporters.checkpoint.generation import generation_settings
 from seqedge.exporters.checkpoint.hub import locate
 from seqedge.exporters.checkpoint.onnx_files import onnx_files
-from seqedge.exporters.families import FAMILIES, family_of
+from seqedge.exporters.families import FAMILIES, TEXT_TO_TEXT, family_of
 from seqedge.exporters.families.description import Weights
 from seqedge.exporters.graphs import write_graphs
-from seqedge.exporters.parity import can_check, check_parity, check_runs
+from seqedge.exporters.parity import check_parity, check_runs
+from seqedge.exporters.pytorch import can_check
 from seqedge.exporters.staging import refuse_occupied, scratch_folder, staged
+from seqedge.exporters.tasks import tasks_of
 from seqedge.exporters.traced import optimum_export, optimum_graphs
 from seqedge.exporters.vocabulary import vocabulary_of
+from seqedge.exporters.vocabulary.record import Vocabulary
 from seqedge.exporters.weights import write_weights
-from seqedge.runtime.bundle import Bundle
+from seqedge.runtime.bundle import AnyBundle, Bundle, EncoderBundle, bundle_of
 from seqedge.runtime.errors import CheckpointError
-from seqedge.runtime.manifest import Manifest, Origin
+from seqedge.runtime.manifest import AnyManifest, EncoderManifest, Manifest, Origin, Task
 from seqedge.runtime.progress import progress_bar
-from seqedge.runtime.spec import Spec
+from seqedge.runtime.spec import EncoderSpec, ModelSpec, Spec, TracedSpec, front_of
 from seqedge.runtime.tokenization import open_tokenizer
 
 
 def export_bundle(
     model: str | os.PathLike[str], output: str | os.PathLike[str], check: bool, offline: bool
-) -> Bundle:
+) -> Bundle | EncoderBundle:
     refuse_occupied(Path(output).expanduser())  # before a download, not after it
     return export_checkpoint(locate(model, offline, vet=family_of), output, check)
 
 
-def export_checkpoint(checkpoint: Checkpoint, output: str | os.PathLike[str], check: bool) -> Bundle:
+def export_checkpoint(
+    checkpoint: Checkpoint, output: str | os.PathLike[str], check: bool
+) -> Bundle | EncoderBundle:
     with staged(output) as stage:
         family, traced = family_of(checkpoint), onnx_files(checkpoint.folder)
-        if family in FAMILIES and (checkpoint.has_weights or not traced):
+        if family in FAMILIES and (checkpoint.has_weights or not traced or family not in TEXT_TO_TEXT):
             manifest = _build(checkpoint, family, stage.folder)
         elif traced:
             manifest = _wrap(checkpoint, traced, stage.folder)
         else:
             manifest = _trace(checkpoint, family, stage.folder)
-        bundle = Bundle(stage.folder, manifest)
+        bundle = bundle_of(stage.folder, manifest)
         _check_tokenizer(bundle)
         if check and can_check() and checkpoint.has_weights:
             check_parity(checkpoint, bundle)
-        elif traced or family not in FAMILIES:
+        elif isinstance(bundle, Bundle) and isinstance(manifest.spec, TracedSpec):
             check_runs(bundle)
         return stage.publish(manifest)
 
 
-def _build(checkpoint: Checkpoint, family: str, folder: Path) -> Manifest:
+def _build(checkpoint: Checkpoint, family: str, folder: Path) -> AnyManifest:
     description = FAMILIES[family](checkpoint)
-    manifest = _write_text_side(checkpoint, description.spec, folder)
+    spec = description.spec
+    if isinstance(spec, EncoderSpec):
+        manifest: AnyManifest = _write_encoder_text_side(checkpoint, spec, description.tasks, folder)
+    else:
+        manifest = _write_text_side(checkpoint, spec, folder)
     with progress_bar("Exporting", None, "B") as advance:
         weights = write_weights(folder, _counted(description.weights, advance))
     checkpoint.state.refuse_unused()
-    write_graphs(folder, description.spec, weights.directory)
-    return manifest
+    return replace(manifest, graphs=write_graphs(folder, spec, weights.directory))
 
 
 def _trace(checkpoint: Checkpoint, family: str, folder: Path) -> Manifest:
@@ -80,18 +88,43 @@ def _wrap(checkpoint: Checkpoint, files: list[Path], folder: Path) -> Manifest:
 
 def _write_text_side(checkpoint: Checkpoint, spec: Spec, folder: Path) -> Manifest:
     generation = generation_settings(checkpoint, spec.decoder.vocabulary)
-    vocabulary = vocabulary_of(checkpoint, spec.encoder.vocabulary)
-    for name, data in vocabulary.files.values():
-        (folder / name).write_bytes(data)
-    family = checkpoint.config.need("model_type", str)
+    vocabulary = _write_vocabulary(checkpoint, spec, folder)
     return Manifest(
-        Origin(checkpoint.name, family, checkpoint.revision, checkpoint.licence),
-        spec,
-        vocabulary.routes,
-        generation,
-        vocabulary.settings(checkpoint, spec.longest_sequence),
+        origin=_origin(checkpoint),
+        spec=spec,
+        tasks=tasks_of(checkpoint, spec, vocabulary),
+        routes=vocabulary.routes,
+        generation=generation,
+        tokenizer=vocabulary.settings(checkpoint, spec.longest_sequence),
         language_tokens=vocabulary.language_tokens,
     )
+
+
+def _write_encoder_text_side(
+    checkpoint: Checkpoint, spec: EncoderSpec, tasks: tuple[Task, ...], folder: Path
+) -> EncoderManifest:
+    vocabulary = None if spec.front else _write_vocabulary(checkpoint, spec, folder)
+    tokenizer = vocabulary.settings(checkpoint, spec.longest_sequence) if vocabulary else None
+    return EncoderManifest(origin=_origin(checkpoint), spec=spec, tasks=tasks, tokenizer=tokenizer)
+
+
+def _write_vocabulary(checkpoint: Checkpoint, spec: Spec | EncoderSpec, folder: Path) -> Vocabulary:
+    vocabulary = vocabulary_of(checkpoint, _token_count(spec))
+    for name, data in vocabulary.files.values():
+        (folder / name).write_bytes(data)
+    return vocabulary
+
+
+def _token_count(spec: Spec | EncoderSpec) -> int:
+    """A model that reads speech or pictures has tokens only in its decoder."""
+    return (
+        spec.decoder.vocabulary if isinstance(spec, ModelSpec) and front_of(spec) else spec.encoder.vocabulary
+    )
+
+
+def _origin(checkpoint: Checkpoint) -> Origin:
+    family = checkpoint.config.need("model_type", str)
+    return Origin(checkpoint.name, family, checkpoint.revision, checkpoint.licence)
 
 
 def _counted(weights: Weights, advance: Callable[[int], object]) -> Weights:
@@ -100,8 +133,10 @@ def _counted(weights: Weights, advance: Callable[[int], object]) -> Weights:
         advance(tensor.nbytes)
 
 
-def _check_tokenizer(bundle: Bundle) -> None:
+def _check_tokenizer(bundle: AnyBundle) -> None:
     manifest = bundle.manifest
+    if front_of(manifest.spec):  # no text is read, so no id can miss its row
+        return
     highest, rows = max(open_tokenizer(bundle).source_pieces()), manifest.spec.encoder.vocabulary
     if highest >= rows:
         raise CheckpointError(

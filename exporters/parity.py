@@ -1,53 +1,48 @@
 """The check of a fresh float32 export against PyTorch, where that is installed."""
 
-import importlib.util
 import logging
-import warnings
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from seqedge.exporters.checkpoint.folder import Checkpoint
-from seqedge.runtime.bundle import Bundle
+from seqedge.exporters.pytorch import batch_of, pytorch_model
+from seqedge.runtime import tensors
+from seqedge.runtime.bundle import Bundle, EncoderBundle
+from seqedge.runtime.encoder_model import EncoderModel
+from seqedge.runtime.encoding import Reading
 from seqedge.runtime.errors import CheckpointError
 from seqedge.runtime.generation import Job
 from seqedge.runtime.model import Model
 from seqedge.runtime.search.forced import ForcedSearch
-from seqedge.runtime.spec import ModelSpec
-from seqedge.runtime.tensors import Floats
+from seqedge.runtime.spec import EncoderSpec, ModelSpec, Spec, front_of
+from seqedge.runtime.tensors import Floats, Source
 
 _TOLERANCE = 1e-3
 _LENGTHS = ((3, 5), (21, 12), (21, 3), (150, 36))  # of source and target, past the nearest position buckets
+_OUTPUTS = {"embed": tensors.STATES, "fill-mask": tensors.WORD_LOGITS}
+_LOADERS = {
+    "answer": "AutoModelForQuestionAnswering",
+    "classify": "AutoModelForSequenceClassification",
+    "classify-image": "AutoModelForImageClassification",
+    "embed": "AutoModel",
+    "entities": "AutoModelForTokenClassification",
+    "fill-mask": "AutoModelForMaskedLM",
+    "image-to-text": "VisionEncoderDecoderModel",
+    "next-sentence": "AutoModelForPreTraining",
+    "transcribe": "AutoModelForSpeechSeq2Seq",
+}
 
 
-def can_check() -> bool:
-    return all(importlib.util.find_spec(name) for name in ("torch", "transformers"))
-
-
-def check_parity(checkpoint: Checkpoint, bundle: Bundle) -> None:
-    spec, start = bundle.manifest.spec, bundle.manifest.generation.start_token
-    random = np.random.default_rng(0)
-    padding = checkpoint.config.values.get("pad_token_id")
-
-    def draw(vocabulary: int, length: int) -> list[int]:
-        """No text holds the padding token, and M2M100 gives it no position."""
-        tokens = random.integers(vocabulary, size=length).tolist()
-        return [(token + 1) % vocabulary if token == padding else token for token in tokens]
-
-    sources, targets = [], []
-    for lengths in _LENGTHS:
-        source_length, target_length = (min(length, spec.longest_sequence) for length in lengths)
-        sources.append(draw(spec.encoder.vocabulary, source_length))
-        targets.append(draw(spec.decoder.vocabulary, target_length))
-    # A spread of the vocabulary, with both its ends, where the special tokens are.
-    every = np.arange(spec.decoder.vocabulary)
-    watched = np.unique([*every[:32], *every[-32:], *every[:: len(every) // 1000 + 1]]).tolist()
-
-    ours = forced_logits(Model(bundle), sources, targets, watched)
-    untied = isinstance(spec, ModelSpec) and spec.output_table != spec.decoder.table
-    theirs = _pytorch_logits(checkpoint, sources, [[start, *target[:-1]] for target in targets], untied)
-    for actual, expected in zip(ours, theirs, strict=True):
-        difference = float(np.abs(actual - expected[:, watched]).max())
+def check_parity(checkpoint: Checkpoint, bundle: Bundle | EncoderBundle) -> None:
+    pairs = (
+        _decoder_logits(checkpoint, bundle)
+        if isinstance(bundle, Bundle)
+        else _head_logits(checkpoint, bundle)
+    )
+    for actual, expected in pairs:
+        difference = float(np.abs(actual - expected).max())
         # float32 itself is the limit where logits are large.
         if not difference <= max(_TOLERANCE, 1e-4 * np.abs(expected).max()):
             raise CheckpointError(
@@ -65,7 +60,7 @@ def check_runs(bundle: Bundle) -> None:
 
 
 def forced_logits(
-    model: Model, sources: list[list[int]], targets: list[list[int]], watched: list[int]
+    model: Model, sources: Sequence[Source], targets: list[list[int]], watched: list[int]
 ) -> list[Floats]:
     """For each pair, the logits of the watched tokens: [target_length, watched]."""
     start = model.manifest.generation.start_token
@@ -78,37 +73,62 @@ def forced_logits(
     ]
 
 
-def _pytorch_logits(
-    checkpoint: Checkpoint, sources: list[list[int]], inputs: list[list[int]], untied: bool
-) -> list[Floats]:
-    import torch
+def _decoder_logits(checkpoint: Checkpoint, bundle: Bundle) -> list[tuple[Floats, Floats]]:
     import transformers
 
+    spec, start = bundle.manifest.spec, bundle.manifest.generation.start_token
+    sources = _sources(checkpoint, spec)
+    lengths = [min(length, spec.longest_sequence) for _, length in _LENGTHS[-len(sources) :]]
+    targets = [_tokens(checkpoint, spec.decoder.vocabulary, length) for length in lengths]
+    # A spread of the vocabulary, with both its ends, where the special tokens are.
+    every = np.arange(spec.decoder.vocabulary)
+    watched = np.unique([*every[:32], *every[-32:], *every[:: len(every) // 1000 + 1]]).tolist()
+    ours = forced_logits(Model(bundle), sources, targets, watched)
+
     # Transformers 5 saves every T5 as tied, and 4 would then discard the output layer.
-    changes: dict[str, Any] = {}
-    if untied and transformers.__version__.startswith("4."):
-        changes["tie_word_embeddings"] = False
-    logs = transformers.utils.logging
-    verbosity, had_bars = logs.get_verbosity(), logs.is_progress_bar_enabled()
-    logs.set_verbosity_error()
-    logs.disable_progress_bar()
-    try:
-        with warnings.catch_warnings(action="ignore"), torch.inference_mode():
-            model = transformers.AutoModelForSeq2SeqLM.from_pretrained(
-                checkpoint.folder,
-                dtype=torch.float32,
-                local_files_only=True,
-                trust_remote_code=False,
-                **changes,
-            ).eval()
-            return [
-                model(torch.tensor([source]), decoder_input_ids=torch.tensor([tokens])).logits[0].numpy()
-                for source, tokens in zip(sources, inputs, strict=True)
-            ]
-    except Exception as error:  # whatever Transformers makes of a checkpoint that it dislikes
-        cause = str(error).strip().partition("\n")[0]
-        raise CheckpointError(f"PyTorch can't run {checkpoint.name} to check the export: {cause}") from error
-    finally:
-        logs.set_verbosity(verbosity)
-        if had_bars:
-            logs.enable_progress_bar()
+    untied = isinstance(spec, ModelSpec) and spec.output_table != spec.decoder.table
+    changes = {"tie_word_embeddings": False} if untied and transformers.__version__.startswith("4.") else {}
+    loader = _LOADERS.get(bundle.manifest.tasks[0].name, "AutoModelForSeq2SeqLM")
+    with pytorch_model(checkpoint, loader, **changes) as model:
+        theirs = [
+            model(batch_of(source, front_of(spec)), decoder_input_ids=batch_of([start, *target[:-1]])).logits
+            for source, target in zip(sources, targets, strict=True)
+        ]
+    return [(actual, logits[0].numpy()[:, watched]) for actual, logits in zip(ours, theirs, strict=True)]
+
+
+def _head_logits(checkpoint: Checkpoint, bundle: EncoderBundle) -> list[tuple[Floats, Floats]]:
+    spec, model = bundle.manifest.spec, EncoderModel(bundle)
+    pairs: list[tuple[Floats, Floats]] = []
+    for task in bundle.manifest.task_names:
+        readings, theirs = [], []
+        with pytorch_model(checkpoint, _LOADERS[task]) as original:
+            for source in _sources(checkpoint, spec):
+                segments = [index * spec.segments // len(source) for index in range(len(source))]
+                named = {"token_type_ids": batch_of(segments)} if spec.segments else {}
+                theirs.append(_head_output(task, original(batch_of(source, spec.front), **named)))
+                readings.append(Reading(source, range(len(theirs[-1])), segments))
+        pairs += zip(model.read([readings], _OUTPUTS.get(task, tensors.LABEL_LOGITS))[0], theirs, strict=True)
+    return pairs
+
+
+def _head_output(task: str, outputs: Any) -> Floats:
+    """-> [positions, outputs]"""
+    rows = (
+        np.stack(outputs[:2], axis=-1) if task == "answer" else outputs[1 if task == "next-sentence" else 0]
+    )
+    return np.atleast_2d(np.asarray(rows[0]))
+
+
+def _sources(checkpoint: Checkpoint, spec: Spec | EncoderSpec) -> list[Source]:
+    if front := front_of(spec):
+        return [np.random.default_rng(0).uniform(-1, 1, front.source_shape).astype(np.float32)]
+    lengths = [min(length, spec.longest_sequence) for length, _ in _LENGTHS]
+    return [_tokens(checkpoint, spec.encoder.vocabulary, length, seed) for seed, length in enumerate(lengths)]
+
+
+def _tokens(checkpoint: Checkpoint, vocabulary: int, length: int, seed: int = 0) -> list[int]:
+    """No text holds the padding token, and M2M100 and RoBERTa give it no position."""
+    padding = checkpoint.config.values.get("pad_token_id")
+    tokens = np.random.default_rng([seed, length]).integers(vocabulary, size=length).tolist()
+    return [(token + 1) % vocabulary if token == padding else token for token in tokens]

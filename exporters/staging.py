@@ -11,9 +11,9 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from seqedge.runtime.bundle import Bundle, record_of
+from seqedge.runtime.bundle import Bundle, EncoderBundle, bundle_of, record_of
 from seqedge.runtime.errors import BundleError
-from seqedge.runtime.manifest import MANIFEST_FILE, Manifest
+from seqedge.runtime.manifest import MANIFEST_FILE, AnyManifest
 
 _PREFIX = ".seqedge-partial-"
 
@@ -24,7 +24,7 @@ class Stage:
     def __init__(self, folder: Path, output: Path) -> None:
         self.folder, self._output = folder, output
 
-    def publish(self, manifest: Manifest) -> Bundle:
+    def publish(self, manifest: AnyManifest) -> Bundle | EncoderBundle:
         files = sorted(self.folder.iterdir())
         manifest = dataclasses.replace(manifest, files={file.name: record_of(file) for file in files})
         for file in files:
@@ -40,7 +40,7 @@ class Stage:
                 file.rename(self._output / file.name)
         else:
             self.folder.rename(self._output)
-        return Bundle(self._output, manifest)
+        return bundle_of(self._output, manifest)
 
 
 @contextmanager

@@ -11,7 +11,7 @@ import numpy as np
 import onnx
 from numpy.typing import NDArray
 
-from seqedge.runtime.bundle import Bundle
+from seqedge.runtime.bundle import AnyBundle
 from seqedge.runtime.errors import BundleError
 
 WEIGHTS_FILE = "weights.bin"
@@ -63,13 +63,15 @@ def write_weights(folder: Path, tensors: Tensors) -> WeightFile:
     return WeightFile(folder, directory)
 
 
-def weights_of(bundle: Bundle) -> WeightFile:
+def weights_of(bundle: AnyBundle) -> WeightFile:
     """The graphs are the only index of the weight file."""
-    graphs = bundle.manifest.graphs["cpu"]
-    return WeightFile(bundle.folder, stored_in(bundle, graphs.encoder) | stored_in(bundle, graphs.decoder))
+    directory: dict[str, Stored] = {}
+    for graph in bundle.manifest.graphs["cpu"].names:
+        directory |= stored_in(bundle, graph)
+    return WeightFile(bundle.folder, directory)
 
 
-def stored_in(bundle: Bundle, graph: str) -> dict[str, Stored]:
+def stored_in(bundle: AnyBundle, graph: str) -> dict[str, Stored]:
     directory = {}
     for tensor in onnx.load(bundle.folder / graph, load_external_data=False).graph.initializer:
         if place := {entry.key: entry.value for entry in tensor.external_data}:

@@ -6,8 +6,15 @@ import zlib
 from dataclasses import dataclass
 from pathlib import Path
 
-from seqedge.runtime.errors import BundleError
-from seqedge.runtime.manifest import FORMAT_VERSION, MANIFEST_FILE, FileRecord, Manifest
+from seqedge.runtime.errors import BundleError, TaskError
+from seqedge.runtime.manifest import (
+    FORMAT_VERSION,
+    MANIFEST_FILE,
+    AnyManifest,
+    EncoderManifest,
+    FileRecord,
+    Manifest,
+)
 from seqedge.runtime.records import from_json
 
 _LARGEST_MANIFEST = 10_000_000
@@ -15,13 +22,32 @@ _REMEDY = "Copy or export the bundle again."
 
 
 @dataclass(frozen=True)
-class Bundle:
+class AnyBundle:
     folder: Path
-    manifest: Manifest
+    manifest: AnyManifest
 
     @property
     def size(self) -> int:
         return sum(record.size for record in self.manifest.files.values())
+
+
+@dataclass(frozen=True)
+class Bundle(AnyBundle):
+    """Of an encoder-decoder."""
+
+    manifest: Manifest
+
+
+@dataclass(frozen=True)
+class EncoderBundle(AnyBundle):
+    manifest: EncoderManifest
+
+
+def bundle_of(folder: Path, manifest: AnyManifest) -> Bundle | EncoderBundle:
+    if isinstance(manifest, EncoderManifest):
+        return EncoderBundle(folder, manifest)
+    assert isinstance(manifest, Manifest)
+    return Bundle(folder, manifest)
 
 
 def is_bundle(folder: Path) -> bool:
@@ -29,6 +55,15 @@ def is_bundle(folder: Path) -> bool:
 
 
 def open_bundle(path: str | os.PathLike[str]) -> Bundle:
+    """Only a model that translates."""
+    bundle = open_any_bundle(path)
+    if not isinstance(bundle, Bundle) or "translate" not in bundle.manifest.task_names:
+        name, tasks = bundle.manifest.origin.name, " or ".join(bundle.manifest.task_names)
+        raise TaskError(f"{name} doesn't translate: its task is {tasks}. Use `seqedge run` with it.")
+    return bundle
+
+
+def open_any_bundle(path: str | os.PathLike[str]) -> Bundle | EncoderBundle:
     folder = Path(path).resolve()
     if not folder.is_dir():
         raise BundleError(f"There is no bundle folder at {path}.")
@@ -36,14 +71,14 @@ def open_bundle(path: str | os.PathLike[str]) -> Bundle:
         raise BundleError(f"{path} is not a bundle: it has no {MANIFEST_FILE}. `seqedge export` makes one.")
     manifest = read_manifest(folder / MANIFEST_FILE)
     named = [name for graphs in manifest.graphs.values() for name in graphs.names]
-    for name in [*named, *manifest.tokenizer.files.values(), *manifest.files]:
+    for name in [*named, *manifest.tokenizer_files, *manifest.files]:
         if "\0" in name or "\\" in name or (folder / name).resolve().parent != folder:
             raise BundleError(f"The manifest of {path} points outside its folder, at {name!r}.")
         if name not in manifest.files:
             raise BundleError(f"The manifest of {path} has no checksum for {name!r}. {_REMEDY}")
     for name, record in manifest.files.items():
         _verify(folder / name, record)
-    return Bundle(folder, manifest)
+    return bundle_of(folder, manifest)
 
 
 def record_of(file: Path) -> FileRecord:
@@ -55,7 +90,7 @@ def record_of(file: Path) -> FileRecord:
     return FileRecord(size, checksum)
 
 
-def read_manifest(file: Path) -> Manifest:
+def read_manifest(file: Path) -> AnyManifest:
     try:
         if file.stat().st_size > _LARGEST_MANIFEST:
             raise ValueError(f"it is larger than {_LARGEST_MANIFEST:,} bytes")
@@ -68,8 +103,12 @@ def read_manifest(file: Path) -> Manifest:
                 f"{file.parent} has the newer bundle format {version}, and this seqedge reads up to "
                 f"format {FORMAT_VERSION}. Upgrade seqedge."
             )
-        manifest = from_json(Manifest, data, "manifest")
-        if not manifest.routes:
+        spec = data.get("spec")
+        is_encoder = isinstance(spec, dict) and "labels" in spec
+        manifest = from_json(EncoderManifest if is_encoder else Manifest, data, "manifest")
+        if not manifest.tasks:
+            raise ValueError("it names no task")
+        if isinstance(manifest, Manifest) and not manifest.routes:
             raise ValueError("it names no languages")
         return manifest
     except (ValueError, RecursionError) as error:

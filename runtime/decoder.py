@@ -13,7 +13,7 @@ from seqedge.runtime.scheduler import room_for
 from seqedge.runtime.search.roles import Fork
 from seqedge.runtime.sessions import Sessions
 from seqedge.runtime.spec import StackSpec
-from seqedge.runtime.tensors import Floats, Ids
+from seqedge.runtime.tensors import Floats, Ids, Source
 
 
 @dataclass(frozen=True)
@@ -44,10 +44,10 @@ class Decoder:
         self._bound: dict[str, NDArray[Any]] = {}
         self._bound_shape: tuple[int, ...] = ()
 
-    def encode(self, sources: Sequence[Sequence[int]]) -> list[Encoded]:
+    def encode(self, sources: Sequence[Source]) -> list[Encoded]:
         """The sources must have one length."""
         keys, values = self._sessions.encoder.run(
-            [tensors.SOURCE_KEYS, tensors.SOURCE_VALUES], {tensors.SOURCE: np.array(sources, np.int64)}
+            [tensors.SOURCE_KEYS, tensors.SOURCE_VALUES], {tensors.SOURCE: np.array(sources)}
         )
         return [Encoded(*pair) for pair in zip(keys, values, strict=True)]
 

@@ -9,8 +9,8 @@ from seqedge.runtime.tensors import Ids
 
 
 class AnyDecoder(Protocol):
-    def encode(self, sources: Sequence[Sequence[int]]) -> Sequence[Any]:
-        """For each source, what `add` takes."""
+    def encode(self, sources: Sequence[Any]) -> Sequence[Any]:
+        """For each source, of the kind that the model reads, what `add` takes."""
 
     def add(self, encoded: Any) -> None: ...
 

@@ -45,5 +45,13 @@ class SourceTooLongError(InputError):
         self.index = index
 
 
+class TaskError(SeqedgeError):
+    """The model doesn't do what was asked of it."""
+
+
+class MissingExtraError(SeqedgeError):
+    """A library that the model's input needs is not installed."""
+
+
 class DeviceError(SeqedgeError):
     """The device that was asked for can't run the bundle."""

@@ -9,6 +9,7 @@ import numpy as np
 from seqedge.runtime.decoder_role import AnyDecoder as Decoder
 from seqedge.runtime.scheduler import Limits, SourceQueue
 from seqedge.runtime.search.roles import Hypothesis, Search
+from seqedge.runtime.tensors import Source
 
 # int8 ranks by rough scores and then scores the best exactly, so it must look a little further down.
 _SPARE_CANDIDATES = 3
@@ -18,7 +19,7 @@ _KERNEL_WIDTH = 16
 
 @dataclass(frozen=True)
 class Job:
-    sources: Sequence[Sequence[int]]
+    sources: Sequence[Source]
     search_for: Callable[[int], Search]  # given a source's index
     beam: int = 1  # the rows of each search
     reserve: int | None = None  # further candidates for the rules; by default, one for each asked token

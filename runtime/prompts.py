@@ -1,16 +1,16 @@
 """A text as the model is given it in one direction."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from seqedge.runtime.errors import InputError
 from seqedge.runtime.manifest import GenerationSettings, Manifest, Route
+from seqedge.runtime.tensors import Source
 from seqedge.runtime.tokenization import Tokenizer
 
 
 @dataclass(frozen=True)
 class Prompt:
-    source: Sequence[int]  # the encoder's input
+    source: Source  # the encoder's input
     settings: GenerationSettings  # how the output starts and what it may hold
 
 

@@ -36,11 +36,16 @@ def _convert(kind: Any, value: Any, where: str) -> Any:
 
 
 def _closest(kinds: tuple[Any, ...], value: Any) -> Any:
-    """Of several records, the one that has most of the value's fields."""
+    """Of several records, the one that allows the value's `name`, else the one with most of its fields."""
     records = [kind for kind in kinds if dataclasses.is_dataclass(kind)]
     if not records or not isinstance(value, dict):
         return kinds[0]
-    return max(records, key=lambda kind: sum(field.name in value for field in dataclasses.fields(kind)))
+
+    def fit(kind: Any) -> tuple[bool, int]:
+        fields = {field.name: field.type for field in dataclasses.fields(kind)}
+        return value.get("name") in typing.get_args(fields.get("name")), len(fields.keys() & value.keys())
+
+    return max(records, key=fit)
 
 
 def _record(kind: Any, data: dict[str, Any], where: str) -> Any:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 Activation = Literal["relu", "gelu", "gelu_tanh", "swish"]
+HeadActivation = Literal["tanh", "relu"]
 
 # Relative positions have no end, but attention's memory grows with the square of the length.
 LONGEST_UNBOUNDED = 2048
@@ -15,8 +16,8 @@ class StackSpec:
     heads: int
     head_size: int
     feed_forward: int
-    vocabulary: int
-    table: str  # the embedding table's name; stacks that share a table give the same one
+    vocabulary: int = 0  # none behind a front end
+    table: str = ""  # the embedding table's name; stacks that share a table give the same one
 
     @property
     def head_width(self) -> int:
@@ -29,11 +30,45 @@ class StackSpec:
 
 
 @dataclass(frozen=True)
-class ModelSpec:
+class SpeechFront:
+    """Samples become log-mel frames, and two convolutions make one position of every two frames."""
+
+    sampling_rate: int
+    bands: int
+    frame: int  # in samples, as is the hop
+    hop: int
+    frames: int  # in the one length of input that the encoder takes
+
+    @property
+    def source_shape(self) -> tuple[int, int]:
+        """Two frames lie side by side, so that a source's length is its number of positions."""
+        return self.frames // 2, 2 * self.bands
+
+
+@dataclass(frozen=True)
+class ImageFront:
+    """A picture is stretched to one size and cut into patches, which follow one learned position."""
+
+    height: int
     width: int
-    encoder: StackSpec
-    decoder: StackSpec
-    output_table: str  # the decoder's table where the output layer is tied to it
+    patch: int
+    resample: int  # Pillow's number for the filter
+    mean: tuple[float, ...]  # by channel, on the scale of 0 to 255, as is the deviation
+    deviation: tuple[float, ...]
+
+    @property
+    def source_shape(self) -> tuple[int, int]:
+        return (self.height // self.patch) * (self.width // self.patch), 3 * self.patch**2
+
+
+Front = SpeechFront | ImageFront
+
+
+@dataclass(frozen=True, kw_only=True)
+class LayerSpec:
+    """What all layers of a stack have in common."""
+
+    width: int
     norm: Literal["rms", "layer"]
     norm_epsilon: float
     norm_first: bool  # before each block, or after its residual sum
@@ -47,12 +82,46 @@ class ModelSpec:
     biases: bool = False
     scaled_attention: bool = True
     embedding_scale: float = 1.0
-    output_scale: float = 1.0
-    output_bias: bool = False
 
     @property
     def longest_sequence(self) -> int:
         return self.position_range if self.positions == "absolute" else LONGEST_UNBOUNDED
+
+
+@dataclass(frozen=True, kw_only=True)
+class EncoderSpec(LayerSpec):
+    """An encoder alone. It returns its heads' logits for a position, or that position's state."""
+
+    encoder: StackSpec
+    front: Front | None = None  # in the place of an embedding table
+    segments: int = 0  # the rows of the table that tells a pair's two texts apart
+    labels: int = 0  # the outputs of the classifier
+    label_activation: HeadActivation | None = None  # of a hidden layer before the classifier
+    predicts_words: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelSpec(LayerSpec):
+    encoder: StackSpec
+    decoder: StackSpec
+    output_table: str  # the decoder's table where the output layer is tied to it
+    output_scale: float = 1.0
+    output_bias: bool = False
+    media_encoder: EncoderSpec | None = None  # for speech or pictures; the layers here are then the decoder's
+
+
+BuiltSpec = ModelSpec | EncoderSpec
+
+
+def encoder_of(spec: BuiltSpec) -> BuiltSpec:
+    """The spec that describes the encoder's layers."""
+    return (isinstance(spec, ModelSpec) and spec.media_encoder) or spec
+
+
+def front_of(spec: object) -> Front | None:
+    """None for a model that reads text."""
+    encoder = encoder_of(spec) if isinstance(spec, BuiltSpec) else None
+    return encoder.front if isinstance(encoder, EncoderSpec) else None
 
 
 @dataclass(frozen=True)

@@ -1,15 +1,25 @@
 """The names of the graphs' inputs and outputs, shared by the builders and the runtime."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float32]
 Ids = NDArray[np.int64]
+Source = Sequence[int] | Floats  # token ids, or a front end's [length, features]
 
 # Encoder. The sentences of one run have one length, so nothing is padded.
 SOURCE = "source"  # [sentences, source_length]
 SOURCE_KEYS = "source_keys"  # [sentences, source_length, layers, heads, head_size]
 SOURCE_VALUES = "source_values"
+
+# An encoder alone. It finishes only the positions that are picked, and returns a row for each.
+SEGMENTS = "segments"  # [sentences, source_length]: 0 in a pair's first text, 1 in its second
+PICKED = "picked"  # [picked], counted through all sentences
+LABEL_LOGITS = "label_logits"  # [picked, labels]
+WORD_LOGITS = "word_logits"  # [picked, vocabulary]
+STATES = "states"  # [picked, width]: where there is no head
 
 # Decoder. Each sentence has `beam` adjacent rows, and each row has its own position.
 TOKENS = "tokens"  # [rows]

@@ -39,7 +39,8 @@ def test_imports_go_one_way():
 
 def test_the_runtime_needs_only_the_small_install():
     libraries = {name.partition(".")[0] for name in imports_of("runtime")} - sys.stdlib_module_names
-    assert libraries <= SMALL_INSTALL | {"seqedge", "tqdm"}  # only the command line turns progress bars on
+    # Only the command line turns progress bars on, and only recordings and pictures load the extras.
+    assert libraries <= SMALL_INSTALL | {"seqedge", "tqdm", "av", "PIL"}
 
 
 def test_help_loads_no_model_library():

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from seqedge.runtime.bundle import is_bundle, read_manifest
 from seqedge.runtime.errors import BundleError
-from seqedge.runtime.manifest import MANIFEST_FILE, Manifest
+from seqedge.runtime.manifest import MANIFEST_FILE, AnyManifest
 from seqedge.store import cache_folder
 
 _MADE_BY_THE_STORE = re.compile(r".*-[0-9a-f]{12}")
@@ -17,7 +17,7 @@ _MADE_BY_THE_STORE = re.compile(r".*-[0-9a-f]{12}")
 @dataclass(frozen=True)
 class CachedModel:
     folder: Path
-    manifest: Manifest
+    manifest: AnyManifest
 
     @classmethod
     def at(cls, folder: Path) -> "CachedModel":

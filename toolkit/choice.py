@@ -9,7 +9,7 @@ from seqedge.cached import CachedModel, cached_models
 from seqedge.plaintext.writing import atomic_write
 from seqedge.runtime.errors import LanguageError, SeqedgeError, UnavailableModelError, UsageError
 from seqedge.runtime.languages import language_code, language_name
-from seqedge.runtime.manifest import Manifest
+from seqedge.runtime.manifest import AnyManifest, Manifest
 from seqedge.runtime.routes import choose_route
 from seqedge.store import bundle_for, cache_folder
 
@@ -40,6 +40,7 @@ def choose_bundles(pair: Pair, offline: bool) -> list[Path]:
     if not chosen:
         chosen = [_cached(model, offline) for model in _plan(pair, offline)]
         for model, leg in zip(chosen, legs_of(pair, len(chosen)), strict=True):
+            assert isinstance(model.manifest, Manifest)
             choose_route(model.manifest, *leg)
         with suppress(OSError, SeqedgeError):  # a read-only cache still serves
             record.parent.mkdir(exist_ok=True)
@@ -94,7 +95,9 @@ def _direct(pair: Pair, offline: bool) -> CachedModel | str | None:
     return next((name for name in names if is_served(name, offline)), None)
 
 
-def _has(manifest: Manifest, pair: Pair) -> bool:
+def _has(manifest: AnyManifest, pair: Pair) -> bool:
+    if not isinstance(manifest, Manifest):
+        return False
     """A model that doesn't name its languages accepts any, which is no reason to choose it."""
 
     def accepts(source: str, target: str) -> bool:

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from seqedge.runtime.bundle import open_bundle
-from seqedge.runtime.manifest import Language, Origin, QuantizationLoss, Route
+from seqedge.runtime.bundle import open_any_bundle
+from seqedge.runtime.manifest import AnyManifest, Language, Manifest, Origin, QuantizationLoss, Route
 
 if TYPE_CHECKING:
     import onnx
@@ -30,6 +30,7 @@ class GraphReport:
 @dataclass(frozen=True)
 class BundleReport:
     source: Origin
+    tasks: tuple[str, ...]  # the usual one first
     languages: tuple[Route, ...]
     language_tokens: tuple[Language, ...]  # the model translates between any two of these
     precision: str
@@ -42,7 +43,7 @@ class BundleReport:
 
 def inspect(bundle: str | os.PathLike[str]) -> BundleReport:
     """Describes a bundle, after checking each of its files against the manifest."""
-    opened = open_bundle(bundle)
+    opened = open_any_bundle(bundle)
     manifest = opened.manifest
     graphs = tuple(
         _graph(opened.folder / name, provider)
@@ -51,8 +52,8 @@ def inspect(bundle: str | os.PathLike[str]) -> BundleReport:
     )
     return BundleReport(
         manifest.origin,
-        manifest.routes,
-        manifest.language_tokens.languages if manifest.language_tokens else (),
+        manifest.task_names,
+        *languages_of(manifest),
         manifest.precision,
         opened.size,
         manifest.loss,
@@ -60,6 +61,13 @@ def inspect(bundle: str | os.PathLike[str]) -> BundleReport:
         manifest.format_version,
         manifest.oldest_onnxruntime,
     )
+
+
+def languages_of(manifest: AnyManifest) -> tuple[tuple[Route, ...], tuple[Language, ...]]:
+    """The routes and the language tokens, of which only a model that translates has any."""
+    if not isinstance(manifest, Manifest) or "translate" not in manifest.task_names:
+        return (), ()
+    return manifest.routes, manifest.language_tokens.languages if manifest.language_tokens else ()
 
 
 def _graph(file: Path, provider: str) -> GraphReport:

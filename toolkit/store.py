@@ -8,7 +8,7 @@ import re
 import shutil
 from pathlib import Path
 
-from seqedge.runtime.bundle import is_bundle
+from seqedge.runtime.bundle import is_bundle, open_bundle
 from seqedge.runtime.errors import BundleError, UsageError
 
 _MODEL_SUFFIXES = (".json", ".safetensors", ".bin", ".model", ".spm", ".onnx", ".onnx_data")
@@ -81,4 +81,5 @@ def _build(model: str | os.PathLike[str], cached: Path, offline: bool) -> None:
         _log.info("Exporting and quantizing %s, once, into %s", model, cached)
         shutil.rmtree(cached, ignore_errors=True)
         with scratch_folder(cached.parent) as scratch:
-            quantize_bundle(export_checkpoint(checkpoint, scratch / "float32", check=True), cached, "int8")
+            original = export_checkpoint(checkpoint, scratch / "float32", check=True)
+            quantize_bundle(open_bundle(original.folder), cached, "int8")

@@ -9,6 +9,8 @@ from seqedge.exporters.checkpoint.settings import Settings, read_settings
 from seqedge.exporters.checkpoint.state import WEIGHT_FILES, State
 from seqedge.runtime.errors import CheckpointError
 
+JOINED = "vision-encoder-decoder"
+
 _CARD_HEADER = re.compile(r"\s*---\s*\n(.*?)\n---", re.DOTALL)
 
 
@@ -23,6 +25,11 @@ class Checkpoint:
         if not (self.folder / "config.json").is_file():
             raise CheckpointError(f"{self.folder} is not a checkpoint: it has no config.json.")
         return read_settings(self.folder / "config.json")
+
+    @property
+    def text_config(self) -> Settings:
+        """The decoder's own, in a model that was joined from two."""
+        return self.config.part("decoder") if self.config.values.get("model_type") == JOINED else self.config
 
     @cached_property
     def tokenizer_config(self) -> Settings:
@@ -39,6 +46,26 @@ class Checkpoint:
         """Checkpoints older than generation_config.json keep these settings in config.json."""
         file = self.folder / "generation_config.json"
         return read_settings(file) if file.is_file() else self.config
+
+    @cached_property
+    def preprocessor_config(self) -> Settings:
+        """How speech or pictures become the encoder's input. Transformers 5 nests it in the processor's."""
+        processor = read_settings(self.folder / "processor_config.json")
+        for key in ("feature_extractor", "image_processor"):
+            if key in processor.values:
+                return processor.part(key)
+        return read_settings(self.folder / "preprocessor_config.json")
+
+    @cached_property
+    def sentence_config(self) -> Settings:
+        """How Sentence Transformers prepares a text."""
+        return read_settings(self.folder / "sentence_bert_config.json")
+
+    @property
+    def architecture(self) -> str:
+        """The model's class, such as BertForMaskedLM, and empty where none is stated."""
+        classes: list[object] = self.config.get("architectures", [])
+        return str(classes[0]) if classes else ""
 
     @cached_property
     def state(self) -> State:

@@ -30,10 +30,17 @@ _UNSUPPORTED = {
 }
 
 
-def generation_settings(checkpoint: Checkpoint, vocabulary: int) -> GenerationSettings:
-    config = checkpoint.generation_config
+def generation_settings(
+    checkpoint: Checkpoint, vocabulary: int, config: Settings | None = None
+) -> GenerationSettings:
+    """`config` stands in for the checkpoint's generation config."""
+    config, family = config or checkpoint.generation_config, checkpoint.config.need("model_type", str)
     for key, neutral in _UNSUPPORTED.items():
-        if config.values.get(key) not in (None, neutral):
+        # Whisper's forced tokens name a language and a task, which its own search sets.
+        if config.values.get(key) not in (None, neutral) and (family, key) != (
+            "whisper",
+            "forced_decoder_ids",
+        ):
             raise config.refusal(key)
 
     def tokens(key: str, settings: Settings = config) -> tuple[int, ...]:
@@ -41,11 +48,9 @@ def generation_settings(checkpoint: Checkpoint, vocabulary: int) -> GenerationSe
 
     def required(*keys: str) -> tuple[int, ...]:
         for key in keys:
-            if found := tokens(key) or tokens(key, checkpoint.config):
+            if found := tokens(key) or tokens(key, checkpoint.config) or tokens(key, checkpoint.text_config):
                 return found
         raise config.refusal(keys[0])
-
-    family = checkpoint.config.need("model_type", str)
 
     end_tokens = required("eos_token_id")
     bad_words: list[object] = config.get("bad_words_ids", [])

@@ -45,6 +45,10 @@ class Settings:
             raise self.refusal(key)
         return options[value]
 
+    def part(self, key: str) -> "Settings":
+        """The settings that are nested under `key`, if any."""
+        return Settings(f"{self.name}'s {key}", self.get(key, {}))
+
     def refusal(self, key: str) -> CheckpointError:
         return CheckpointError(
             f"{self.name} sets {key} to {self.values.get(key)!r:.60}, which is not supported."

@@ -1,6 +1,6 @@
 """A checkpoint's tensors, read one at a time, with a record of which were used."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -24,8 +24,9 @@ class State:
         for file in _weight_files(folder):
             with _reading(file):
                 loaders = _safe_tensors(file) if file.suffix == ".safetensors" else pickled_tensors(file)
-            self._tensors.update({name: (file, loader) for name, loader in loaders.items()})
+            self._tensors.update({_modern(name): (file, loader) for name, loader in loaders.items()})
         self._unused = set(self._tensors)
+        self._derived: dict[str, Callable[[], Floats]] = {}
 
     def __contains__(self, name: str) -> bool:
         return name in self._tensors
@@ -51,8 +52,19 @@ class State:
     def same(self, first: str, second: str) -> bool:
         return first == second or np.array_equal(self._read(first), self._read(second))
 
+    def derive(self, name: str, make: Callable[[], Floats]) -> None:
+        """Offers a weight that the checkpoint implies, or holds in another form."""
+        self._derived[name] = make
+
     def ignore(self, *names: str) -> None:
         self._unused.difference_update(names)
+
+    def ignore_modules(self, *modules: str) -> None:
+        prefixes = tuple(f"{module}." for module in modules)
+        self.ignore(*(name for name in self._tensors if name.startswith(prefixes)))
+
+    def length(self, name: str) -> int:
+        return len(self._read(name))
 
     def refuse_unused(self) -> None:
         if self._unused:
@@ -62,11 +74,18 @@ class State:
             )
 
     def _read(self, name: str) -> NDArray[Any]:
+        if name in self._derived:
+            return self._derived[name]()
         if name not in self._tensors:
             raise CheckpointError(f"The checkpoint lacks the weight {name}.")
         file, load = self._tensors[name]
         with _reading(file):
             return load()
+
+
+def _modern(name: str) -> str:
+    """The first BERTs kept TensorFlow's names for a norm's weights."""
+    return name.replace("LayerNorm.gamma", "LayerNorm.weight").replace("LayerNorm.beta", "LayerNorm.bias")
 
 
 def _weight_files(folder: Path) -> list[Path]:

@@ -3,13 +3,27 @@
 from collections.abc import Callable
 from importlib.metadata import distributions
 
-from seqedge.exporters.checkpoint.folder import Checkpoint
+from seqedge.exporters.checkpoint.folder import JOINED, Checkpoint
 from seqedge.exporters.checkpoint.onnx_files import NeedsGraphsError, onnx_files
-from seqedge.exporters.families import bart, m2m_100, marian, mbart, pegasus, t5
+from seqedge.exporters.families import (
+    albert,
+    bart,
+    bert,
+    distilbert,
+    m2m_100,
+    marian,
+    mbart,
+    pegasus,
+    roberta,
+    t5,
+    vision_encoder_decoder,
+    vit,
+    whisper,
+)
 from seqedge.exporters.families.description import Description
 from seqedge.runtime.errors import CheckpointError
 
-FAMILIES: dict[str, Callable[[Checkpoint], Description]] = {
+TEXT_TO_TEXT: dict[str, Callable[[Checkpoint], Description]] = {
     "bart": bart.describe,
     "m2m_100": m2m_100.describe,
     "marian": marian.describe,
@@ -17,6 +31,16 @@ FAMILIES: dict[str, Callable[[Checkpoint], Description]] = {
     "mt5": t5.describe,
     "pegasus": pegasus.describe,
     "t5": t5.describe,
+}
+FAMILIES = TEXT_TO_TEXT | {
+    "albert": albert.describe,
+    "bert": bert.describe,
+    "distilbert": distilbert.describe,
+    "roberta": roberta.describe,
+    JOINED: vision_encoder_decoder.describe,
+    "vit": vit.describe,
+    "whisper": whisper.describe,
+    "xlm-roberta": roberta.describe,
 }
 
 _OTHER_MEDIA = {"num_mel_bins", "input_feat_per_channel", "vision_config", "audio_encoder", "num_channels"}
@@ -30,12 +54,15 @@ def family_of(checkpoint: Checkpoint) -> str:
         raise CheckpointError(f"{checkpoint.name} needs remote code (auto_map), and seqedge runs none.")
     if "quantization_config" in config.values:
         raise CheckpointError(f"{checkpoint.name} is already quantized. Export its unquantized original.")
+    if family == JOINED:
+        vision_encoder_decoder.check_parts(config)
+    if family in FAMILIES and family not in TEXT_TO_TEXT:
+        return family
     if not config.get("is_encoder_decoder", family in FAMILIES):
-        classes: list[object] = config.get("architectures", [])
-        name = classes[0] if classes and family in FAMILIES else family
+        name = (family in FAMILIES and checkpoint.architecture) or family
         raise CheckpointError(
-            f"{checkpoint.name} has the unsupported architecture {name!r}, which is not an encoder-decoder. "
-            f"Supported: {', '.join(FAMILIES)}."
+            f"{checkpoint.name} has the unsupported architecture {name!r}, which is not an encoder-decoder "
+            f"or a known encoder. Supported: {', '.join(sorted(FAMILIES))}."
         )
     if _OTHER_MEDIA.intersection(config.values) or family.startswith(("speech", "vision")):
         raise CheckpointError(

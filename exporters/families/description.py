@@ -7,7 +7,8 @@ from functools import partial
 import numpy as np
 
 from seqedge.exporters.checkpoint.state import State
-from seqedge.runtime.spec import Activation, ModelSpec, StackSpec
+from seqedge.runtime.manifest import Task
+from seqedge.runtime.spec import Activation, BuiltSpec, LayerSpec, ModelSpec, StackSpec, encoder_of
 from seqedge.runtime.tensors import Floats
 
 Weights = Iterator[tuple[str, Floats]]
@@ -24,54 +25,75 @@ ACTIVATIONS: dict[str, Activation] = {
 
 @dataclass(frozen=True)
 class Description:
-    spec: ModelSpec
+    spec: BuiltSpec
     weights: Weights  # under our names, read as they are asked for
+    tasks: tuple[Task, ...] = ()  # of an encoder, whose heads decide them
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class LayerNames:
     """A layer's modules in the checkpoint. `{stack}`, `{layer}` and `{block}` are filled in."""
 
     layer: str
     attention: tuple[str, str, str, str]  # query, key, value, output
     attention_norm: str
-    cross: tuple[str, str, str, str]
-    cross_norm: str
+    cross: tuple[str, ...] = ()  # the same four, in a decoder
+    cross_norm: str = ""
     expand: tuple[str, ...]  # the gate first, where there is one
     contract: str
     feed_forward_norm: str
 
+    def of(self, side: str, layer: int, *modules: str) -> list[str]:
+        block = 1 if side == "encoder" else 2
+        return [(self.layer + name).format(stack=side, layer=layer, block=block) for name in modules]
+
 
 def layer_weights(state: State, spec: ModelSpec, names: LayerNames) -> Weights:
-    """Products that share an input are fused: Q, K and V; a gate and its value; all layers' source keys."""
-    keys, values = [], []
-    for side, stack in (("encoder", spec.encoder), ("decoder", spec.decoder)):
-        products = _Products(state, spec, stack)
-        for layer in range(stack.layers):
-            ours = f"{side}.{layer}"
-            named = partial(_module_names, names.layer, side, layer)
-            yield from norm(state, spec, f"{ours}.attention.norm", *named(names.attention_norm))
-            yield from products.into_heads(f"{ours}.attention.in", named(*names.attention[:3]))
-            yield from products.from_heads(f"{ours}.attention.out", named(names.attention[3]))
-            if side == "decoder":
-                query, key, value, out = named(*names.cross)
-                keys.append(key)
-                values.append(value)
-                yield from norm(state, spec, f"{ours}.cross.norm", *named(names.cross_norm))
-                yield from products.into_heads(f"{ours}.cross.in", [query])
-                yield from products.from_heads(f"{ours}.cross.out", [out])
-            hidden, width = stack.feed_forward, spec.width
-            yield from norm(state, spec, f"{ours}.feed_forward.norm", *named(names.feed_forward_norm))
-            yield from products.fused(f"{ours}.feed_forward.in", named(*names.expand), hidden, width)
-            yield from products.fused(f"{ours}.feed_forward.out", named(names.contract), width, hidden)
-    yield from products.into_heads("source.keys", keys)
-    yield from products.into_heads("source.values", values)
+    yield from stack_weights(state, encoder_of(spec), spec.encoder, "encoder", names)
+    yield from stack_weights(state, spec, spec.decoder, "decoder", names)
+    yield from source_weights(state, spec, names, spec.width)
 
 
-def norm(state: State, spec: ModelSpec, ours: str, theirs: str) -> Weights:
-    yield f"{ours}.gain", state.take(f"{theirs}.weight", spec.width)
+def stack_weights(state: State, spec: LayerSpec, stack: StackSpec, side: str, names: LayerNames) -> Weights:
+    """Products that share an input are fused: Q, K and V, or a gate and its value."""
+    products, hidden, width = _Products(state, spec, stack), stack.feed_forward, spec.width
+    for layer in range(stack.layers):
+        ours, named = f"{side}.{layer}", partial(names.of, side, layer)
+        yield from norm(state, spec, f"{ours}.attention.norm", *named(names.attention_norm))
+        yield from products.into_heads(f"{ours}.attention.in", named(*names.attention[:3]), width)
+        yield from products.from_heads(f"{ours}.attention.out", named(names.attention[3]))
+        if side == "decoder":
+            yield from norm(state, spec, f"{ours}.cross.norm", *named(names.cross_norm))
+            yield from products.into_heads(f"{ours}.cross.in", named(names.cross[0]), width)
+            yield from products.from_heads(f"{ours}.cross.out", named(names.cross[3]))
+        yield from norm(state, spec, f"{ours}.feed_forward.norm", *named(names.feed_forward_norm))
+        yield from products.fused(f"{ours}.feed_forward.in", named(*names.expand), hidden, width)
+        yield from products.fused(f"{ours}.feed_forward.out", named(names.contract), width, hidden)
+
+
+def source_weights(state: State, spec: ModelSpec, names: LayerNames, inputs: int) -> Weights:
+    """All decoder layers' cross-attention keys as one product, and their values as another."""
+    products = _Products(state, spec, spec.decoder)
+    for ours, theirs in (("source.keys", names.cross[1]), ("source.values", names.cross[2])):
+        modules = [names.of("decoder", layer, theirs)[0] for layer in range(spec.decoder.layers)]
+        yield from products.into_heads(ours, modules, inputs)
+
+
+def linear(state: State, ours: str, theirs: str, outputs: int, inputs: int) -> Weights:
+    yield f"{ours}.weight", state.take(f"{theirs}.weight", outputs, inputs)
+    yield f"{ours}.bias", state.take(f"{theirs}.bias", outputs)
+
+
+def norm(state: State, spec: LayerSpec, ours: str, theirs: str, *, width: int | None = None) -> Weights:
+    yield f"{ours}.gain", state.take(f"{theirs}.weight", width or spec.width)
     if spec.norm == "layer":
-        yield f"{ours}.bias", state.take(f"{theirs}.bias", spec.width)
+        yield f"{ours}.bias", state.take(f"{theirs}.bias", width or spec.width)
+
+
+def imply_biases(state: State, modules: Iterable[str], outputs: int) -> None:
+    """Zeros for products without a bias, so that they can be fused with those that have one."""
+    for module in modules:
+        state.derive(f"{module}.bias", lambda: np.zeros(outputs, np.float32))
 
 
 @dataclass(frozen=True)
@@ -85,7 +107,7 @@ class Tables:
 
     def weights(self, state: State, spec: ModelSpec) -> Weights:
         for ours, theirs in self.stored.items():
-            stack = spec.encoder if ours == self.source else spec.decoder
+            stack = spec.encoder if ours == spec.encoder.table else spec.decoder
             yield f"{ours}.weight", state.take(theirs, stack.vocabulary, spec.width)
 
 
@@ -102,15 +124,10 @@ def find_tables(state: State, source: Iterable[str], target: Iterable[str], outp
     return Tables(roles[0], roles[1], roles[2], stored)
 
 
-def _module_names(layer_name: str, side: str, layer: int, *modules: str) -> list[str]:
-    block = 1 if side == "encoder" else 2
-    return [(layer_name + name).format(stack=side, layer=layer, block=block) for name in modules]
-
-
 @dataclass(frozen=True)
 class _Products:
     state: State
-    spec: ModelSpec
+    spec: LayerSpec
     stack: StackSpec
 
     def fused(self, ours: str, modules: list[str], outputs: int, inputs: int) -> Weights:
@@ -119,10 +136,8 @@ class _Products:
         if self.spec.biases:
             yield f"{ours}.bias", np.concatenate([take(f"{name}.bias", outputs) for name in modules])
 
-    def into_heads(self, ours: str, modules: list[str]) -> Weights:
-        for name, tensor in self.fused(
-            ours, modules, self.stack.heads * self.stack.head_size, self.spec.width
-        ):
+    def into_heads(self, ours: str, modules: list[str], inputs: int) -> Weights:
+        for name, tensor in self.fused(ours, modules, self.stack.heads * self.stack.head_size, inputs):
             yield name, self._pad_heads(tensor)
 
     def from_heads(self, ours: str, modules: list[str]) -> Weights:

@@ -49,8 +49,8 @@ def describe_layout(
     target_vocabulary = vocabulary if shared_vocabulary else config.size("decoder_vocab_size", vocabulary)
     spec = ModelSpec(
         width=width,
-        encoder=_stack(config, "encoder", vocabulary, tables.source),
-        decoder=_stack(config, "decoder", target_vocabulary, tables.target),
+        encoder=stack_of(config, "encoder", vocabulary, tables.source),
+        decoder=stack_of(config, "decoder", target_vocabulary, tables.target),
         output_table=tables.output,
         norm="layer",
         norm_epsilon=1e-5,
@@ -67,7 +67,7 @@ def describe_layout(
 
     def weights() -> Weights:
         yield from tables.weights(state, spec)
-        yield from layer_weights(state, spec, _layer_names(root))
+        yield from layer_weights(state, spec, layer_names(root))
         for side in ("encoder", "decoder"):
             stack = root + side
             yield (
@@ -99,13 +99,13 @@ def sinusoidal_positions(state: State, module: str, positions: int, width: int) 
     return np.hstack([np.sin(angles), np.cos(angles[:, : width // 2])]).astype(np.float32)
 
 
-def _stack(config: Settings, side: str, vocabulary: int, table: str) -> StackSpec:
+def stack_of(config: Settings, side: str, vocabulary: int = 0, table: str = "") -> StackSpec:
     heads = config.size(f"{side}_attention_heads")
     head_size, feed_forward = config.size("d_model") // heads, config.size(f"{side}_ffn_dim")
     return StackSpec(config.size(f"{side}_layers"), heads, head_size, feed_forward, vocabulary, table)
 
 
-def _layer_names(root: str) -> LayerNames:
+def layer_names(root: str) -> LayerNames:
     return LayerNames(
         layer=root + "{stack}.layers.{layer}.",
         attention=("self_attn.q_proj", "self_attn.k_proj", "self_attn.v_proj", "self_attn.out_proj"),

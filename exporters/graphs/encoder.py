@@ -2,43 +2,45 @@
 
 import numpy as np
 
+from seqedge.exporters.graphs.fronts import EmbeddedSource, embed_source
 from seqedge.exporters.graphs.graph import Graph
 from seqedge.exporters.graphs.layers import Layers, cache_scales
 from seqedge.exporters.graphs.products import product
 from seqedge.exporters.weights import Directory
 from seqedge.runtime import tensors
-from seqedge.runtime.spec import ModelSpec
+from seqedge.runtime.spec import ModelSpec, encoder_of
 
 
-def build_encoder(spec: ModelSpec, directory: Directory) -> Graph:
-    graph = Graph("encoder", directory)
-    layers, stack = Layers(graph, spec, "encoder"), spec.encoder
-    source = graph.input(tensors.SOURCE, np.int64, ["sentences", "source_length"])
-    shape = graph.op("Shape", source)
-    length = graph.cast(graph.op("Gather", shape, graph.constant(1, np.int64)), np.int32)
-    positions = layers.count_to(length)
-
-    def by_sentence(x: str, *trailing: int) -> str:
-        return graph.op("Reshape", x, graph.op("Concat", shape, graph.ints(*trailing), axis=0))
-
-    bias = []
-    if spec.positions == "relative":
-        by_head = graph.op("Transpose", layers.relative_bias(positions, positions), perm=[2, 0, 1])
+def encode(layers: Layers, source: EmbeddedSource, picked: str = "") -> str:
+    """The state of every position, or of the `picked` ones: [rows, width]. Nothing is padded."""
+    graph, stack, bias = layers.graph, layers.stack, []
+    if layers.spec.positions == "relative":
+        by_head = graph.op(
+            "Transpose", layers.relative_bias(source.positions, source.positions), perm=[2, 0, 1]
+        )
         bias = [graph.op("Unsqueeze", by_head, graph.ints(0))]  # [1, heads, length, length]
 
     def attend(fused: str) -> str:
-        parts = graph.ops("Split", 3, by_sentence(fused, 3 * stack.attention_width), axis=2, num_outputs=3)
+        by_sentence = _by_sentence(graph, source, fused, 3 * stack.attention_width)
+        parts = graph.ops("Split", 3, by_sentence, axis=2, num_outputs=3)
         heads = {"q_num_heads": stack.heads, "kv_num_heads": stack.heads}
         mixed = graph.op("Attention", *parts, *bias, scale=layers.attention_scale, **heads)
         return graph.reshape(mixed, -1, stack.attention_width)
 
-    x = layers.embed(
-        graph.reshape(source, -1), lambda: graph.reshape(graph.op("Expand", positions, shape), -1)
-    )
+    x = source.rows
     for layer in range(stack.layers):
-        x = layers.block(f"encoder.{layer}.attention", x, attend)
+        x = layers.block(
+            f"encoder.{layer}.attention", x, attend, rows=picked if layer == stack.layers - 1 else ""
+        )
         x = layers.feed_forward(layer, x)
-    x = layers.finish(x)
+    return layers.finish(x)
+
+
+def build_encoder(spec: ModelSpec, directory: Directory) -> Graph:
+    graph = Graph("encoder", directory)
+    layers = Layers(graph, encoder_of(spec), "encoder")
+    source = embed_source(layers)
+    x = encode(layers, source)
 
     per_token = spec.decoder.layers, spec.decoder.heads, spec.decoder.head_width
     scales = [cache_scales(graph, f"decoder.{layer}.cross") for layer in range(spec.decoder.layers)]
@@ -51,6 +53,13 @@ def build_encoder(spec: ModelSpec, directory: Directory) -> Graph:
             projected = graph.op("QuantizeLinear", graph.op("Div", projected, steps), *unit)
         dtype = np.int8 if scales[0] else np.float32
         graph.output(
-            output, by_sentence(projected, *per_token), dtype, ["sentences", "source_length", *per_token]
+            output,
+            _by_sentence(graph, source, projected, *per_token),
+            dtype,
+            ["sentences", "source_length", *per_token],
         )
     return graph
+
+
+def _by_sentence(graph: Graph, source: EmbeddedSource, x: str, *trailing: int) -> str:
+    return graph.op("Reshape", x, graph.op("Concat", source.shape, graph.ints(*trailing), axis=0))

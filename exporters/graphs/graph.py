@@ -100,9 +100,13 @@ class Graph:
         return value if factor == 1 else self.op("Mul", value, self.constant(factor))
 
     def row_shape(self, column: str) -> str:
-        """The shape of a [rows, 1] value. All products of a graph have the same rows, so it is taken once."""
+        """The shape of a [rows, 1] value. Products share their rows, so it is taken once."""
         self._row_shape = self._row_shape or self.op("Shape", column)
         return self._row_shape
+
+    def change_rows(self) -> None:
+        """The products from here on have another number of rows."""
+        self._row_shape = ""
 
     def serialize(self) -> bytes:
         self._drop_unused_nodes()

@@ -8,7 +8,7 @@ import numpy as np
 from seqedge.exporters.graphs.graph import Graph
 from seqedge.exporters.graphs.products import product
 from seqedge.exporters.graphs.tables import look_up
-from seqedge.runtime.spec import ModelSpec, StackSpec
+from seqedge.runtime.spec import BuiltSpec, ModelSpec, StackSpec
 
 
 def cache_scales(graph: Graph, block: str) -> list[str]:
@@ -20,23 +20,29 @@ def cache_scales(graph: Graph, block: str) -> list[str]:
 @dataclass(frozen=True)
 class Layers:
     graph: Graph
-    spec: ModelSpec
+    spec: BuiltSpec
     side: str  # "encoder" or "decoder"
 
     @property
     def stack(self) -> StackSpec:
-        return self.spec.encoder if self.side == "encoder" else self.spec.decoder
+        spec = self.spec
+        return spec.decoder if self.side == "decoder" and isinstance(spec, ModelSpec) else spec.encoder
 
     @property
     def attention_scale(self) -> float:
         return self.stack.head_size**-0.5 if self.spec.scaled_attention else 1.0
 
     def embed(self, ids: str, positions: Callable[[], str]) -> str:
+        return self.place(self.look_up(ids), positions)
+
+    def look_up(self, ids: str) -> str:
+        return self.graph.scale(look_up(self.graph, self.stack.table, ids), self.spec.embedding_scale)
+
+    def place(self, x: str, positions: Callable[[], str]) -> str:
         graph, spec = self.graph, self.spec
-        x = graph.scale(look_up(graph, self.stack.table, ids), spec.embedding_scale)
         if spec.positions == "absolute":
             x = graph.op("Add", x, graph.op("Gather", graph.weight(f"{self.side}.positions"), positions()))
-        return self._norm(f"{self.side}.embedding_norm", x) if spec.embedding_norm else x
+        return self.norm(f"{self.side}.embedding_norm", x) if spec.embedding_norm else x
 
     def relative_bias(self, queries: str, keys: str) -> str:
         """Positions [queries] and [keys] -> [queries, keys, heads]"""
@@ -53,23 +59,32 @@ class Layers:
             "Range", self.graph.constant(0, np.int32), stop, self.graph.constant(1, np.int32)
         )
 
-    def block(self, name: str, x: str, mix: Callable[[str], str], rectify: bool = False) -> str:
-        """A residual block: a product in, `mix`, a product out, and the norm before or after."""
+    def block(
+        self, name: str, x: str, mix: Callable[[str], str], rectify: bool = False, rows: str = ""
+    ) -> str:
+        """A residual block: a product in, `mix`, a product out, and the norm before or after.
+
+        Given the indices of some `rows`, only those go on after the mixing.
+        """
         graph, norm_first = self.graph, self.spec.norm_first
-        inner = product(graph, f"{name}.in", self._norm(f"{name}.norm", x) if norm_first else x)
-        x = graph.op("Add", x, product(graph, f"{name}.out", mix(inner), rectify))
-        return x if norm_first else self._norm(f"{name}.norm", x)
+        inner = product(graph, f"{name}.in", self.norm(f"{name}.norm", x) if norm_first else x)
+        mixed = mix(inner)
+        if rows:
+            x, mixed = graph.op("Gather", x, rows), graph.op("Gather", mixed, rows)
+            graph.change_rows()
+        x = graph.op("Add", x, product(graph, f"{name}.out", mixed, rectify))
+        return x if norm_first else self.norm(f"{name}.norm", x)
 
     def feed_forward(self, layer: int, x: str) -> str:
         name = f"{self.side}.{layer}.feed_forward"
         if self.spec.activation == "relu" and not self.spec.gated:
             return self.block(name, x, lambda inner: inner, rectify=True)
-        return self.block(name, x, self._gate if self.spec.gated else self._activate)
+        return self.block(name, x, self._gate if self.spec.gated else self.activate)
 
     def finish(self, x: str) -> str:
-        return self._norm(f"{self.side}.final_norm", x) if self.spec.final_norm else x
+        return self.norm(f"{self.side}.final_norm", x) if self.spec.final_norm else x
 
-    def _norm(self, name: str, x: str) -> str:
+    def norm(self, name: str, x: str) -> str:
         graph, epsilon = self.graph, self.spec.norm_epsilon
         gain = graph.weight(f"{name}.gain")
         if self.spec.norm == "rms":
@@ -78,9 +93,9 @@ class Layers:
 
     def _gate(self, x: str) -> str:
         gate, value = self.graph.ops("Split", 2, x, axis=1, num_outputs=2)
-        return self.graph.op("Mul", self._activate(gate), value)
+        return self.graph.op("Mul", self.activate(gate), value)
 
-    def _activate(self, x: str) -> str:
+    def activate(self, x: str) -> str:
         match self.spec.activation:
             case "relu":
                 return self.graph.op("Relu", x)

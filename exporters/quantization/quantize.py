@@ -15,7 +15,7 @@ from seqedge.exporters.quantization.sensitivity import ALTERNATIVE, choose_int4_
 from seqedge.exporters.quantization.traced import quantize_graphs
 from seqedge.exporters.staging import scratch_folder, staged
 from seqedge.exporters.weights import Tensors, WeightFile, weights_of, write_weights
-from seqedge.runtime.bundle import Bundle
+from seqedge.runtime.bundle import AnyBundle, Bundle
 from seqedge.runtime.errors import BundleError, UsageError
 from seqedge.runtime.manifest import GraphFiles, Precision, QuantizationLoss
 from seqedge.runtime.model import Model
@@ -30,7 +30,7 @@ _SENSITIVITY_SENTENCES = 40
 
 def quantize_bundle(
     original: Bundle, output: str | os.PathLike[str], precision: str, calibration: Sequence[str] = ()
-) -> Bundle:
+) -> AnyBundle:
     if precision.lower() not in _PRECISIONS:
         raise UsageError(f"Unknown precision {precision!r}. Use {' or '.join(_PRECISIONS)}.")
     if original.manifest.precision != "float32":

@@ -12,6 +12,9 @@ from seqedge.exporters.vocabulary.record import Vocabulary
 # Each reader is also told how many tokens the model has.
 _READERS: dict[str, Callable[[Checkpoint, int], Vocabulary]] = {
     "Bart": plain.byte_level,
+    "Bert": plain.word_pieces,
+    "DistilBert": plain.word_pieces,
+    "GPT2": plain.gpt2,
     "LED": plain.byte_level,
     "M2M100": multilingual.m2m_100,
     "MBart": multilingual.mbart,
@@ -23,10 +26,14 @@ _READERS: dict[str, Callable[[Checkpoint, int], Vocabulary]] = {
     "Pegasus": plain.pegasus,
     "Roberta": plain.byte_level,
     "T5": plain.t5,
+    "Whisper": plain.gpt2,
 }
 _USUAL_CLASS = {
     "bart": "Bart",
+    "bert": "Bert",
     "bigbird_pegasus": "Pegasus",
+    "distilbert": "DistilBert",
+    "gpt2": "GPT2",
     "led": "LED",
     "longt5": "T5",
     "m2m_100": "M2M100",
@@ -34,12 +41,15 @@ _USUAL_CLASS = {
     "mbart": "MBart",
     "mt5": "T5",
     "pegasus": "Pegasus",
+    "roberta": "Roberta",
     "t5": "T5",
+    "trocr": "Roberta",
+    "whisper": "Whisper",
 }
 
 
 def vocabulary_of(checkpoint: Checkpoint, rows: int) -> Vocabulary:
-    name = checkpoint.tokenizer_class or _USUAL_CLASS.get(checkpoint.config.need("model_type", str), "")
+    name = checkpoint.tokenizer_class or _USUAL_CLASS.get(checkpoint.text_config.need("model_type", str), "")
     if name == "M2M100" and not checkpoint.has("vocab.json") and checkpoint.has("tokenizer.json"):
         name = "Nllb"  # it shares M2M100's model_type
     return _READERS.get(name, plain.as_defined)(checkpoint, rows)

@@ -3,7 +3,7 @@
 import json
 import re
 
-from tokenizers import AddedToken, Tokenizer, decoders, models, pre_tokenizers, processors
+from tokenizers import AddedToken, Tokenizer, decoders, models, normalizers, pre_tokenizers, processors
 
 from seqedge.exporters.checkpoint.folder import Checkpoint
 from seqedge.exporters.checkpoint.settings import Settings
@@ -50,18 +50,57 @@ def byte_level(checkpoint: Checkpoint, rows: int) -> Vocabulary:
     """BART's and RoBERTa's."""
 
     def build() -> Tokenizer:
-        ids = json.loads(checkpoint.read("vocab.json"))
-        lines = checkpoint.read("merges.txt").decode().splitlines()
-        merges = [line.partition(" ")[::2] for line in lines if line and not line.startswith("#version")]
-        tokenizer = Tokenizer(models.BPE(ids, merges))
-        spaced = checkpoint.tokenizer_config.get("add_prefix_space", False)
-        tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=spaced)
-        tokenizer.decoder = decoders.ByteLevel()
+        tokenizer = _byte_pairs(checkpoint)
+        ids = tokenizer.get_vocab()
         tokenizer.post_processor = processors.RobertaProcessing(("</s>", ids["</s>"]), ("<s>", ids["<s>"]))
         tokenizer.add_special_tokens(["<s>", "<pad>", "</s>", "<unk>", AddedToken("<mask>", lstrip=True)])
         return tokenizer
 
+    tokenizer = definitions.load(checkpoint, build)
+    if isinstance(splitter := tokenizer.pre_tokenizer, pre_tokenizers.ByteLevel):
+        splitter.add_prefix_space = checkpoint.tokenizer_config.get(
+            "add_prefix_space", splitter.add_prefix_space
+        )
+    return _vocabulary(checkpoint, tokenizer, rows)
+
+
+def gpt2(checkpoint: Checkpoint, rows: int) -> Vocabulary:
+    """Whisper's too."""
+
+    def build() -> Tokenizer:
+        tokenizer = _byte_pairs(checkpoint)
+        tokenizer.add_special_tokens(["<|endoftext|>"])
+        return tokenizer
+
     return _vocabulary(checkpoint, definitions.load(checkpoint, build), rows)
+
+
+def word_pieces(checkpoint: Checkpoint, rows: int) -> Vocabulary:
+    """BERT's. Where its config and its definition disagree, Transformers follows the config."""
+    config = checkpoint.tokenizer_config
+
+    def build() -> Tokenizer:
+        lines = checkpoint.read("vocab.txt").decode().replace("\r\n", "\n").removesuffix("\n").split("\n")
+        ids = {piece: index for index, piece in enumerate(lines)}
+        tokenizer = Tokenizer(models.WordPiece(ids, unk_token="[UNK]"))
+        tokenizer.normalizer = normalizers.BertNormalizer()
+        tokenizer.pre_tokenizer = pre_tokenizers.BertPreTokenizer()
+        tokenizer.decoder = decoders.WordPiece()
+        tokenizer.post_processor = processors.BertProcessing(("[SEP]", ids["[SEP]"]), ("[CLS]", ids["[CLS]"]))
+        tokenizer.add_special_tokens(
+            [name for name in ("[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]") if name in ids]
+        )
+        return tokenizer
+
+    tokenizer = definitions.load(checkpoint, build)
+    if isinstance(normalizer := tokenizer.normalizer, normalizers.BertNormalizer):
+        normalizer.lowercase = config.get("do_lower_case", normalizer.lowercase)
+        normalizer.handle_chinese_chars = config.get(
+            "tokenize_chinese_chars", normalizer.handle_chinese_chars
+        )
+        if config.values.get("strip_accents") is not None:
+            normalizer.strip_accents = config.need("strip_accents", bool)
+    return _vocabulary(checkpoint, tokenizer, rows)
 
 
 def as_defined(checkpoint: Checkpoint, rows: int) -> Vocabulary:
@@ -70,6 +109,15 @@ def as_defined(checkpoint: Checkpoint, rows: int) -> Vocabulary:
         name = f"{checkpoint.tokenizer_class}Tokenizer" if checkpoint.tokenizer_class else "tokenizer"
         raise CheckpointError(f"{checkpoint.name} has no {DEFINITION}, and its {name} is supported only so.")
     return _vocabulary(checkpoint, definitions.load(checkpoint), rows)
+
+
+def _byte_pairs(checkpoint: Checkpoint) -> Tokenizer:
+    lines = checkpoint.read("merges.txt").decode().splitlines()
+    merges = [line.partition(" ")[::2] for line in lines if line and not line.startswith("#version")]
+    tokenizer = Tokenizer(models.BPE(json.loads(checkpoint.read("vocab.json")), merges))
+    tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
+    tokenizer.decoder = decoders.ByteLevel()
+    return tokenizer
 
 
 def _vocabulary(checkpoint: Checkpoint, tokenizer: Tokenizer, rows: int) -> Vocabulary:

@@ -18,6 +18,7 @@ class Vocabulary:
     def settings(self, checkpoint: Checkpoint, longest_sequence: int) -> TokenizerSettings:
         config = checkpoint.tokenizer_config
         stated = config.get("model_max_length", 512.0)  # 1e30 where the tokenizer doesn't know
+        stated = checkpoint.sentence_config.get("max_seq_length", stated)
         length = min(int(stated) if stated < 1e6 else 512, longest_sequence)
         names = {role: name for role, (name, _) in self.files.items()}
         clean_up = config.get("clean_up_tokenization_spaces", False) and not self.keeps_spaces

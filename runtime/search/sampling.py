@@ -3,25 +3,27 @@
 import math
 import random
 from bisect import bisect_left
-from collections.abc import Sequence
 from itertools import accumulate
+
+import numpy as np
 
 from seqedge.runtime.decoding import Decoding
 from seqedge.runtime.search.greedy import GreedySearch
 from seqedge.runtime.search.roles import Candidates
 from seqedge.runtime.search.rules import Rules
+from seqedge.runtime.tensors import Source
 
 DEFAULT_TOP_K = 50
 
 
 class SampledSearch(GreedySearch):
-    def __init__(self, rules: Rules, decoding: Decoding, source: Sequence[int], draw: int) -> None:
+    def __init__(self, rules: Rules, decoding: Decoding, source: Source, draw: int) -> None:
         """`draw` tells apart several samples for one source."""
         super().__init__(rules)
         self._decoding = decoding
         self.count = decoding.top_k or DEFAULT_TOP_K
         # A stream of its own for each sentence, so that neither the batch nor the order of work matters.
-        self._random = random.Random(repr((decoding.seed, draw, list(source))))
+        self._random = random.Random(repr((decoding.seed, draw, np.asarray(source).tolist())))
 
     def _pick(self, scores: Candidates) -> int:
         tokens, bounds = shortlist(scores, self._decoding)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Protocol
 
-from seqedge.runtime.bundle import Bundle
+from seqedge.runtime.bundle import AnyBundle
 from seqedge.runtime.errors import BundleError
 
 
@@ -38,8 +38,10 @@ class Tokenizer(Protocol):
         """The source vocabulary's ordinary tokens, with the log of how often each is expected."""
 
 
-def open_tokenizer(bundle: Bundle) -> Tokenizer:
+def open_tokenizer(bundle: AnyBundle) -> Tokenizer:
     settings = bundle.manifest.tokenizer
+    if settings is None:
+        raise BundleError(f"The manifest of {bundle.folder} names no tokenizer.")
     files = {role: (bundle.folder / name).read_bytes() for role, name in settings.files.items()}
     try:
         if settings.kind != "tokenizers":

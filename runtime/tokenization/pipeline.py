@@ -6,6 +6,8 @@ from collections.abc import Sequence
 
 import tokenizers
 
+from seqedge.runtime.errors import MissingExtraError
+
 
 class PipelineTokenizer:
     def __init__(self, definition: bytes) -> None:
@@ -25,6 +27,14 @@ class PipelineTokenizer:
 
     def encode(self, text: str) -> list[int]:
         return list(self._tokenizer.encode(text).ids)
+
+    def encoding(self, text: str, pair: str | None = None, *, framed: bool) -> tokenizers.Encoding:
+        """With each token's place and word. `framed` adds the special tokens."""
+        if self._tokenizer is not self._definition:
+            raise MissingExtraError(
+                'This model needs token offsets, which tokenizers 1 lacks: pip install "tokenizers<1"'
+            )
+        return self._definition.encode(text, pair, add_special_tokens=framed)
 
     def encode_target(self, text: str) -> list[int]:
         return list(self._tokenizer.encode(text, add_special_tokens=False).ids)

@@ -49,10 +49,12 @@ def models(
 
 
 def _languages(model: "CachedModel") -> tuple[list[str], list[str]]:
-    if tokens := model.manifest.language_tokens:
-        codes = sorted({language.code for language in tokens.languages})
+    from seqedge.inspection import languages_of
+
+    routes, languages = languages_of(model.manifest)
+    if languages:
+        codes = sorted({language.code for language in languages})
         return codes, codes
-    routes = model.manifest.routes
     sources, targets = {route.source for route in routes}, {route.target for route in routes}
     return sorted(filter(None, sources)), sorted(filter(None, targets))
 
@@ -64,13 +66,16 @@ def _row(model: "CachedModel") -> tuple[str, ...]:
     )
     licence = model.manifest.origin.licence or "not stated"
     size = megabytes(model.size)
-    return model.name, " -> ".join(sides), model.manifest.precision, size, licence, model.folder.name
+    tasks = model.manifest.task_names
+    purpose = " -> ".join(sides) if "translate" in tasks else f"({', '.join(tasks)})"
+    return model.name, purpose, model.manifest.precision, size, licence, model.folder.name
 
 
 def _record(model: "CachedModel") -> dict[str, object]:
     sources, targets = _languages(model)
     return {
         "name": model.name,
+        "tasks": model.manifest.task_names,
         "sources": sources,
         "targets": targets,
         "precision": model.manifest.precision,

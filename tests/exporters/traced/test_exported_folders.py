@@ -120,9 +120,9 @@ def test_without_graphs_or_optimum_the_extra_is_named(folder, tmp_path, monkeypa
         seqedge.export(folder, tmp_path / "bundle")
 
 
-def test_a_model_of_speech_is_refused(folder, tmp_path):
-    tiny_models.edit_json(folder / "config.json", model_type="whisper", num_mel_bins=80)
-    with pytest.raises(CheckpointError, match="'whisper', which doesn't read text"):
+def test_a_traced_model_of_speech_is_refused(folder, tmp_path):
+    tiny_models.edit_json(folder / "config.json", model_type="speech_to_text", num_mel_bins=80)
+    with pytest.raises(CheckpointError, match="'speech_to_text', which doesn't read text"):
         seqedge.export(folder, tmp_path / "bundle")
 
 

@@ -49,8 +49,14 @@ def open_ours(folder, rows):
     (folder / "bundle").mkdir()
     for name, data in vocabulary.files.values():
         (folder / "bundle" / name).write_bytes(data)
-    parts = vocabulary.routes, GenerationSettings(0, (1,)), vocabulary.settings(checkpoint, 512)
-    manifest = Manifest(Origin("test", "test"), None, *parts, language_tokens=vocabulary.language_tokens)
+    manifest = Manifest(
+        origin=Origin("test", "test"),
+        spec=None,
+        routes=vocabulary.routes,
+        generation=GenerationSettings(0, (1,)),
+        tokenizer=vocabulary.settings(checkpoint, 512),
+        language_tokens=vocabulary.language_tokens,
+    )
     return manifest, open_tokenizer(Bundle(folder / "bundle", manifest))
 
 

@@ -1,0 +1,1 @@
+"""What a model does besides translating, with a file for each task."""
