@@ -1,0 +1,1 @@
+"""Recordings and pictures, from a file to what an encoder reads."""

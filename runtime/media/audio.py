@@ -1,0 +1,86 @@
+"""A recording as blocks of mono samples at one rate, decoded as they are asked for."""
+
+import logging
+from collections.abc import Iterator
+from itertools import groupby
+from types import SimpleNamespace
+from typing import BinaryIO
+
+import numpy as np
+
+from seqedge.runtime.errors import InputError
+from seqedge.runtime.media.files import MediaFile, from_extra, opened
+from seqedge.runtime.tensors import Floats
+
+with from_extra("audio"):
+    import av
+
+# Only containers that hold their own sound. FFmpeg also knows playlists, which name other files and URLs.
+_CONTAINERS = "wav,w64,flac,mp3,ogg,aiff,au,caf,aac,ac3,amr,wv,asf,mov,matroska,avi,mpegts,nistsphere"
+_OPTIONS = {"format_whitelist": _CONTAINERS, "protocol_whitelist": "none"}
+_LOWEST_RATE = 1000
+_MISSING_SECONDS = 0.5  # encoders pad and round a stated length by less
+
+
+def read_audio(file: MediaFile, rate: int) -> Iterator[Floats]:
+    with opened(file) as (stream, name):
+        seconds = 0.0
+        try:
+            for block in _decode(stream, name, rate):
+                if not np.isfinite(block).all():
+                    raise InputError(f"{name} is damaged: some of its samples are not numbers.")
+                seconds += len(block) / rate
+                yield block
+        except av.FFmpegError as error:
+            if seconds:
+                raise InputError(
+                    f"{name} is damaged after {seconds:.1f} seconds: {error.strerror}."
+                ) from error
+            raise InputError(
+                f"{name} is damaged or is not a recording. This model takes audio, such as WAV, FLAC or MP3."
+            ) from error
+        if not seconds:
+            raise InputError(f"{name} holds no audio. This model takes recordings, such as WAV, FLAC or MP3.")
+
+
+def _decode(stream: BinaryIO, name: str, rate: int) -> Iterator[Floats]:
+    # Without the name, the format goes by the content alone.
+    methods = {"read": stream.read} | (
+        {"seek": stream.seek, "tell": stream.tell} if stream.seekable() else {}
+    )
+    with av.open(
+        SimpleNamespace(**methods), "r", container_options=_OPTIONS, metadata_errors="ignore"
+    ) as container:
+        if not (track := container.streams.best("audio")):
+            return
+        assert isinstance(track, av.AudioStream)
+        seconds = 0.0
+        # Files that were joined may change their rate or their channels on the way.
+        for (own_rate, *_), frames in groupby(container.decode(track), _form):
+            if own_rate < _LOWEST_RATE:
+                raise InputError(f"{name} has {own_rate} samples a second, which is too few for speech.")
+            for block in _resampled(frames, rate):
+                seconds += len(block) / rate
+                yield block
+        if track.duration and track.time_base:
+            stated = float(track.duration * track.time_base)
+            if 0 < seconds < stated - _MISSING_SECONDS:
+                logging.getLogger("seqedge").warning(
+                    "%s may be cut short: it has %.1f of a stated %.1f seconds.", name, seconds, stated
+                )
+
+
+def _form(frame: av.AudioFrame) -> tuple[int, str, str]:
+    return frame.sample_rate, frame.layout.name, frame.format.name
+
+
+def _resampled(frames: Iterator[av.AudioFrame], rate: int) -> Iterator[Floats]:
+    resampler = av.AudioResampler("flt", rate=rate, frame_size=rate)
+
+    def mixed(frame: av.AudioFrame | None) -> Iterator[Floats]:
+        for part in resampler.resample(frame):
+            yield part.to_ndarray().reshape(part.samples, -1).mean(axis=1, dtype=np.float32)
+
+    for frame in frames:
+        yield from mixed(frame)
+    yield from mixed(None)

@@ -1,0 +1,56 @@
+"""One label for a text, a pair of texts or a picture."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from seqedge.runtime import tensors
+from seqedge.runtime.encoder_model import EncoderModel
+from seqedge.runtime.encoding import Reading
+from seqedge.runtime.errors import InputError
+from seqedge.runtime.manifest import Labelling
+from seqedge.runtime.tasks.results import Classification
+from seqedge.runtime.tasks.scores import classification
+from seqedge.runtime.tasks.windows import Framed, TextReader
+from seqedge.runtime.tensors import Floats
+
+
+def classify_texts(
+    model: EncoderModel, task: Labelling, texts: Sequence[Sequence[str]]
+) -> list[Classification]:
+    """Each item is one text or two. A long one gets the mean logits of its pieces, weighted by length."""
+    pieces = [_pieces(model.reader, item) for item in texts]
+    readings = [[Reading(piece.ids, [0], piece.segments) for piece in own] for own in pieces]
+    return [
+        classification(task, mean_by_length(logits, own)[0], len(own))
+        for logits, own in zip(model.read(readings, tensors.LABEL_LOGITS), readings, strict=True)
+    ]
+
+
+def classify_pictures(
+    model: EncoderModel, task: Labelling, sources: Sequence[Floats]
+) -> list[Classification]:
+    results = model.read([[Reading(source, [0])] for source in sources], tensors.LABEL_LOGITS)
+    return [classification(task, logits[0]) for (logits,) in results]
+
+
+def mean_by_length(values: Sequence[Floats], readings: Sequence[Reading]) -> Floats:
+    if len(values) == 1:
+        return values[0]
+    lengths = [len(reading.source) for reading in readings]
+    return np.asarray(np.average(values, axis=0, weights=lengths), np.float32)
+
+
+def _pieces(reader: TextReader, item: Sequence[str]) -> list[Framed]:
+    texts, room = [reader.split(text) for text in item], reader.room(len(item))
+    longer = max(texts, key=len)
+    beside = sum(map(len, texts)) - len(longer)
+    if beside + len(longer) > room and beside > room * 3 // 4:
+        raise InputError(
+            f"Both texts of a pair are long. The model reads {room:,} tokens at once, so the shorter one "
+            f"may have {room * 3 // 4:,}, not {beside:,}."
+        )
+    return [
+        reader.frame(*(text.ids[piece] if text is longer else text.ids for text in texts))
+        for piece in longer.pieces(room - beside)
+    ]

@@ -1,0 +1,38 @@
+"""One vector for each text."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from seqedge.runtime import tensors
+from seqedge.runtime.encoder_model import EncoderModel
+from seqedge.runtime.encoding import Reading
+from seqedge.runtime.errors import UsageError
+from seqedge.runtime.manifest import Embedding
+from seqedge.runtime.tasks.classifying import mean_by_length
+from seqedge.runtime.tasks.windows import TextReader
+from seqedge.runtime.tensors import Floats
+
+
+def embed(model: EncoderModel, task: Embedding, texts: Sequence[str]) -> list[tuple[Floats, int]]:
+    """Each vector, with the number of pieces that it is the mean of."""
+    readings = [_readings(model.reader, task, text) for text in texts]
+    pooled = model.read(readings, tensors.STATES, lambda states: states.mean(axis=0))
+    vectors = [mean_by_length(*pair) for pair in zip(pooled, readings, strict=True)]
+    if task.normalize:
+        vectors = [vector / max(np.sqrt(np.square(vector).sum()), 1e-12) for vector in vectors]
+    return list(zip(vectors, map(len, readings), strict=True))
+
+
+def _readings(reader: TextReader, task: Embedding, text: str) -> list[Reading]:
+    whole = (task.prefix + text).strip()
+    tokens = reader.split(whole.lower() if task.lower_case else whole)
+    # Every piece starts with the prefix.
+    leading = min(len(reader.split(task.prefix.strip())), len(tokens))
+    if leading > reader.room(1) // 2:
+        raise UsageError(
+            f"The prefix takes more than half of the {reader.window:,} tokens that the model reads."
+        )
+    pieces = tokens.pieces(reader.room(1) - leading, start=leading)
+    framed = [reader.frame(tokens.ids[:leading] + tokens.ids[piece]) for piece in pieces]
+    return [Reading(each.ids, range(len(each.ids) if task.pooling == "mean" else 1)) for each in framed]

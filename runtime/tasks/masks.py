@@ -1,0 +1,65 @@
+"""The likeliest words for each mask in a text."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+
+from seqedge.runtime import tensors
+from seqedge.runtime.encoder_model import EncoderModel
+from seqedge.runtime.encoding import Reading
+from seqedge.runtime.errors import BundleError, InputError
+from seqedge.runtime.tasks.results import Filled, Guess, Mask
+from seqedge.runtime.tasks.scores import softmax
+from seqedge.runtime.tasks.windows import TextReader
+from seqedge.runtime.tensors import Floats
+
+_MASK = re.compile(r"\[MASK\]|<mask>")  # either serves for any model
+
+
+def fill_masks(model: EncoderModel, texts: Sequence[str], count: int) -> list[Filled]:
+    reader = model.reader
+    own_mask = next(filter(_MASK.fullmatch, reader.tokenizer.special_tokens), None)
+    if own_mask is None:
+        raise BundleError(f"The tokenizer of {model.manifest.origin.name} has neither [MASK] nor <mask>.")
+
+    def guesses(logits: Floats) -> list[tuple[Guess, ...]]:
+        return [
+            tuple(
+                Guess(reader.tokenizer.decode([token]).strip(), token, float(scores[token]))
+                for token in np.argsort(-scores, kind="stable")[:count].tolist()
+            )
+            for scores in softmax(logits)
+        ]
+
+    readings = [_readings(reader, own_mask, text) for text in texts]
+    return [
+        _filled(text, [mask for window in windows for mask in window])
+        for text, windows in zip(texts, model.read(readings, tensors.WORD_LOGITS, guesses), strict=True)
+    ]
+
+
+def _readings(reader: TextReader, own_mask: str, text: str) -> list[Reading]:
+    if not _MASK.search(text):
+        raise InputError(f"{text[:40]!r} has no mask. Write {own_mask} in the place of the word to guess.")
+    ids, (mask,), room = (
+        reader.split(_MASK.sub(own_mask, text)).ids,
+        reader.split(own_mask).ids,
+        reader.room(1),
+    )
+    # A long text is read in windows around its masks, and masks that lie close together share one.
+    by_start, step = defaultdict(list), max(1, room // 4)
+    for place in (place for place, token in enumerate(ids) if token == mask):
+        by_start[max(0, min(place // step * step - (room - step) // 2, len(ids) - room))].append(place)
+    readings = []
+    for start, places in by_start.items():
+        framed = reader.frame(ids[start : start + room])
+        readings.append(Reading(framed.ids, [framed.last_start + place - start for place in places]))
+    return readings
+
+
+def _filled(text: str, guesses: Sequence[tuple[Guess, ...]]) -> Filled:
+    masks = tuple(Mask(*match.span(), own) for match, own in zip(_MASK.finditer(text), guesses, strict=True))
+    best = (mask.guesses[0].text.removeprefix("##") for mask in masks)
+    return Filled(_MASK.sub(lambda _: next(best), text), masks)

@@ -1,0 +1,176 @@
+"""Speech to text, for a recording of any length."""
+
+import logging
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain, islice
+
+import regex
+
+from seqedge.runtime.errors import LanguageError
+from seqedge.runtime.generation import Job
+from seqedge.runtime.manifest import Language, Transcription
+from seqedge.runtime.media.clips import Clip, spoken_parts, windows_of
+from seqedge.runtime.media.mel import speech_source
+from seqedge.runtime.model import Model
+from seqedge.runtime.search.roles import Tokens
+from seqedge.runtime.search.speech import SpeechSearch
+from seqedge.runtime.spec import SpeechFront
+from seqedge.runtime.tasks.results import Transcript, Utterance
+from seqedge.runtime.tensors import Floats
+from seqedge.runtime.variants import closest_name
+
+_CLIPS_AT_ONCE = 4
+_RESERVE = 16  # a fixed number, as the count of candidates must not follow the batch
+_SURE_OF_LANGUAGE = 0.8
+_LIKELY_SILENT, _UNSURE_OF_WORDS = 0.6, -1.0  # Whisper's own thresholds
+# Lengths are in frames, which are hundredths of a second.
+_FRAMES_PER_TIME = 2
+_FRAMES_PER_TOKEN = 4  # faster than anyone speaks, in any script
+_SHORTEST_HALVED = 400
+_SKIPPED_SOUND = 150
+_ANNOUNCED_SOUND = 25
+_UNSPACED = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}。、，！？]")
+
+
+@dataclass(frozen=True)
+class _Segment:
+    start: int  # in frames, from the start of its clip
+    stop: int
+    words: Tokens
+
+
+def transcribe(
+    model: Model,
+    task: Transcription,
+    front: SpeechFront,
+    blocks: Iterable[Floats],
+    language: str | None,
+    timestamps: bool,
+    on_seconds: Callable[[int], object],
+) -> Transcript:
+    """A recording that fits one window is written without times unless they are asked for, as that is
+    the model's plain use. A longer one always has them: they show what the model has passed over."""
+    listener = _Listener(model, task, front, _choose_language(model, task, language), timestamps)
+    samples = 0
+
+    def clips() -> Iterator[Clip]:
+        nonlocal samples
+        windows = windows_of(blocks, front)
+        first = list(islice(windows, 2))
+        listener.timed |= len(first) > 1
+        for window in chain(first, windows):
+            samples += len(window.samples)
+            on_seconds(round(len(window.samples) / front.sampling_rate))
+            yield from (part.trimmed() if listener.timed else part for part in spoken_parts(window))
+
+    waiting = clips()
+    segments: list[Utterance] = []
+    while group := list(islice(waiting, _CLIPS_AT_ONCE)):
+        segments += listener.utterances(group)
+    usual = max(listener.spoken, key=listener.spoken.__getitem__, default=None)
+    return Transcript(_joined(segments), usual, samples / front.sampling_rate, tuple(segments))
+
+
+class _Listener:
+    """Clips are heard together and judged in order, so that a result doesn't depend on their grouping."""
+
+    def __init__(
+        self, model: Model, task: Transcription, front: SpeechFront, language: Language | None, timed: bool
+    ) -> None:
+        self._model, self._task, self._front, self._language = model, task, front, language
+        self._last_sure: Language | None = None
+        self.timed = timed
+        self.spoken: Counter[str] = Counter()  # frames, by language
+
+    def utterances(self, clips: Sequence[Clip]) -> Iterator[Utterance]:
+        for clip, search in zip(clips, self._hear(clips, self._language), strict=True):
+            if search.language_probability >= _SURE_OF_LANGUAGE:
+                self._last_sure = search.language
+            elif self._last_sure not in (None, search.language):
+                (search,) = self._hear([clip], self._last_sure)
+            yield from self._judge(clip, search)
+
+    def _hear(self, clips: Sequence[Clip], language: Language | None) -> list[SpeechSearch]:
+        manifest = self._model.manifest
+        limits = (min(manifest.spec.longest_sequence, 32 + len(clip) // _FRAMES_PER_TOKEN) for clip in clips)
+        searches = [
+            SpeechSearch(manifest.generation, self._task, language, self.timed, limit) for limit in limits
+        ]
+        sources = [speech_source(clip.samples, self._front) for clip in clips]
+        self._model.engine.run(Job(sources, searches.__getitem__, reserve=_RESERVE))
+        return searches
+
+    def _again(self, clip: Clip, language: Language | None) -> Iterator[Utterance]:
+        if clip.sound.any():
+            clip = clip.trimmed()
+            yield from self._judge(clip, *self._hear([clip], language))
+
+    def _judge(self, clip: Clip, search: SpeechSearch) -> Iterator[Utterance]:
+        result = search.result
+        assert result is not None
+        is_unsure = result.reached_limit or result.log_probability / len(result.tokens) < _UNSURE_OF_WORDS
+        if search.silence_probability > _LIKELY_SILENT and is_unsure:
+            return
+        if result.reached_limit:  # a loop, or more words than the decoder has room for
+            if len(clip) >= _SHORTEST_HALVED:
+                for half in clip.halves():
+                    yield from self._again(half, search.language)
+                return
+            logging.getLogger("seqedge").warning(
+                "The model doesn't come to an end with the sound at %.0f s, so its text there is doubtful.",
+                self._seconds(clip.start),
+            )
+        done = 0
+        segments, announced = self._segments(result.tokens, len(clip))
+        for segment in segments:
+            if clip.sound[done : segment.start].sum() >= _SKIPPED_SOUND:
+                yield from self._again(clip.part(done, segment.start), search.language)
+            done = segment.stop
+            text = " ".join(self._model.tokenizer.decode(segment.words).split())
+            if any(map(str.isalnum, text)):
+                start, stop = clip.sounding(segment.start, segment.stop, margin=10)
+                self.spoken[search.language.code if search.language else "en"] += stop - start
+                yield Utterance(self._seconds(clip.start + start), self._seconds(clip.start + stop), text)
+        if done and clip.sound[done:].sum() >= (_ANNOUNCED_SOUND if announced else _SKIPPED_SOUND):
+            yield from self._again(clip.part(done, len(clip)), search.language)
+
+    def _segments(self, tokens: Tokens, frames: int) -> tuple[list[_Segment], bool]:
+        """Also whether the model began a further segment, and left it for the next window."""
+        first, end = self._task.first_time_token, self._model.manifest.generation.end_tokens[0]
+        segments: list[_Segment] = []
+        start, words, times = 0, [], 0
+        for token in tokens:
+            if token < end:
+                words.append(token)
+            elif token >= first and self.timed:
+                time, times = min((token - first) * _FRAMES_PER_TIME, frames), times + 1
+                if words:
+                    segments.append(_Segment(start, time, tuple(words)))
+                start, words = time, []
+        if words:
+            segments.append(_Segment(start, frames, tuple(words)))
+        # What the model times past the clip's end was made up from the padding.
+        return [segment for segment in segments if segment.start < frames], times % 2 == 1
+
+    def _seconds(self, frames: int) -> float:
+        return frames * self._front.hop / self._front.sampling_rate
+
+
+def _choose_language(model: Model, task: Transcription, asked: str | None) -> Language | None:
+    if asked is None:
+        return task.usual_language
+    name = closest_name(asked, {language.name: language.code for language in task.languages} or {"en": "en"})
+    if name is None:
+        known = ", ".join(sorted(language.code for language in task.languages)) or "en"
+        raise LanguageError(f"{model.manifest.origin.name} can't transcribe {asked!r}. It has {known}.")
+    return next((language for language in task.languages if language.name == name), None)
+
+
+def _joined(segments: Sequence[Utterance]) -> str:
+    parts: list[str] = []
+    for segment in segments:
+        is_spaced = parts and not (_UNSPACED.match(parts[-1][-1]) and _UNSPACED.match(segment.text))
+        parts.append(f" {segment.text}" if is_spaced else segment.text)
+    return "".join(parts)

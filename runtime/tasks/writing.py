@@ -1,0 +1,104 @@
+"""Summaries, prompts and the text for a picture: the plain search, on input of any length."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from itertools import islice, pairwise
+
+from seqedge.runtime.bare import SearchOptions
+from seqedge.runtime.decoding import Decoding
+from seqedge.runtime.errors import UsageError
+from seqedge.runtime.manifest import Route, Writing
+from seqedge.runtime.model import Model
+from seqedge.runtime.prompts import Prompt, prompt_for
+from seqedge.runtime.search.planning import search_job
+from seqedge.runtime.search.roles import Hypothesis
+from seqedge.runtime.tasks.results import Written
+from seqedge.runtime.tensors import Floats, Source
+from seqedge.runtime.text.pieces import fitting_ends
+from seqedge.runtime.text.sentences import sentence_ends
+from seqedge.runtime.tokenization import clean_up_spaces
+
+_MOST_CHARACTERS_A_TOKEN = 20
+
+
+def write_for_texts(
+    model: Model, task: Writing, texts: Sequence[str], beam: int | None, decoding: Decoding | None
+) -> list[Written]:
+    """A text that is too long is cut between sentences, and the outputs for its pieces are joined."""
+    manifest, route = model.manifest, Route(None, None, task.prefix)
+    options = _options(model, task, beam, decoding)
+
+    def prompt(text: str) -> Prompt:
+        return prompt_for(manifest, model.tokenizer, route, text)
+
+    # The instruction of a prompt would reach only one piece, so it is read whole as far as that can be.
+    window = manifest.spec.longest_sequence if task.name == "prompt" else manifest.tokenizer.trained_length
+    if len(prompt("").source) > window // 2:
+        raise UsageError(f"The prefix takes more than half of the {window:,} tokens that the model reads.")
+    pieces = [list(_pieces(text, lambda part: len(prompt(part).source), window)) for text in texts]
+    results = iter(_search(model, task, [prompt(piece).source for own in pieces for piece in own], options))
+    return [_written(model, list(islice(results, len(own)))) for own in pieces]
+
+
+def write_for_pictures(
+    model: Model, task: Writing, sources: Sequence[Floats], beam: int | None, decoding: Decoding | None
+) -> list[Written]:
+    results = _search(model, task, sources, _options(model, task, beam, decoding))
+    return [_written(model, [result]) for result in results]
+
+
+def _options(model: Model, task: Writing, beam: int | None, decoding: Decoding | None) -> SearchOptions:
+    if not isinstance(decoding, Decoding):
+        decoding = SearchOptions.of(None, decoding).decoding
+    if decoding.n_best or decoding.target_prefix:
+        raise UsageError("n_best and target_prefix are for translation only.")
+    limit = decoding.max_length or min(
+        max(task.max_length, decoding.min_length or 0), model.manifest.spec.longest_sequence
+    )
+    return SearchOptions.of(
+        task.beam if beam is None and not decoding.samples else beam, replace(decoding, max_length=limit)
+    )
+
+
+def _search(
+    model: Model, task: Writing, sources: Sequence[Source], options: SearchOptions
+) -> list[Hypothesis]:
+    manifest = model.manifest
+    prompts = [Prompt(source, task.generation or manifest.generation) for source in sources]
+    return model.engine.run(search_job(manifest.spec, prompts, options, (), manifest.precision != "float32"))
+
+
+def _written(model: Model, results: Sequence[Hypothesis]) -> Written:
+    text = " ".join(filter(None, (model.tokenizer.decode(result.tokens).strip() for result in results)))
+    return Written(
+        clean_up_spaces(text) if model.manifest.tokenizer.clean_up_spaces else text,
+        tuple(token for result in results for token in result.tokens),
+        len(results),
+        any(result.reached_limit for result in results),
+    )
+
+
+def _pieces(text: str, length: Callable[[str], int], window: int) -> Iterator[str]:
+    """Of about one length, since a summary of a short remainder would be padded out with inventions."""
+    if not text.strip():
+        return
+    if len(text) < _MOST_CHARACTERS_A_TOKEN * window and length(text) <= window:
+        yield text
+        return
+    overhead, ends = length(""), [0]
+    for start, stop in pairwise([0, *sentence_ends(text, None)]):
+        ends += (start + end for end in fitting_ends(text[start:stop], lambda part: length(part) <= window))
+    sizes = [length(text[start:stop]) - overhead for start, stop in pairwise(ends)]
+    room, left, first = window - overhead, sum(sizes), 0
+    while first < len(sizes):
+        share, stop, size = left / max(1, math.ceil(left / (0.95 * room))), first + 1, sizes[first]
+        while stop < len(sizes) and size + sizes[stop] / 2 <= share:
+            stop, size = stop + 1, size + sizes[stop]
+        # Counted again as a whole, as tokens may merge otherwise across the sentences' ends.
+        while stop > first + 1 and length(text[ends[first] : ends[stop]]) > window:
+            stop -= 1
+        piece = text[ends[first] : ends[stop]]
+        if piece.strip():
+            yield min(piece.strip(), piece, key=length)
+        left, first = left - sum(sizes[first:stop]), stop
