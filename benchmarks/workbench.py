@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from seqedge.store import cache_folder
+from seqedge.runtime.cache_folder import cache_folder
 
 HERE = Path(__file__).parent
 T5_SMALL, T5_BASE, FLAN_T5_SMALL = "google-t5/t5-small", "google-t5/t5-base", "google/flan-t5-small"

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import onnx
+from ml_dtypes import int4
 from numpy.typing import NDArray
 
 from seqedge.runtime.bundle import AnyBundle
@@ -28,7 +29,8 @@ class Stored:
 
     @property
     def size(self) -> int:
-        return math.prod(self.shape) * self.dtype.itemsize
+        count = math.prod(self.shape)
+        return (count + 1) // 2 if self.dtype == int4 else count * self.dtype.itemsize
 
 
 Directory = Mapping[str, Stored]
@@ -53,7 +55,7 @@ def write_weights(folder: Path, tensors: Tensors) -> WeightFile:
     offsets: dict[bytes, int] = {}
     with (folder / WEIGHTS_FILE).open("wb") as file:
         for name, tensor in tensors:
-            data = np.ascontiguousarray(tensor).data
+            data = np.ascontiguousarray(_packed(tensor) if tensor.dtype == int4 else tensor).data
             digest = hashlib.sha256(data).digest()
             if digest not in offsets:
                 file.write(bytes(-file.tell() % _ALIGNMENT))
@@ -63,10 +65,14 @@ def write_weights(folder: Path, tensors: Tensors) -> WeightFile:
     return WeightFile(folder, directory)
 
 
+def _packed(tensor: NDArray[Any]) -> NDArray[np.uint8]:
+    return np.frombuffer(onnx.numpy_helper.from_array(tensor).raw_data, np.uint8)
+
+
 def weights_of(bundle: AnyBundle) -> WeightFile:
     """The graphs are the only index of the weight file."""
     directory: dict[str, Stored] = {}
-    for graph in bundle.manifest.graphs["cpu"].names:
+    for graph in next(iter(bundle.manifest.graphs.values())).names:
         directory |= stored_in(bundle, graph)
     return WeightFile(bundle.folder, directory)
 

@@ -81,22 +81,27 @@ class Direction:
     def score(self, pairs: Sequence[tuple[str, str]]) -> list[Score]:
         """The model's own probabilities for each translation of its source, with no ban or penalty."""
         tokenizer, prompts = self.model.tokenizer, self._prompts([source for source, _ in pairs])
-        longest, searches, scored = self.model.manifest.spec.longest_sequence, [], []
+        longest, forced, scored = self.model.manifest.spec.longest_sequence, [], []
         for index, (prompt, (_, translation)) in enumerate(zip(prompts, pairs, strict=True)):
             settings = prompt.settings
             given = () if settings.forced_first_token is None else (settings.forced_first_token,)
             tokens = (*tokenizer.encode_target(translation), settings.end_tokens[0])
             if (length := max(len(prompt.source), len(given + tokens))) > longest:
                 raise SourceTooLongError(index, length, longest, "Score it sentence by sentence.")
-            searches.append(ForcedSearch(settings.start_token, given + tokens))
+            forced.append(given + tokens)
             scored.append(tokens)
-        job = Job([prompt.source for prompt in prompts], searches.__getitem__)
-        self.model.engine.run(job, self._on_progress)
+        searches: dict[int, ForcedSearch] = {}
+
+        def search_for(index: int) -> ForcedSearch:
+            searches[index] = ForcedSearch(prompts[index].settings.start_token, forced[index])
+            return searches[index]
+
+        self.model.engine.run(Job([prompt.source for prompt in prompts], search_for), self._on_progress)
         scores = []
-        for pair, tokens, search in zip(pairs, scored, searches, strict=True):
+        for index, (pair, tokens) in enumerate(zip(pairs, scored, strict=True)):
             parts = (
                 TokenScore(tokenizer.token_text(token, target=True), token, min(step[token], 0.0))
-                for token, step in zip(tokens, search.steps[-len(tokens) :], strict=True)
+                for token, step in zip(tokens, searches[index].steps[-len(tokens) :], strict=True)
             )
             scores.append(Score(*pair, tuple(parts)))
         return scores

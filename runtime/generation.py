@@ -20,7 +20,7 @@ _KERNEL_WIDTH = 16
 @dataclass(frozen=True)
 class Job:
     sources: Sequence[Source]
-    search_for: Callable[[int], Search]  # given a source's index
+    search_for: Callable[[int], Search]  # a new one, given a source's index; a retry asks again
     beam: int = 1  # the rows of each search
     reserve: int | None = None  # further candidates for the rules; by default, one for each asked token
     most_sentences: int | None = None  # in one worker's batch
@@ -62,7 +62,7 @@ def generate(
 def _step(decoder: Decoder, searches: list[Search], beam: int, reserve: int | None, vocabulary: int) -> None:
     wanted = [tokens for search in searches for tokens in search.asked()]
     width = max(map(len, wanted))
-    count = searches[0].count + _SPARE_CANDIDATES + (reserve or width)
+    count = searches[0].count + _SPARE_CANDIDATES + (width if reserve is None else reserve)
     if count > _KERNEL_WIDTH:
         count, width = count + -count % _KERNEL_WIDTH, width + -width % _KERNEL_WIDTH
     asked = np.zeros((len(wanted), width), np.int64)

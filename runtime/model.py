@@ -6,13 +6,15 @@ from functools import cached_property, partial
 
 from seqedge.runtime.bundle import Bundle, open_bundle
 from seqedge.runtime.cores import usable_cores
+from seqedge.runtime.devices import CPU, choose_device, graphs_for, parse_device, require
 from seqedge.runtime.direction import Direction
-from seqedge.runtime.engine import Engine, Progress
-from seqedge.runtime.errors import DeviceError, UsageError
+from seqedge.runtime.engine import AnyEngine, Engine, Progress
+from seqedge.runtime.errors import UsageError
 from seqedge.runtime.languages import language_code
 from seqedge.runtime.manifest import Route
 from seqedge.runtime.routes import choose_route
 from seqedge.runtime.sessions import open_sessions
+from seqedge.runtime.spec import ModelSpec
 from seqedge.runtime.tokenization import Tokenizer, open_tokenizer
 
 _LARGEST = {"threads": 1024, "batch size": 4096}
@@ -34,8 +36,9 @@ class Model:
         self._prefix = prefix
         self.bundle = bundle if isinstance(bundle, Bundle) else open_bundle(bundle)
         self.manifest = self.bundle.manifest
+        self.device = choose_device(self.manifest, device)
         cores = min(threads, usable_cores()) if threads else usable_cores()
-        self.engine = Engine(partial(open_sessions, self.bundle), self.manifest.spec, cores, batch_size)
+        self.engine = self._engine(cores if self.device == CPU else 1, batch_size)
 
     @cached_property
     def tokenizer(self) -> Tokenizer:
@@ -45,6 +48,16 @@ class Model:
         self, source: str | None, target: str | None, on_progress: Progress | None = None
     ) -> Direction:
         return Direction(self, self._route(source, target), on_progress)
+
+    def _engine(self, cores: int, batch_size: int | None) -> AnyEngine:
+        spec, graphs = self.manifest.spec, graphs_for(self.manifest, self.device)
+        if graphs in (None, "cpu") or not isinstance(spec, ModelSpec):
+            return Engine(partial(open_sessions, self.bundle, device=self.device), spec, cores, batch_size)
+        from seqedge.runtime.gpu.engine import GpuEngine
+        from seqedge.runtime.gpu.workspace import Workspace
+
+        files = self.manifest.graphs[str(graphs)]
+        return GpuEngine(partial(Workspace, self.bundle, files, cores, self.device), spec, batch_size)
 
     def _route(self, source: str | None, target: str | None) -> Route:
         if self._prefix is None:
@@ -59,7 +72,8 @@ class Model:
 def check_resources(threads: int | None, batch_size: int | None, device: str) -> None:
     _check_range("threads", threads)
     _check_range("batch size", batch_size)
-    _check_device(device)
+    if chosen := parse_device(device):
+        require(chosen)
 
 
 def _check_range(name: str, value: int | None) -> None:
@@ -67,11 +81,3 @@ def _check_range(name: str, value: int | None) -> None:
         raise UsageError(
             f"The {name} setting must be a whole number from 1 to {_LARGEST[name]}, not {value!r}."
         )
-
-
-def _check_device(device: str) -> None:
-    kind = device.lower().partition(":")[0]
-    if kind in ("cuda", "tensorrt"):
-        raise DeviceError(f"This seqedge runs on the CPU only, not on {device}. Use the device cpu.")
-    if kind not in ("auto", "cpu"):
-        raise UsageError(f"Unknown device {device!r}. Use auto or cpu.")

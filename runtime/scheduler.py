@@ -2,7 +2,7 @@
 
 import math
 import threading
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass
 
 # A multiple of the kernels' vector width, so that padding adds exact zeros in the same order of summation
@@ -21,9 +21,9 @@ def room_for(length: int) -> int:
 class SourceQueue:
     """Hands workers the longest sentences first, so that the last steps of a job are the short ones."""
 
-    def __init__(self, lengths: Sequence[int]) -> None:
+    def __init__(self, lengths: Sequence[int], done: Container[int] = ()) -> None:
         self._lengths = lengths
-        self._waiting = sorted(range(len(lengths)), key=lengths.__getitem__)
+        self._waiting = sorted((i for i in range(len(lengths)) if i not in done), key=lengths.__getitem__)
         self._lock = threading.Lock()
 
     def take(self, most: int) -> list[int]:
@@ -52,6 +52,11 @@ class Limits:
         expected = self.beam * room_for(2 * length)
         needed = (live + 1) * max(positions_per_sentence, expected)
         return live == 0 or (live < self.sentences and needed <= self.positions)
+
+    def half_of(self, other: "Limits") -> "Limits":
+        """These limits, cut to half of the other's rows and positions."""
+        sentences = max(1, other.sentences * other.beam // (2 * self.beam))
+        return Limits(min(self.sentences, sentences), self.beam, min(self.positions, other.positions // 2))
 
 
 def limits_for(sentences: int, workers: int, beam: int, batch_size: int | None, cache_bytes: int) -> Limits:

@@ -1,5 +1,7 @@
 """ONNX Runtime sessions for a bundle's graphs."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -8,7 +10,9 @@ import numpy as np
 import onnxruntime as ort
 
 from seqedge.runtime.bundle import Bundle
-from seqedge.runtime.errors import BundleError
+from seqedge.runtime.devices import CPU, Device
+from seqedge.runtime.errors import BundleError, SeqedgeError
+from seqedge.runtime.gpu.providers import open_on_gpu
 from seqedge.runtime.spec import TracedSpec
 from seqedge.runtime.tensors import past_cache
 
@@ -50,21 +54,42 @@ def open_session(graph: Path | bytes, options: ort.SessionOptions) -> ort.Infere
     return ort.InferenceSession(graph, options, providers=["CPUExecutionProvider"], enable_fallback=False)
 
 
-def open_sessions(bundle: Bundle, threads: int) -> Sessions:
+def open_sessions(bundle: Bundle, threads: int, device: Device = CPU) -> Sessions:
     """`threads` is how many cores share each single run."""
-    needed = bundle.manifest.oldest_onnxruntime
-    if _release(ort.__version__) < _release(needed):
-        raise BundleError(f"The bundle needs ONNX Runtime {needed} or newer, not {ort.__version__}.")
 
     def load(name: str) -> ort.InferenceSession:
-        traced = isinstance(bundle.manifest.spec, TracedSpec)
-        return open_session(bundle.folder / name, session_options(threads, traced))
+        return open_graph_file(bundle, name, threads, device)
 
-    try:
+    with loading(bundle):
         graphs = bundle.manifest.graphs["cpu"]
         # The decoder first: packing its output table takes a passing copy, which then adds to less.
         decoder = load(graphs.decoder)
         return Sessions(load(graphs.encoder), decoder, load(graphs.first_step) if graphs.first_step else None)
+
+
+def open_graph_file(
+    bundle: Bundle, name: str, threads: int, device: Device, replayed: bool = False
+) -> ort.InferenceSession:
+    """With `replayed`, CUDA records the first run on each binding, and repeats it from then on."""
+    if device.provider == "tensorrt":
+        from seqedge.runtime.gpu.tensorrt import Engines
+
+        return Engines(bundle, name, device)
+    options = session_options(threads, isinstance(bundle.manifest.spec, TracedSpec))
+    if device == CPU:
+        return open_session(bundle.folder / name, options)
+    return open_on_gpu(bundle.folder / name, options, device, {"enable_cuda_graph": str(int(replayed))})
+
+
+@contextmanager
+def loading(bundle: Bundle) -> Iterator[None]:
+    needed = bundle.manifest.oldest_onnxruntime
+    if _release(ort.__version__) < _release(needed):
+        raise BundleError(f"The bundle needs ONNX Runtime {needed} or newer, not {ort.__version__}.")
+    try:
+        yield
+    except SeqedgeError:
+        raise
     except Exception as error:  # ONNX Runtime's exceptions have no narrower common base
         raise BundleError(f"ONNX Runtime can't load {bundle.folder}: {error}") from error
 

@@ -32,6 +32,14 @@ LOGITS = "logits"  # [rows, count + asked]
 LOG_NORMALIZER = "log_normalizer"  # [rows, 1]: a logit minus this is a log-probability
 ATTENTION = "attention"  # [source_rows, layers, beam, source_room]: only in the graph that explains
 
+# The GPU graphs. What is by row above is [sentences, beam] here, and sources are padded to `source_room`.
+# The encoder also takes SOURCE_ENDS, and gives the cross caches. A sentence's beams share its past cache.
+PARENTS = "parents"  # [sentences, beam]: the beam that each continues
+ENTRIES = "entries"  # [sentences, beam]: where in the past cache each writes; adjacent
+LINEAGE = "lineage"  # [sentences, beam, target_entries]: an entry's position in this beam's past, or -1
+NEXT_LINEAGE = "next_lineage"
+RANKS = "ranks"  # [count]: only its length is read, since TensorRT plans by shapes
+
 # The general interface, for traced graphs. Tensors are state, kept by name, with rows on the first axis.
 # The state starts as SOURCE and SOURCE_MASK. Each graph is fed what it names of it, a decoder TOKENS too,
 # and each output but ALL_LOGITS joins it, `updated(name)` in the place of `name`.

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from seqedge.cached import cached_models, remove_cached
     from seqedge.conversion import export, quantize
+    from seqedge.diagnosis import diagnose
     from seqedge.documents import translate_file, translate_folder
     from seqedge.evaluation import evaluate
     from seqedge.inspection import inspect
@@ -22,6 +23,7 @@ __all__ = [
     "Translation",
     "Translator",
     "cached_models",
+    "diagnose",
     "evaluate",
     "export",
     "inspect",
@@ -39,6 +41,7 @@ _MODULES = {
     "Translation": "runtime.results",
     "Translator": "translator",
     "cached_models": "cached",
+    "diagnose": "diagnosis",
     "evaluate": "evaluation",
     "export": "conversion",
     "inspect": "inspection",

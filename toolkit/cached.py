@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from seqedge.runtime.bundle import is_bundle, read_manifest
+from seqedge.runtime.cache_folder import cache_folder
 from seqedge.runtime.errors import BundleError
 from seqedge.runtime.manifest import MANIFEST_FILE, AnyManifest
-from seqedge.store import cache_folder
 
 _MADE_BY_THE_STORE = re.compile(r".*-[0-9a-f]{12}")
 

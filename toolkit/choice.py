@@ -7,11 +7,13 @@ from pathlib import Path
 
 from seqedge.cached import CachedModel, cached_models
 from seqedge.plaintext.writing import atomic_write
+from seqedge.runtime.cache_folder import cache_folder
+from seqedge.runtime.devices import CUDA, graphs_for
 from seqedge.runtime.errors import LanguageError, SeqedgeError, UnavailableModelError, UsageError
 from seqedge.runtime.languages import language_code, language_name
 from seqedge.runtime.manifest import AnyManifest, Manifest
 from seqedge.runtime.routes import choose_route
-from seqedge.store import bundle_for, cache_folder
+from seqedge.store import bundle_for
 
 ENGLISH = "en"
 
@@ -33,12 +35,12 @@ def pair_of(source: str | None, target: str | None) -> Pair:
     return pair
 
 
-def choose_bundles(pair: Pair, offline: bool) -> list[Path]:
+def choose_bundles(pair: Pair, offline: bool, gpu: bool = False) -> list[Path]:
     """One bundle for the pair, or two that meet in English. The choice stands while they are cached."""
-    record = cache_folder() / "choices" / f"{pair[0]}-{pair[1]}.json"
+    record = cache_folder() / "choices" / f"{pair[0]}-{pair[1]}{'-gpu' if gpu else ''}.json"
     chosen = _remembered(record, pair)
     if not chosen:
-        chosen = [_cached(model, offline) for model in _plan(pair, offline)]
+        chosen = [_cached(model, offline, gpu) for model in _plan(pair, offline, gpu)]
         for model, leg in zip(chosen, legs_of(pair, len(chosen)), strict=True):
             assert isinstance(model.manifest, Manifest)
             choose_route(model.manifest, *leg)
@@ -65,13 +67,13 @@ def _remembered(record: Path, pair: Pair) -> list[CachedModel]:
     return []
 
 
-def _plan(pair: Pair, offline: bool) -> list[CachedModel | str]:
+def _plan(pair: Pair, offline: bool, gpu: bool) -> list[CachedModel | str]:
     """Both halves of a detour are found before either is downloaded."""
-    if model := _direct(pair, offline):
+    if model := _direct(pair, offline, gpu):
         return [model]
     if ENGLISH not in pair:
         inward, outward = legs_of(pair, 2)
-        if (first := _direct(inward, offline)) and (second := _direct(outward, offline)):
+        if (first := _direct(inward, offline, gpu)) and (second := _direct(outward, offline, gpu)):
             return [first, second]
     wanted = _words(pair) + ("" if ENGLISH in pair else ", directly or through English")
     if offline or _hub_is_off():
@@ -81,17 +83,20 @@ def _plan(pair: Pair, offline: bool) -> list[CachedModel | str]:
     )
 
 
-def _direct(pair: Pair, offline: bool) -> CachedModel | str | None:
+def _direct(pair: Pair, offline: bool, gpu: bool) -> CachedModel | str | None:
     def preference(model: CachedModel) -> tuple[bool, ...]:
         origin = model.manifest.origin
         # Other T5s list t5-small's pairs in their config, whatever they were trained for since.
         return origin.name != _opus(pair), origin.family == "t5", origin.name != _T5, origin.revision is None
 
-    if suitable := [model for model in cached_models() if _has(model.manifest, pair)]:
-        return min(suitable, key=preference)
+    known = sorted((model for model in cached_models() if _has(model.manifest, pair)), key=preference)
+    if suitable := [model for model in known if bool(graphs_for(model.manifest, CUDA)) == gpu]:
+        return suitable[0]
     from seqedge.exporters.checkpoint.hub import is_served
 
-    names = [_opus(pair), _T5] if pair in _T5_PAIRS else [_opus(pair)]
+    # A hub's model that is cached for the other kind of device is exported again.
+    names = [model.name for model in known if model.manifest.origin.revision]
+    names += [_opus(pair), _T5] if pair in _T5_PAIRS else [_opus(pair)]
     return next((name for name in names if is_served(name, offline)), None)
 
 
@@ -109,8 +114,10 @@ def _has(manifest: AnyManifest, pair: Pair) -> bool:
     return accepts(*pair) and not accepts(_NO_LANGUAGE, pair[1]) and not accepts(pair[0], _NO_LANGUAGE)
 
 
-def _cached(model: CachedModel | str, offline: bool) -> CachedModel:
-    return CachedModel.at(bundle_for(model, offline=offline)) if isinstance(model, str) else model
+def _cached(model: CachedModel | str, offline: bool, gpu: bool) -> CachedModel:
+    if not isinstance(model, str):
+        return model
+    return CachedModel.at(bundle_for(model, offline=offline, device="cuda" if gpu else "cpu"))
 
 
 def _hub_is_off() -> bool:

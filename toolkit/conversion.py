@@ -5,7 +5,8 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from seqedge.runtime.bundle import open_bundle
-from seqedge.runtime.errors import BundleError, DeviceError, InputError
+from seqedge.runtime.devices import parse_device
+from seqedge.runtime.errors import BundleError, InputError, UsageError
 
 
 def export(
@@ -28,19 +29,21 @@ def quantize(
     bundle: str | os.PathLike[str],
     output: str | os.PathLike[str],
     *,
-    precision: str = "int8",
+    precision: str | None = None,
     device: str = "cpu",
     calibration: str | os.PathLike[str] | Iterable[str] | None = None,
 ) -> Path:
-    """Writes an int8 or int4 bundle, and returns its folder. `inspect` tells what that cost.
+    """Writes a smaller bundle for one provider, and returns its folder. `inspect` tells what that cost.
 
+    `precision` is int8 (the default) or int4 for the CPU, and float16 (the default), int8, int4 or float32
+    for cuda and tensorrt. No GPU is needed for it.
     `calibration` is a text file with a source sentence on each line, or the sentences themselves.
     """
     from seqedge.exporters.quantization.quantize import quantize_bundle
     from seqedge.line_files import read_lines
 
-    if device.lower() != "cpu":
-        raise DeviceError(f"This seqedge quantizes for the CPU only, not for {device}.")
+    if (chosen := parse_device(device)) is None:
+        raise UsageError("Name the device that the bundle is for: cpu, cuda or tensorrt.")
     if (Path(bundle) / "config.json").is_file():
         raise BundleError(f"{bundle} is a checkpoint. Make a bundle of it first, with `seqedge export`.")
     original = open_bundle(bundle)
@@ -50,4 +53,4 @@ def quantize(
         sentences = list(calibration or ())
     if calibration is not None and not any(map(str.strip, sentences)):
         raise InputError("The calibration text has no sentences.")
-    return quantize_bundle(original, output, precision, sentences).folder
+    return quantize_bundle(original, output, precision, sentences, [chosen.provider]).folder

@@ -48,11 +48,13 @@ class LoadedModels:
         self._load = cache(
             partial(runtime.Model, threads=threads, batch_size=batch_size, device=device, prefix=prefix)
         )
-        self._offline, self._lock = offline, threading.Lock()
+        self._offline, self._device, self._lock = offline, device, threading.Lock()
         self._chosen: dict[tuple[str, str], list[Path]] = {}
         self._named = None
         if model is not None:
-            self._named = store.bundle_for(model if isinstance(model, str) else Path(model), offline=offline)
+            self._named = store.bundle_for(
+                model if isinstance(model, str) else Path(model), offline=offline, device=device
+            )
             self._load(self._named)
 
     def legs(self, source: str | None, target: str | None) -> list[Leg]:
@@ -63,7 +65,8 @@ class LoadedModels:
         pair = choice.pair_of(source, target)
         with self._lock:
             if pair not in self._chosen:
-                self._chosen[pair] = choice.choose_bundles(pair, self._offline)
+                choose = partial(choice.choose_bundles, pair, self._offline)
+                self._chosen[pair] = store.first_available(self._device, choose)
             bundles = self._chosen[pair]
             # The names as they were given, as a model may tell zh-Hant from zh.
             legs = choice.legs_of((source or pair[0], target or pair[1]), len(bundles))

@@ -6,24 +6,31 @@ import logging
 import os
 import re
 import shutil
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
+from typing import TypeVar
 
 from seqedge.runtime.bundle import is_bundle, open_bundle
-from seqedge.runtime.errors import BundleError, UsageError
+from seqedge.runtime.cache_folder import cache_folder
+from seqedge.runtime.devices import CPU, CUDA, GPU_PROVIDERS, is_usable, parse_device
+from seqedge.runtime.errors import BundleError, UnavailableModelError, UsageError
+
+T = TypeVar("T")
 
 _MODEL_SUFFIXES = (".json", ".safetensors", ".bin", ".model", ".spm", ".onnx", ".onnx_data")
 _log = logging.getLogger("seqedge")
 
 
-def bundle_for(model: str | os.PathLike[str], *, offline: bool = False) -> Path:
-    """A bundle is returned as it is. A checkpoint is exported and quantized, the first time only."""
+def bundle_for(model: str | os.PathLike[str], *, offline: bool = False, device: str = "cpu") -> Path:
+    """A bundle is returned as it is. A checkpoint is exported and quantized for the device, once."""
     if model == "":
         raise UsageError("The model's name is empty.")
     folder = Path(model).expanduser()
     if folder.is_dir() and not (folder / "config.json").exists():
         return folder
     try:
-        return _cached_bundle(model, folder, offline)
+        return first_available(device, lambda gpu: _cached_bundle(model, folder, offline, gpu))
     except ModuleNotFoundError as error:
         raise BundleError(
             f"{model} is not a bundle's folder, and exporting a model needs {error.name}, "
@@ -31,25 +38,26 @@ def bundle_for(model: str | os.PathLike[str], *, offline: bool = False) -> Path:
         ) from error
 
 
-def _cached_bundle(model: str | os.PathLike[str], folder: Path, offline: bool) -> Path:
-    cached = cache_folder() / _entry_name(model, folder)
+def first_available(device: str, find: Callable[[bool], T]) -> T:
+    """`find` is told whether bundles for a GPU are wanted. Without them, auto makes do with the CPU's."""
+    chosen = parse_device(device)
+    if chosen is None and is_usable(CUDA):
+        with suppress(UnavailableModelError):
+            return find(True)
+    return find(chosen not in (None, CPU))
+
+
+def _cached_bundle(model: str | os.PathLike[str], folder: Path, offline: bool, gpu: bool) -> Path:
+    cached = cache_folder() / (("gpu--" if gpu else "") + _entry_name(model, folder))
     if not is_bundle(cached):
         try:
-            _build(model, cached, offline)
+            _build(model, cached, offline, gpu)
         except OSError as error:
             raise BundleError(
                 f"Can't write to the cache {cached.parent}: {error.strerror or error}. "
                 "SEQEDGE_CACHE names another folder for it."
             ) from error
     return cached
-
-
-def cache_folder() -> Path:
-    if chosen := os.environ.get("SEQEDGE_CACHE"):
-        return Path(chosen).expanduser()
-    from platformdirs import user_cache_path
-
-    return user_cache_path("seqedge", appauthor=False)
 
 
 def _entry_name(model: str | os.PathLike[str], folder: Path) -> str:
@@ -64,7 +72,7 @@ def _entry_name(model: str | os.PathLike[str], folder: Path) -> str:
     return f"{readable}-{hashlib.sha256(json.dumps(identity).encode()).hexdigest()[:12]}"
 
 
-def _build(model: str | os.PathLike[str], cached: Path, offline: bool) -> None:
+def _build(model: str | os.PathLike[str], cached: Path, offline: bool, gpu: bool) -> None:
     from filelock import FileLock
 
     from seqedge.exporters.checkpoint.hub import locate
@@ -82,4 +90,7 @@ def _build(model: str | os.PathLike[str], cached: Path, offline: bool) -> None:
         shutil.rmtree(cached, ignore_errors=True)
         with scratch_folder(cached.parent) as scratch:
             original = export_checkpoint(checkpoint, scratch / "float32", check=True)
-            quantize_bundle(open_bundle(original.folder), cached, "int8")
+            if gpu and "tensorrt" not in original.manifest.graphs:
+                original.folder.rename(cached)  # it has one form for all providers
+            else:
+                quantize_bundle(open_bundle(original.folder), cached, providers=GPU_PROVIDERS if gpu else ("cpu",))

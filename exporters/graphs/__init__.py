@@ -1,20 +1,29 @@
 """ONNX graphs built from a spec and the tensors at hand. Nothing is traced."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
-from seqedge.exporters.graphs.decoder import build_decoder
-from seqedge.exporters.graphs.encoder import build_encoder
+from seqedge.exporters.graphs import decoder, encoder
+from seqedge.exporters.graphs.portable import decoder as portable_decoder
+from seqedge.exporters.graphs.portable import encoder as portable_encoder
 from seqedge.exporters.graphs.heads import write_lone_encoder
 from seqedge.exporters.weights import Directory
+from seqedge.runtime.devices import PROVIDERS
 from seqedge.runtime.manifest import GraphFiles
 from seqedge.runtime.spec import BuiltSpec, EncoderSpec
 
+_GPU_FILES = GraphFiles("encoder.gpu.onnx", "decoder.gpu.onnx")
 
-def write_graphs(folder: Path, spec: BuiltSpec, directory: Directory) -> dict[str, GraphFiles]:
-    """Returns the files by provider."""
+
+def write_graphs(
+    folder: Path, spec: BuiltSpec, directory: Directory, providers: Sequence[str] = tuple(PROVIDERS)
+) -> dict[str, GraphFiles]:
+    """Returns the files by provider. CUDA's and TensorRT's differ only where the weights do."""
     if isinstance(spec, EncoderSpec):
         return write_lone_encoder(folder, spec, directory)
-    files = GraphFiles()
-    (folder / files.encoder).write_bytes(build_encoder(spec, directory).serialize())
-    (folder / files.decoder).write_bytes(build_decoder(spec, directory).serialize())
-    return {"cpu": files}
+    graphs = {provider: GraphFiles() if provider == "cpu" else _GPU_FILES for provider in providers}
+    for files in set(graphs.values()):
+        first, second = (portable_encoder, portable_decoder) if files == _GPU_FILES else (encoder, decoder)
+        (folder / files.encoder).write_bytes(first.build_encoder(spec, directory).serialize())
+        (folder / files.decoder).write_bytes(second.build_decoder(spec, directory).serialize())
+    return graphs

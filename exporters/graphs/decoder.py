@@ -118,9 +118,8 @@ def _attention_weights(layers: Layers, query: str, keys: str) -> str:
     """-> [source_rows, heads, beam, source_room]"""
     graph, stack = layers.graph, layers.stack
     first_keys, ends = tensors.cross_cache(0)[0], tensors.SOURCE_ENDS
-    room = graph.op("Gather", graph.op("Shape", first_keys), graph.constant(2, np.int64))
     padding = graph.op(
-        "Greater", layers.count_to(graph.cast(room, np.int32)), graph.reshape(ends, -1, 1, 1, 1)
+        "Greater", layers.count_to(graph.length(first_keys, 2)), graph.reshape(ends, -1, 1, 1, 1)
     )
     mask = graph.op("Where", padding, graph.constant(-1e30), graph.constant(0.0))
     by_beam = graph.op(

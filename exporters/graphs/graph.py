@@ -81,6 +81,10 @@ class Graph:
     def reshape(self, value: str, *shape: int) -> str:
         return self.op("Reshape", value, self.ints(*shape))
 
+    def length(self, value: str, axis: int) -> str:
+        """As an int32 scalar."""
+        return self.cast(self.op("Gather", self.op("Shape", value), self.constant(axis, np.int64)), np.int32)
+
     def cast(self, value: str, dtype: DTypeLike) -> str:
         return self.op("Cast", value, to=element(dtype))
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from seqedge.runtime.bare import SearchOptions
-from seqedge.runtime.engine import Engine
+from seqedge.runtime.engine import AnyEngine
 from seqedge.runtime.generation import Job
 from seqedge.runtime.prompts import Prompt
 from seqedge.runtime.search.forced import ForcedSearch
@@ -31,16 +31,16 @@ class Agreement:
     divergence: float  # Kullback-Leibler, for each step, over the original's likeliest tokens
 
 
-def reference_of(engine: Engine, spec: Spec, prompts: Sequence[Prompt]) -> Reference:
+def reference_of(engine: AnyEngine, spec: Spec, prompts: Sequence[Prompt]) -> Reference:
     outputs = greedy_outputs(engine, spec, prompts)
     return Reference(spec, prompts, outputs, _follow(engine, prompts, outputs, [[]] * len(prompts)))
 
 
-def greedy_outputs(engine: Engine, spec: Spec, prompts: Sequence[Prompt]) -> list[Tokens]:
+def greedy_outputs(engine: AnyEngine, spec: Spec, prompts: Sequence[Prompt]) -> list[Tokens]:
     return [result.tokens for result in engine.run(search_job(spec, prompts, SearchOptions(beam=1)))]
 
 
-def agreement(engine: Engine, reference: Reference) -> Agreement:
+def agreement(engine: AnyEngine, reference: Reference) -> Agreement:
     """Teacher-forced, so that one early difference doesn't count again at every later step."""
     followed = _follow(engine, reference.prompts, reference.outputs, reference.steps)
     same, divergences = [], []
@@ -54,7 +54,7 @@ def agreement(engine: Engine, reference: Reference) -> Agreement:
 
 
 def _follow(
-    engine: Engine, prompts: Sequence[Prompt], outputs: list[Tokens], watched: list[list[Candidates]]
+    engine: AnyEngine, prompts: Sequence[Prompt], outputs: list[Tokens], watched: list[list[Candidates]]
 ) -> list[list[Candidates]]:
     searches = [
         ForcedSearch(prompt.settings.start_token, output, [list(step) for step in steps])

@@ -27,9 +27,9 @@ def int8_product(weights: Floats, moment: Floats, smoothed: bool) -> Parts:
     return parts | {"int8": codes, "scales": scales}
 
 
-def int4_product(weights: Floats, moment: Floats) -> Parts:
+def int4_product(weights: Floats, moment: Floats, signed: bool = True) -> Parts:
     weights, moment, parts = _smooth(weights, moment)
-    codes, scales = round_int4(weights, moment, INT4_BLOCK)
+    codes, scales = round_int4(weights, moment, INT4_BLOCK, signed)
     nibbles = (codes + 8).astype(np.uint8).reshape(len(codes), -1, INT4_BLOCK)
     return parts | {"int4": nibbles[..., 0::2] | nibbles[..., 1::2] << 4, "scales": scales}
 

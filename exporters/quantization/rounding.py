@@ -52,9 +52,9 @@ def round_int8(weights: Floats, moment: Floats) -> tuple[Codes, Floats]:
     return codes, scales
 
 
-def round_int4(weights: Floats, moment: Floats, block: int) -> tuple[Codes, Floats]:
-    """Codes [outputs, inputs] from -8 to 7, and scales [outputs, blocks]."""
-    scales = _block_scales(weights.reshape(len(weights), -1, block))
+def round_int4(weights: Floats, moment: Floats, block: int, signed: bool = True) -> tuple[Codes, Floats]:
+    """Codes [outputs, inputs] from -8 to 7, and scales [outputs, blocks], positive unless `signed`."""
+    scales = _block_scales(weights.reshape(len(weights), -1, block), signed)
     by_block = np.ascontiguousarray(scales.T)
     codes = np.empty(weights.T.shape, np.int8)
 
@@ -66,10 +66,11 @@ def round_int4(weights: Floats, moment: Floats, block: int) -> tuple[Codes, Floa
     return codes.T, scales
 
 
-def _block_scales(blocks: Floats) -> Floats:
+def _block_scales(blocks: Floats, signed: bool) -> Floats:
     """The sign puts the largest weight on the side with eight steps, and a search finds how much to clip."""
     peaks = np.take_along_axis(blocks, np.abs(blocks).argmax(axis=-1, keepdims=True), -1)
     peaks = np.where(peaks == 0, _TINY, peaks)
+    peaks = peaks if signed else -np.abs(peaks)
     best, least = np.empty_like(peaks), np.full_like(peaks, np.inf)
     for steps in (7.0, 7.5, 8.0, 8.5, 9.0):
         scales = peaks / -steps

@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 
 import seqedge
+from seqedge.cli.doctor import doctor
 from seqedge.cli.evaluate import evaluate
 from seqedge.cli.export import export
 from seqedge.cli.inspect import inspect
@@ -25,7 +26,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (export, quantize, translate, score, evaluate, inspect, models):
+for command in (export, quantize, translate, score, evaluate, inspect, models, doctor):
     app.command()(command)
 
 

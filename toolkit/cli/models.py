@@ -29,7 +29,7 @@ def models(
     Example: seqedge models --remove Helsinki-NLP/opus-mt-en-de
     """
     from seqedge.cached import cached_models, damaged_entries, remove_cached
-    from seqedge.store import cache_folder
+    from seqedge.runtime.cache_folder import cache_folder
 
     if remove:
         removed = remove_cached(*remove)

@@ -20,5 +20,5 @@ Prefix = Annotated[
 Encoding = Annotated[str | None, typer.Option(help="The input's encoding.", show_default="detected")]
 BatchSize = Annotated[int | None, typer.Option(min=1, help="Sentences decoded together.")]
 Threads = Annotated[int | None, typer.Option(min=1, help="Cores to use.", show_default="all")]
-Device = Annotated[str, typer.Option(help="auto or cpu.")]
+Device = Annotated[str, typer.Option(help="auto, cpu, cuda or tensorrt. cuda:1 is the second GPU.")]
 Offline = Annotated[bool, typer.Option("--offline", help="Never use the network.")]

@@ -13,9 +13,16 @@ def quantize(
     bundle: Annotated[Path, typer.Argument(help="A float32 bundle.")],
     output: Annotated[Path, typer.Option("--output", "-o", help="The new bundle's folder: new, or empty.")],
     precision: Annotated[
-        str, typer.Option(metavar="int8|int4", help="int4 is smaller, and slower.")
-    ] = "int8",
-    device: Annotated[str, typer.Option(metavar="cpu", help="Where the bundle is to run.")] = "cpu",
+        str | None,
+        typer.Option(
+            metavar="int8|int4|float16",
+            help="int4 is smaller, and slower. float16 is for a GPU.",
+            show_default="int8, or float16 for a GPU",
+        ),
+    ] = None,
+    device: Annotated[
+        str, typer.Option(metavar="cpu|cuda|tensorrt", help="Where the bundle is to run.")
+    ] = "cpu",
     calibration: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Your own source sentences, one on each line.")
     ] = None,

@@ -1,0 +1,40 @@
+"""The encoder for padded sentences. Its outputs are the decoder's cross caches, in their very layout."""
+
+from functools import partial
+
+import numpy as np
+
+from seqedge.exporters.graphs.fronts import embed_source
+from seqedge.exporters.graphs.graph import Graph, Shape
+from seqedge.exporters.graphs.layers import Layers
+from seqedge.exporters.graphs.portable.attention import HEADS_FIRST, Attention
+from seqedge.exporters.graphs.products import product
+from seqedge.exporters.weights import Directory
+from seqedge.runtime import tensors
+from seqedge.runtime.spec import ModelSpec, encoder_of, front_of
+
+
+def build_encoder(spec: ModelSpec, directory: Directory) -> Graph:
+    graph = Graph("encoder", directory, portable=True)
+    layers = Layers(graph, encoder_of(spec), "encoder")
+    source = embed_source(layers, "source_room")
+    attention, x, bias = Attention(layers, source.shape), source.rows, ""
+    if front_of(spec) is None:  # recordings and pictures come in one size
+        bias = attention.padding_mask(source.positions, graph.input(tensors.SOURCE_ENDS, np.int32, ["sentences"]))
+    if layers.spec.positions == "relative":
+        by_head = graph.op("Transpose", layers.relative_bias(source.positions, source.positions), perm=[2, 0, 1])
+        bias = graph.op("Add", bias, graph.op("Unsqueeze", by_head, graph.ints(0)))
+    for layer in range(spec.encoder.layers):
+        x = layers.block(f"encoder.{layer}.attention", x, partial(attention.among, bias=bias))
+        x = layers.feed_forward(layer, x)
+    _add_cross_caches(Attention(Layers(graph, spec, "decoder"), attention.shape), layers.finish(x))
+    return graph
+
+
+def _add_cross_caches(attention: Attention, encoded: str) -> None:
+    graph, stack = attention.layers.graph, attention.layers.stack
+    shape: Shape = ["sentences", stack.heads, "source_room", stack.head_width]
+    for index, name in enumerate(("source.keys", "source.values")):
+        for layer, part in enumerate(attention.split(product(graph, name, encoded), stack.layers)):
+            cache = tensors.cross_cache(layer)[index]
+            graph.output(cache, attention.by_head(part, HEADS_FIRST), attention.dtype, shape)

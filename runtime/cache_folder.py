@@ -1,0 +1,12 @@
+"""Where exported models and TensorRT's engines are kept."""
+
+import os
+from pathlib import Path
+
+
+def cache_folder() -> Path:
+    if chosen := os.environ.get("SEQEDGE_CACHE"):
+        return Path(chosen).expanduser()
+    from platformdirs import user_cache_path  # the small install has none, and names the folder itself
+
+    return user_cache_path("seqedge", appauthor=False)
