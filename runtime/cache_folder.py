@@ -7,6 +7,6 @@ from pathlib import Path
 def cache_folder() -> Path:
     if chosen := os.environ.get("SEQEDGE_CACHE"):
         return Path(chosen).expanduser()
-    from platformdirs import user_cache_path  # the small install has none, and names the folder itself
+    from platformdirs import user_cache_path
 
     return user_cache_path("seqedge", appauthor=False)

@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 
 from seqedge.runtime.errors import DeviceError, UsageError
-from seqedge.runtime.manifest import Manifest
+from seqedge.runtime.manifest import AnyManifest
 from seqedge.runtime.spec import ModelSpec
 
 PROVIDERS = {
@@ -68,14 +68,14 @@ def require(device: Device) -> None:
         raise DeviceError(f"Can't run on {device}: {cause}")
 
 
-def graphs_for(manifest: Manifest, device: Device) -> str | None:
+def graphs_for(manifest: AnyManifest, device: Device) -> str | None:
     """The key in `manifest.graphs` of those that the device can run."""
     if not isinstance(manifest.spec, ModelSpec) and manifest.precision == "float32":
         return "cpu"  # these have no cache in place, and so one form for all
     return next((name for name in _GRAPHS[device.provider] if name in manifest.graphs), None)
 
 
-def choose_device(manifest: Manifest, name: str) -> Device:
+def choose_device(manifest: AnyManifest, name: str) -> Device:
     if (device := parse_device(name)) is None:
         return _best(manifest)
     require(device)
@@ -87,7 +87,7 @@ def choose_device(manifest: Manifest, name: str) -> Device:
     return device
 
 
-def _best(manifest: Manifest) -> Device:
+def _best(manifest: AnyManifest) -> Device:
     """TensorRT builds for minutes at first, so it is taken only for a bundle that is made for it alone."""
     wanted = [TENSORRT, CUDA] if set(manifest.graphs) == {"tensorrt"} else [CUDA]
     wanted = [device for device in wanted if graphs_for(manifest, device)]

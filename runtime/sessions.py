@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import onnxruntime as ort
 
-from seqedge.runtime.bundle import Bundle
+from seqedge.runtime.bundle import AnyBundle
 from seqedge.runtime.devices import CPU, Device
 from seqedge.runtime.errors import BundleError, SeqedgeError
 from seqedge.runtime.gpu.providers import open_on_gpu
@@ -54,7 +54,7 @@ def open_session(graph: Path | bytes, options: ort.SessionOptions) -> ort.Infere
     return ort.InferenceSession(graph, options, providers=["CPUExecutionProvider"], enable_fallback=False)
 
 
-def open_sessions(bundle: Bundle, threads: int, device: Device = CPU) -> Sessions:
+def open_sessions(bundle: AnyBundle, threads: int, device: Device = CPU) -> Sessions:
     """`threads` is how many cores share each single run."""
 
     def load(name: str) -> ort.InferenceSession:
@@ -68,7 +68,7 @@ def open_sessions(bundle: Bundle, threads: int, device: Device = CPU) -> Session
 
 
 def open_graph_file(
-    bundle: Bundle, name: str, threads: int, device: Device, replayed: bool = False
+    bundle: AnyBundle, name: str, threads: int, device: Device, replayed: bool = False
 ) -> ort.InferenceSession:
     """With `replayed`, CUDA records the first run on each binding, and repeats it from then on."""
     if device.provider == "tensorrt":
@@ -82,7 +82,7 @@ def open_graph_file(
 
 
 @contextmanager
-def loading(bundle: Bundle) -> Iterator[None]:
+def loading(bundle: AnyBundle) -> Iterator[None]:
     needed = bundle.manifest.oldest_onnxruntime
     if _release(ort.__version__) < _release(needed):
         raise BundleError(f"The bundle needs ONNX Runtime {needed} or newer, not {ort.__version__}.")

@@ -93,4 +93,6 @@ def _build(model: str | os.PathLike[str], cached: Path, offline: bool, gpu: bool
             if gpu and "tensorrt" not in original.manifest.graphs:
                 original.folder.rename(cached)  # it has one form for all providers
             else:
-                quantize_bundle(open_bundle(original.folder), cached, providers=GPU_PROVIDERS if gpu else ("cpu",))
+                quantize_bundle(
+                    open_bundle(original.folder), cached, providers=GPU_PROVIDERS if gpu else ("cpu",)
+                )

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from seqedge.exporters.graphs import decoder, encoder
+from seqedge.exporters.graphs.heads import write_lone_encoder
 from seqedge.exporters.graphs.portable import decoder as portable_decoder
 from seqedge.exporters.graphs.portable import encoder as portable_encoder
-from seqedge.exporters.graphs.heads import write_lone_encoder
 from seqedge.exporters.weights import Directory
 from seqedge.runtime.devices import PROVIDERS
 from seqedge.runtime.manifest import GraphFiles

@@ -83,7 +83,9 @@ class BatchDecoder:
         together = self._shapes.encoded_together(room)
         for first in range(0, len(sources), together):
             group = sources[first : first + together]
-            call = self._workspace.encoding(self._shapes, {"sentences": len(group), "source_room": room}, first)
+            call = self._workspace.encoding(
+                self._shapes, {"sentences": len(group), "source_room": room}, first
+            )
             if front_of(self._shapes.spec):
                 call.run({tensors.SOURCE: np.array(group)})
                 continue

@@ -9,7 +9,7 @@ from typing import Any
 import onnxruntime as ort
 from numpy.typing import NDArray
 
-from seqedge.runtime.bundle import Bundle
+from seqedge.runtime.bundle import AnyBundle
 from seqedge.runtime.cache_folder import cache_folder
 from seqedge.runtime.devices import Device
 from seqedge.runtime.gpu.driver import find_driver, tensorrt_version
@@ -24,7 +24,7 @@ _log = logging.getLogger("seqedge")
 class Engines:
     """Also stands in for a session, for graphs that are run without a binding."""
 
-    def __init__(self, bundle: Bundle, file: str, device: Device) -> None:
+    def __init__(self, bundle: AnyBundle, file: str, device: Device) -> None:
         self._bundle, self._file, self._device = bundle, file, device
         self._sessions: dict[object, ort.InferenceSession] = {}
         # The CPU reads the signature. It also refuses a graph that brings an engine, and so code, of its own.

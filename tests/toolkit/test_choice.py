@@ -45,7 +45,7 @@ def served(monkeypatch, cache):
     """A hub that serves `names`, where a download only fills the cache."""
     hub = SimpleNamespace(names=set(), fetched=[])
 
-    def fetch(name, offline):
+    def fetch(name, offline, device):
         hub.fetched.append(name)
         return cache(name, *(name.removeprefix(OPUS).split("-") if OPUS in name else ("en", "de")))
 

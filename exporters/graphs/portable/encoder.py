@@ -20,9 +20,13 @@ def build_encoder(spec: ModelSpec, directory: Directory) -> Graph:
     source = embed_source(layers, "source_room")
     attention, x, bias = Attention(layers, source.shape), source.rows, ""
     if front_of(spec) is None:  # recordings and pictures come in one size
-        bias = attention.padding_mask(source.positions, graph.input(tensors.SOURCE_ENDS, np.int32, ["sentences"]))
+        bias = attention.padding_mask(
+            source.positions, graph.input(tensors.SOURCE_ENDS, np.int32, ["sentences"])
+        )
     if layers.spec.positions == "relative":
-        by_head = graph.op("Transpose", layers.relative_bias(source.positions, source.positions), perm=[2, 0, 1])
+        by_head = graph.op(
+            "Transpose", layers.relative_bias(source.positions, source.positions), perm=[2, 0, 1]
+        )
         bias = graph.op("Add", bias, graph.op("Unsqueeze", by_head, graph.ints(0)))
     for layer in range(spec.encoder.layers):
         x = layers.block(f"encoder.{layer}.attention", x, partial(attention.among, bias=bias))
