@@ -39,13 +39,8 @@ def test_imports_go_one_way():
 
 def test_the_runtime_needs_only_the_small_install():
     libraries = {name.partition(".")[0] for name in imports_of("runtime")} - sys.stdlib_module_names
-<<<<<<< HEAD
-    # Only the command line turns progress bars on, and only recordings and pictures load the extras.
-    assert libraries <= SMALL_INSTALL | {"seqedge", "tqdm", "av", "PIL"}
-=======
-    # Only the command line turns progress bars on, and only TensorRT has the runtime look for a cache.
-    assert libraries <= SMALL_INSTALL | {"seqedge", "tqdm", "platformdirs"}
->>>>>>> c3319b1 (Add the gpu and tensorrt extras)
+    # For the command line's progress bars, recordings, pictures, and the folder of TensorRT's engines.
+    assert libraries <= SMALL_INSTALL | {"seqedge", "tqdm", "av", "PIL", "platformdirs"}
 
 
 def test_help_loads_no_model_library():
