@@ -160,7 +160,7 @@ class AnyManifest:
     origin: Origin
     spec: Spec | EncoderSpec
     tokenizer: TokenizerSettings | None
-    tasks: tuple[Task, ...] = (Writing("translate"), Writing("prompt"))  # the first is the usual one
+    tasks: tuple[Task, ...] = (Writing("translate"),)  # the first is the usual one
     precision: Precision = "float32"
     graphs: dict[str, GraphFiles] = field(default_factory=lambda: {"cpu": GraphFiles()})  # by provider
     files: dict[str, FileRecord] = field(default_factory=dict)

@@ -5,23 +5,33 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from seqedge.cached import cached_models, remove_cached
+    from seqedge.captions import subtitles
     from seqedge.conversion import export, quantize
     from seqedge.diagnosis import diagnose
     from seqedge.documents import translate_file, translate_folder
     from seqedge.evaluation import evaluate
     from seqedge.inspection import inspect
+    from seqedge.runner import Runner
     from seqedge.runtime.decoding import Decoding
     from seqedge.runtime.errors import SeqedgeError
     from seqedge.runtime.results import Score, Translation
+    from seqedge.runtime.tasks.results import Answer, Classification, Entity, Filled, Transcript, Written
     from seqedge.translator import Translator
 
 __version__ = "0.2.0"
 __all__ = [
+    "Answer",
+    "Classification",
     "Decoding",
+    "Entity",
+    "Filled",
+    "Runner",
     "Score",
     "SeqedgeError",
+    "Transcript",
     "Translation",
     "Translator",
+    "Written",
     "cached_models",
     "diagnose",
     "evaluate",
@@ -29,13 +39,18 @@ __all__ = [
     "inspect",
     "quantize",
     "remove_cached",
+    "subtitles",
     "translate_file",
     "translate_folder",
 ]
 
 # Names load on first use, so that an app that only translates needs none of the exporters' libraries.
 _MODULES = {
+    **dict.fromkeys(
+        ("Answer", "Classification", "Entity", "Filled", "Transcript", "Written"), "runtime.tasks.results"
+    ),
     "Decoding": "runtime.decoding",
+    "Runner": "runner",
     "Score": "runtime.results",
     "SeqedgeError": "runtime.errors",
     "Translation": "runtime.results",
@@ -47,6 +62,7 @@ _MODULES = {
     "inspect": "inspection",
     "quantize": "conversion",
     "remove_cached": "cached",
+    "subtitles": "captions",
     "translate_file": "documents",
     "translate_folder": "documents",
 }

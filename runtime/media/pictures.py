@@ -1,8 +1,10 @@
 """A picture as the patches that an encoder reads."""
 
+import io
 import logging
 import warnings
-from typing import Any, TypeAlias
+from collections.abc import Iterable
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,6 +24,11 @@ _LONGEST_SIDE = 65_535
 # Pillow knows more, and hands some of them, such as EPS, to other programs.
 _FORMATS = ("PNG", "JPEG", "WEBP", "TIFF", "BMP", "GIF", "AVIF", "PPM")
 _NEARLY_WHITE = 200
+
+
+def each_picture(pictures: Picture | Iterable[Picture]) -> Iterable[Picture]:
+    is_one = isinstance(pictures, str | bytes | np.ndarray | io.IOBase) or not isinstance(pictures, Iterable)
+    return cast(Iterable[Picture], [pictures] if is_one else pictures)
 
 
 def picture_source(picture: Picture, front: ImageFront) -> Floats:

@@ -6,12 +6,14 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
 
+import numpy as np
 import regex
 
-from seqedge.runtime.errors import LanguageError
+from seqedge.runtime.errors import LanguageError, UsageError
 from seqedge.runtime.generation import Job
 from seqedge.runtime.manifest import Language, Transcription
 from seqedge.runtime.media.clips import Clip, spoken_parts, windows_of
+from seqedge.runtime.media.files import MediaFile
 from seqedge.runtime.media.mel import speech_source
 from seqedge.runtime.model import Model
 from seqedge.runtime.search.roles import Tokens
@@ -39,6 +41,17 @@ class _Segment:
     start: int  # in frames, from the start of its clip
     stop: int
     words: Tokens
+
+
+def blocks_of(recording: MediaFile | Floats, front: SpeechFront) -> Iterable[Floats]:
+    rate = front.sampling_rate
+    if not isinstance(recording, np.ndarray):
+        from seqedge.runtime.media.audio import read_audio
+
+        return read_audio(recording, rate)
+    if recording.ndim != 1 or recording.dtype.kind != "f" or not np.isfinite(recording).all():
+        raise UsageError(f"Samples must be one row of finite floats: mono, at {rate:,} a second.")
+    return (recording[start : start + rate].astype(np.float32) for start in range(0, len(recording), rate))
 
 
 def transcribe(

@@ -15,6 +15,7 @@ from seqedge.cli.export import export
 from seqedge.cli.inspect import inspect
 from seqedge.cli.models import models
 from seqedge.cli.quantize import quantize
+from seqedge.cli.run import run as run_task
 from seqedge.cli.score import score
 from seqedge.cli.translate import translate
 from seqedge.runtime.errors import SeqedgeError, UsageError
@@ -26,7 +27,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (export, quantize, translate, score, evaluate, inspect, models, doctor):
+for command in (export, quantize, translate, run_task, score, evaluate, inspect, models, doctor):
     app.command()(command)
 
 

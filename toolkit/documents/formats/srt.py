@@ -23,7 +23,7 @@ _ACTIVE = regex.compile(
 def translate(source: Source, batch: Batch) -> bytes:
     text = source.text()
     check_line_lengths(text)
-    dialect = Dialect(_MARKUP, _tag, unescape=str, escape=_escape)
+    dialect = Dialect(_MARKUP, _tag, unescape=str, escape=escape)
     return source.encode(translate_cues(text, list(_cues(text)), dialect, batch))
 
 
@@ -62,5 +62,5 @@ def _tag(match: regex.Match[str]) -> Tag:
     return Tag("wall" if match["override"] or name == "br" else "word", match[0])
 
 
-def _escape(text: str) -> str:
+def escape(text: str) -> str:
     return disarmed(text, _ACTIVE)

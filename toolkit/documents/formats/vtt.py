@@ -25,7 +25,7 @@ def translate(source: Source, batch: Batch) -> bytes:
     if not text.lstrip().startswith("WEBVTT"):
         raise MalformedError("not WebVTT, which begins with the line WEBVTT. For SubRip, use --format srt", 1)
     check_line_lengths(text)
-    dialect = Dialect(_MARKUP, _tag, html.unescape, _escape)
+    dialect = Dialect(_MARKUP, _tag, html.unescape, escape)
     return source.encode(translate_cues(text, list(_cues(text)), dialect, batch))
 
 
@@ -71,5 +71,5 @@ def _follows_bare_class(match: regex.Match[str]) -> bool:
     return line.startswith("<c>", max(line.rfind("<", 0, match.start()), 0))
 
 
-def _escape(text: str) -> str:
+def escape(text: str) -> str:
     return html.escape(text, quote=False)
