@@ -11,6 +11,7 @@ from seqedge.exporters.vocabulary.record import Vocabulary
 
 # Each reader is also told how many tokens the model has.
 _READERS: dict[str, Callable[[Checkpoint, int], Vocabulary]] = {
+    "Albert": plain.albert,
     "Bart": plain.byte_level,
     "Bert": plain.word_pieces,
     "DistilBert": plain.word_pieces,
@@ -29,6 +30,7 @@ _READERS: dict[str, Callable[[Checkpoint, int], Vocabulary]] = {
     "Whisper": plain.gpt2,
 }
 _USUAL_CLASS = {
+    "albert": "Albert",
     "bart": "Bart",
     "bert": "Bert",
     "bigbird_pegasus": "Pegasus",

@@ -96,7 +96,8 @@ def unigram(
     split_at_spaces(tokenizer)
     tokenizer.decoder = decoders.Metaspace()
     tokenizer.add_special_tokens([token for token in special if tokenizer.token_to_id(token) is not None])
-    end_with_end_token(tokenizer)
+    if "</s>" in special:
+        end_with_end_token(tokenizer)
     return tokenizer
 
 

@@ -86,7 +86,7 @@ def word_pieces(checkpoint: Checkpoint, rows: int) -> Vocabulary:
         tokenizer.normalizer = normalizers.BertNormalizer()
         tokenizer.pre_tokenizer = pre_tokenizers.BertPreTokenizer()
         tokenizer.decoder = decoders.WordPiece()
-        tokenizer.post_processor = processors.BertProcessing(("[SEP]", ids["[SEP]"]), ("[CLS]", ids["[CLS]"]))
+        _frame_as_bert(tokenizer)
         tokenizer.add_special_tokens(
             [name for name in ("[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]") if name in ids]
         )
@@ -103,12 +103,35 @@ def word_pieces(checkpoint: Checkpoint, rows: int) -> Vocabulary:
     return _vocabulary(checkpoint, tokenizer, rows)
 
 
+def albert(checkpoint: Checkpoint, rows: int) -> Vocabulary:
+    config = checkpoint.tokenizer_config
+
+    def build() -> Tokenizer:
+        tokenizer = definitions.unigram(
+            checkpoint, "spiece.model", list, ["<pad>", "<unk>", "[CLS]", "[SEP]"]
+        )
+        tokenizer.add_special_tokens([AddedToken("[MASK]", lstrip=True)])
+        steps: list[normalizers.Normalizer] = [normalizers.Replace(quotes, '"') for quotes in ("``", "''")]
+        steps += [] if config.get("keep_accents", False) else [normalizers.NFKD(), normalizers.StripAccents()]
+        steps += [normalizers.Lowercase()] if config.get("do_lower_case", True) else []
+        tokenizer.normalizer = normalizers.Sequence([*steps, *filter(None, [tokenizer.normalizer])])
+        _frame_as_bert(tokenizer)
+        return tokenizer
+
+    return _vocabulary(checkpoint, definitions.load(checkpoint, build), rows)
+
+
 def as_defined(checkpoint: Checkpoint, rows: int) -> Vocabulary:
     """Any other tokenizer, provided that its definition says everything."""
     if not checkpoint.has(DEFINITION):
         name = f"{checkpoint.tokenizer_class}Tokenizer" if checkpoint.tokenizer_class else "tokenizer"
         raise CheckpointError(f"{checkpoint.name} has no {DEFINITION}, and its {name} is supported only so.")
     return _vocabulary(checkpoint, definitions.load(checkpoint), rows)
+
+
+def _frame_as_bert(tokenizer: Tokenizer) -> None:
+    ids = tokenizer.get_vocab()
+    tokenizer.post_processor = processors.BertProcessing(("[SEP]", ids["[SEP]"]), ("[CLS]", ids["[CLS]"]))
 
 
 def _byte_pairs(checkpoint: Checkpoint) -> Tokenizer:
