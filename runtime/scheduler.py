@@ -26,14 +26,14 @@ class SourceQueue:
         self._waiting = sorted((i for i in range(len(lengths)) if i not in done), key=lengths.__getitem__)
         self._lock = threading.Lock()
 
-    def take(self, most: int) -> list[int]:
+    def take(self, most: int, tokens: int = _ENCODER_TOKENS) -> list[int]:
         """The indices of up to `most` sentences of one length, to be encoded together."""
         with self._lock:
             if not self._waiting:
                 return []
             group = [self._waiting.pop()]
             length = self._lengths[group[0]]
-            most = min(most, _ENCODER_TOKENS // length)
+            most = min(most, tokens // length)
             while len(group) < most and self._waiting and self._lengths[self._waiting[-1]] == length:
                 group.append(self._waiting.pop())
             return group

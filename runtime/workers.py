@@ -4,9 +4,10 @@ import gc
 import logging
 import os
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from dataclasses import dataclass, replace
+from typing import Generic, TypeVar
 
 from seqedge.runtime.decoder_role import AnyDecoder
 from seqedge.runtime.errors import DeviceError
@@ -15,7 +16,12 @@ from seqedge.runtime.gpu.providers import is_out_of_memory
 from seqedge.runtime.scheduler import Limits, SourceQueue
 from seqedge.runtime.search.roles import Hypothesis
 
+T = TypeVar("T")
 Progress = Callable[[int], object]
+
+_MOST_CORES_ON_ONE_STEP = 4  # a step's products are too small to split further
+_FEW_SENTENCES = 8
+_SMALL_JOBS_BEFORE_SWITCH = 16
 
 
 @dataclass(frozen=True)
@@ -69,28 +75,69 @@ class Workers:
         self, job: Job, plan: Plan, results: dict[int, Hypothesis], on_progress: Progress | None
     ) -> None:
         queue = SourceQueue([len(source) for source in job.sources], done=results)
-        stop, reporting = threading.Event(), threading.Lock()
 
-        def work() -> None:
+        def work() -> Iterator[list[tuple[int, Hypothesis]]]:
             try:
-                for finished in generate(
-                    job, queue, plan.decoder_for(plan.limits), plan.limits, plan.vocabulary
-                ):
-                    with reporting:
-                        if stop.is_set():
-                            return
-                        results.update(finished)
-                        if finished and on_progress:
-                            on_progress(len(finished))
+                yield from generate(job, queue, plan.decoder_for(plan.limits), plan.limits, plan.vocabulary)
             except Exception:
                 plan.after_failure()
                 raise
 
+        self.spread(work, plan.workers, results, on_progress)
+
+    def spread(
+        self,
+        work: Callable[[], Iterator[list[tuple[int, T]]]],
+        workers: int,
+        results: dict[int, T],
+        on_progress: Progress | None,
+    ) -> None:
+        """Each worker goes through a `work` of its own, which yields results by index."""
+        stop, reporting = threading.Event(), threading.Lock()
+
+        def collect() -> None:
+            for finished in work():
+                with reporting:
+                    if stop.is_set():
+                        return
+                    results.update(finished)
+                    if finished and on_progress:
+                        on_progress(len(finished))
+
         try:
-            pending = {self.pool.submit(work) for _ in range(plan.workers)}
+            pending = {self.pool.submit(collect) for _ in range(workers)}
             while pending:  # in slices, as an endless wait can't be interrupted on Windows
                 done, pending = wait(pending, 0.2, FIRST_EXCEPTION)
                 for future in done:
                     future.result()
         finally:
             stop.set()
+
+
+class SessionKeeper(Generic[T]):
+    """Thread-safe.
+
+    Many sentences go fastest with one single-threaded worker a core, and a few with one worker whose steps
+    are split among cores. A session is made for one or the other, and holds its own packed weights, so
+    only one kind is kept open.
+    """
+
+    def __init__(self, open_sessions: Callable[[int], T], threads: int) -> None:
+        self._open_sessions, self._threads = open_sessions, threads
+        self._lock = threading.Lock()
+        self._cores_per_step = 0
+        self._small_jobs = 0
+        self.opened: T | None = None
+
+    def sessions_for(self, sentences: int) -> tuple[T, int]:
+        """Also the number of cores that share each step."""
+        with self._lock:
+            few = sentences <= _FEW_SENTENCES
+            self._small_jobs = self._small_jobs + 1 if few else 0
+            wanted = min(self._threads, _MOST_CORES_ON_ONE_STEP) if few else 1
+            # Opening takes as long as several sentences do, so it waits until it will pay.
+            pays = self._small_jobs >= _SMALL_JOBS_BEFORE_SWITCH or sentences > 8 * _FEW_SENTENCES
+            if self.opened is None or (wanted != self._cores_per_step and pays):
+                self.opened = None  # frees the old weights first
+                self.opened, self._cores_per_step = self._open_sessions(wanted), wanted
+            return self.opened, self._cores_per_step
