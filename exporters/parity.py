@@ -8,10 +8,9 @@ import numpy as np
 
 from seqedge.exporters.checkpoint.folder import Checkpoint
 from seqedge.exporters.pytorch import batch_of, pytorch_model
-from seqedge.runtime import tensors
 from seqedge.runtime.bundle import Bundle, EncoderBundle
 from seqedge.runtime.encoder_model import EncoderModel
-from seqedge.runtime.encoding import Reading
+from seqedge.runtime.encoding import Reading, output_for
 from seqedge.runtime.errors import CheckpointError
 from seqedge.runtime.generation import Job
 from seqedge.runtime.model import Model
@@ -21,7 +20,6 @@ from seqedge.runtime.tensors import Floats, Source
 
 _TOLERANCE = 1e-3
 _LENGTHS = ((3, 5), (21, 12), (21, 3), (150, 36))  # of source and target, past the nearest position buckets
-_OUTPUTS = {"embed": tensors.STATES, "fill-mask": tensors.WORD_LOGITS}
 _LOADERS = {
     "answer": "AutoModelForQuestionAnswering",
     "classify": "AutoModelForSequenceClassification",
@@ -108,7 +106,7 @@ def _head_logits(checkpoint: Checkpoint, bundle: EncoderBundle) -> list[tuple[Fl
                 named = {"token_type_ids": batch_of(segments)} if spec.segments else {}
                 theirs.append(_head_output(task, original(batch_of(source, spec.front), **named)))
                 readings.append(Reading(source, range(len(theirs[-1])), segments))
-        pairs += zip(model.read([readings], _OUTPUTS.get(task, tensors.LABEL_LOGITS))[0], theirs, strict=True)
+        pairs += zip(model.encoder.run(readings, output_for(task), np.copy), theirs, strict=True)
     return pairs
 
 

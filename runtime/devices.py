@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from seqedge.runtime.errors import DeviceError, UsageError
 from seqedge.runtime.manifest import AnyManifest
-from seqedge.runtime.spec import ModelSpec
+from seqedge.runtime.spec import TracedSpec
 
 PROVIDERS = {
     "cpu": "CPUExecutionProvider",
@@ -70,7 +70,7 @@ def require(device: Device) -> None:
 
 def graphs_for(manifest: AnyManifest, device: Device) -> str | None:
     """The key in `manifest.graphs` of those that the device can run."""
-    if not isinstance(manifest.spec, ModelSpec) and manifest.precision == "float32":
+    if isinstance(manifest.spec, TracedSpec) and manifest.precision == "float32":
         return "cpu"  # these have no cache in place, and so one form for all
     return next((name for name in _GRAPHS[device.provider] if name in manifest.graphs), None)
 

@@ -3,19 +3,24 @@
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from itertools import islice
-from typing import Any
+from typing import TypeVar
 
-import numpy as np
+import onnxruntime as ort
 
 from seqedge.runtime.bundle import EncoderBundle
-from seqedge.runtime.encoding import Reading, encode
+from seqedge.runtime.cores import usable_cores
+from seqedge.runtime.devices import CPU, choose_device, graphs_for
+from seqedge.runtime.encoding import Encoder, Reading
 from seqedge.runtime.errors import BundleError
-from seqedge.runtime.scheduler import SourceQueue
-from seqedge.runtime.sessions import open_session, session_options
+from seqedge.runtime.sessions import loading, open_graph_file
 from seqedge.runtime.tasks.windows import TextReader
 from seqedge.runtime.tensors import Floats
 from seqedge.runtime.tokenization import open_tokenizer
 from seqedge.runtime.tokenization.pipeline import PipelineTokenizer
+
+T = TypeVar("T")
+
+_GPU_TOKENS = 8192
 
 
 class EncoderModel:
@@ -29,8 +34,12 @@ class EncoderModel:
         batch_size: int | None = None,
         device: str = "cpu",
     ) -> None:
-        self.bundle, self.manifest, self._batch_size = bundle, bundle.manifest, batch_size
-        self._session = open_session(bundle.folder / "encoder.onnx", session_options(threads or 1))
+        self.bundle, self.manifest = bundle, bundle.manifest
+        self.device = choose_device(self.manifest, device)
+        if self.device == CPU:
+            self.encoder = Encoder(self._open, min(threads or usable_cores(), usable_cores()), batch_size)
+        else:
+            self.encoder = Encoder(self._open, 1, batch_size, _GPU_TOKENS)
 
     @cached_property
     def reader(self) -> TextReader:
@@ -40,14 +49,13 @@ class EncoderModel:
         return TextReader(tokenizer, settings.trained_length)
 
     def read(
-        self, readings: Sequence[Sequence[Reading]], output: str, finish: Callable[[Floats], Any] = np.copy
-    ) -> list[list[Any]]:
-        """Each input has any number of readings. `finish` reduces a reading's rows as soon as they come."""
-        flat = [reading for own in readings for reading in own]
-        results: dict[int, Any] = {}
-        for group in encode(
-            self._session, flat, SourceQueue([len(r.source) for r in flat]), output, self._batch_size
-        ):
-            results.update((i, finish(rows)) for i, rows in group)
-        ordered = (results[i] for i in range(len(flat)))
-        return [list(islice(ordered, len(own))) for own in readings]
+        self, readings: Sequence[Sequence[Reading]], output: str, finish: Callable[[Floats], T]
+    ) -> list[list[T]]:
+        """Each input has any number of readings, and gets what `finish` makes of each one's rows."""
+        results = iter(self.encoder.run([reading for own in readings for reading in own], output, finish))
+        return [list(islice(results, len(own))) for own in readings]
+
+    def _open(self, threads: int) -> ort.InferenceSession:
+        with loading(self.bundle):
+            files = self.manifest.graphs[str(graphs_for(self.manifest, self.device))]
+            return open_graph_file(self.bundle, files.encoder, threads, self.device)

@@ -99,6 +99,14 @@ class EncoderSpec(LayerSpec):
     label_activation: HeadActivation | None = None  # of a hidden layer before the classifier
     predicts_words: bool = False
 
+    @property
+    def output_table(self) -> str | None:
+        return self.encoder.table if self.predicts_words else None
+
+    @property
+    def tables(self) -> set[str]:
+        return {self.encoder.table}
+
 
 @dataclass(frozen=True, kw_only=True)
 class ModelSpec(LayerSpec):
@@ -108,6 +116,10 @@ class ModelSpec(LayerSpec):
     output_scale: float = 1.0
     output_bias: bool = False
     media_encoder: EncoderSpec | None = None  # for speech or pictures; the layers here are then the decoder's
+
+    @property
+    def tables(self) -> set[str]:
+        return {self.encoder.table, self.decoder.table, self.output_table}
 
 
 BuiltSpec = ModelSpec | EncoderSpec

@@ -4,9 +4,11 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
-from seqedge.runtime.bundle import open_bundle
+from seqedge.runtime.bundle import open_any_bundle
 from seqedge.runtime.devices import parse_device
 from seqedge.runtime.errors import BundleError, InputError, UsageError
+from seqedge.runtime.manifest import AnyManifest, Manifest
+from seqedge.runtime.spec import front_of
 
 
 def export(
@@ -38,19 +40,30 @@ def quantize(
     `precision` is int8 (the default) or int4 for the CPU, and float16 (the default), int8, int4 or float32
     for cuda and tensorrt. No GPU is needed for it.
     `calibration` is a text file with a source sentence on each line, or the sentences themselves.
+    For a model of speech or pictures, it is such a file, a folder of them, or their paths.
     """
     from seqedge.exporters.quantization.quantize import quantize_bundle
-    from seqedge.line_files import read_lines
 
     if (chosen := parse_device(device)) is None:
         raise UsageError("Name the device that the bundle is for: cpu, cuda or tensorrt.")
     if (Path(bundle) / "config.json").is_file():
         raise BundleError(f"{bundle} is a checkpoint. Make a bundle of it first, with `seqedge export`.")
-    original = open_bundle(bundle)
-    if isinstance(calibration, str | os.PathLike):
-        sentences = read_lines(Path(calibration), original.manifest.routes[0].source)
+    original = open_any_bundle(bundle)
+    own = [] if calibration is None else _calibration_input(original.manifest, calibration)
+    return quantize_bundle(original, output, precision, own, [chosen.provider]).folder
+
+
+def _calibration_input(manifest: AnyManifest, given: str | os.PathLike[str] | Iterable[str]) -> list[str]:
+    from seqedge.line_files import read_lines
+
+    if not isinstance(given, str | os.PathLike):
+        items = list(map(str, given))
+    elif front_of(manifest.spec) is None:
+        items = read_lines(Path(given), manifest.routes[0].source if isinstance(manifest, Manifest) else None)
     else:
-        sentences = list(calibration or ())
-    if calibration is not None and not any(map(str.strip, sentences)):
-        raise InputError("The calibration text has no sentences.")
-    return quantize_bundle(original, output, precision, sentences, [chosen.provider]).folder
+        files = sorted(Path(given).glob("[!.]*")) if Path(given).is_dir() else [Path(given)]
+        items = [str(file) for file in files if not file.is_dir()]
+    if not any(map(str.strip, items)):
+        lack = "folder has no files" if front_of(manifest.spec) else "text has no sentences"
+        raise InputError(f"The calibration {lack}.")
+    return items

@@ -60,7 +60,7 @@ class Runner:
         check_resources(threads, batch_size, device)  # before a download, not after it
         self._prefix = None if prefix is None else checked_text(prefix)
         bundle = open_any_bundle(
-            store.bundle_for(model if isinstance(model, str) else Path(model), offline=offline)
+            store.bundle_for(model if isinstance(model, str) else Path(model), offline=offline, device=device)
         )
         self._manifest = bundle.manifest
         if isinstance(bundle, Bundle):

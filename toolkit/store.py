@@ -11,7 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
 
-from seqedge.runtime.bundle import is_bundle, open_bundle
+from seqedge.runtime.bundle import is_bundle
 from seqedge.runtime.cache_folder import cache_folder
 from seqedge.runtime.devices import CPU, CUDA, GPU_PROVIDERS, is_usable, parse_device
 from seqedge.runtime.errors import BundleError, UnavailableModelError, UsageError
@@ -93,6 +93,4 @@ def _build(model: str | os.PathLike[str], cached: Path, offline: bool, gpu: bool
             if gpu and "tensorrt" not in original.manifest.graphs:
                 original.folder.rename(cached)  # it has one form for all providers
             else:
-                quantize_bundle(
-                    open_bundle(original.folder), cached, providers=GPU_PROVIDERS if gpu else ("cpu",)
-                )
+                quantize_bundle(original, cached, providers=GPU_PROVIDERS if gpu else ("cpu",))

@@ -80,7 +80,7 @@ def describe_layout(checkpoint: Checkpoint, config: Settings, layout: Layout) ->
             yield "encoder.segments", table("token_type", segments)
         yield from norm(state, spec, "encoder.embedding_norm", f"{embeddings}.LayerNorm", width=table_width)
         if layout.widening:
-            yield from linear(state, "encoder.widening", layout.widening, width, table_width)
+            yield from linear(state, "front.widening", layout.widening, width, table_width)
         yield from stack_weights(state, spec, spec.encoder, "encoder", layout.layers)
         state.ignore(f"{embeddings}.position_ids", f"{embeddings}.token_type_ids")
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from seqedge.exporters.graphs import decoder, encoder
-from seqedge.exporters.graphs.heads import write_lone_encoder
+from seqedge.exporters.graphs.heads import build_lone_encoder
 from seqedge.exporters.graphs.portable import decoder as portable_decoder
 from seqedge.exporters.graphs.portable import encoder as portable_encoder
 from seqedge.exporters.weights import Directory
@@ -19,11 +19,16 @@ def write_graphs(
     folder: Path, spec: BuiltSpec, directory: Directory, providers: Sequence[str] = tuple(PROVIDERS)
 ) -> dict[str, GraphFiles]:
     """Returns the files by provider. CUDA's and TensorRT's differ only where the weights do."""
-    if isinstance(spec, EncoderSpec):
-        return write_lone_encoder(folder, spec, directory)
     graphs = {provider: GraphFiles() if provider == "cpu" else _GPU_FILES for provider in providers}
     for files in set(graphs.values()):
+        if isinstance(spec, EncoderSpec):
+            (folder / files.encoder).write_bytes(
+                build_lone_encoder(spec, directory, files == _GPU_FILES).serialize()
+            )
+            continue
         first, second = (portable_encoder, portable_decoder) if files == _GPU_FILES else (encoder, decoder)
         (folder / files.encoder).write_bytes(first.build_encoder(spec, directory).serialize())
         (folder / files.decoder).write_bytes(second.build_decoder(spec, directory).serialize())
+    if isinstance(spec, EncoderSpec):
+        return {provider: GraphFiles(files.encoder, decoder="") for provider, files in graphs.items()}
     return graphs

@@ -1,5 +1,7 @@
 """The encoder graph. It ends with every decoder layer's cross-attention keys and values."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from seqedge.exporters.graphs.fronts import EmbeddedSource, embed_source
@@ -11,8 +13,8 @@ from seqedge.runtime import tensors
 from seqedge.runtime.spec import ModelSpec, encoder_of
 
 
-def encode(layers: Layers, source: EmbeddedSource, picked: str = "") -> str:
-    """The state of every position, or of the `picked` ones: [rows, width]. Nothing is padded."""
+def fused_attention(layers: Layers, source: EmbeddedSource) -> Callable[[str], str]:
+    """Among the rows of each sentence, which has no padding."""
     graph, stack, bias = layers.graph, layers.stack, []
     if layers.spec.positions == "relative":
         by_head = graph.op(
@@ -27,20 +29,14 @@ def encode(layers: Layers, source: EmbeddedSource, picked: str = "") -> str:
         mixed = graph.op("Attention", *parts, *bias, scale=layers.attention_scale, **heads)
         return graph.reshape(mixed, -1, stack.attention_width)
 
-    x = source.rows
-    for layer in range(stack.layers):
-        x = layers.block(
-            f"encoder.{layer}.attention", x, attend, rows=picked if layer == stack.layers - 1 else ""
-        )
-        x = layers.feed_forward(layer, x)
-    return layers.finish(x)
+    return attend
 
 
 def build_encoder(spec: ModelSpec, directory: Directory) -> Graph:
     graph = Graph("encoder", directory)
     layers = Layers(graph, encoder_of(spec), "encoder")
     source = embed_source(layers)
-    x = encode(layers, source)
+    x = layers.encode(source.rows, fused_attention(layers, source))
 
     per_token = spec.decoder.layers, spec.decoder.heads, spec.decoder.head_width
     scales = [cache_scales(graph, f"decoder.{layer}.cross") for layer in range(spec.decoder.layers)]

@@ -30,8 +30,8 @@ def embed_source(layers: Layers, length_name: str = "source_length") -> Embedded
     length = graph.cast(graph.op("Gather", shape, graph.constant(1, np.int64)), np.int32)
     positions = layers.count_to(length)
     x = layers.place(x, lambda: graph.reshape(graph.op("Expand", positions, shape), -1))
-    if "encoder.widening.bias" in graph.directory:
-        x = product(graph, "encoder.widening", x)
+    if "front.widening.bias" in graph.directory:
+        x = product(graph, "front.widening", x)
     return EmbeddedSource(x, shape, positions)
 
 

@@ -1,31 +1,33 @@
 """The graph of an encoder alone, which ends in its heads."""
 
-from pathlib import Path
+from functools import partial
 
 import numpy as np
 
-from seqedge.exporters.graphs.encoder import encode
+from seqedge.exporters.graphs.encoder import fused_attention
 from seqedge.exporters.graphs.fronts import embed_source
 from seqedge.exporters.graphs.graph import Graph
 from seqedge.exporters.graphs.layers import Layers
+from seqedge.exporters.graphs.portable.attention import Attention
 from seqedge.exporters.graphs.products import product
-from seqedge.exporters.graphs.tables import all_logits
+from seqedge.exporters.graphs.tables import all_logits, exact_logits
 from seqedge.exporters.weights import Directory
 from seqedge.runtime import tensors
-from seqedge.runtime.manifest import GraphFiles
 from seqedge.runtime.spec import EncoderSpec
 
-
-def write_lone_encoder(folder: Path, spec: EncoderSpec, directory: Directory) -> dict[str, GraphFiles]:
-    files = GraphFiles(decoder="")
-    (folder / files.encoder).write_bytes(build_lone_encoder(spec, directory).serialize())
-    return {"cpu": files}
+_RESCORED = 16
 
 
-def build_lone_encoder(spec: EncoderSpec, directory: Directory) -> Graph:
-    graph = Graph("encoder", directory)
+def build_lone_encoder(spec: EncoderSpec, directory: Directory, portable: bool = False) -> Graph:
+    graph = Graph("encoder", directory, portable)
     layers = Layers(graph, spec, "encoder")
-    states = encode(layers, embed_source(layers), graph.input(tensors.PICKED, np.int64, ["picked_count"]))
+    source = embed_source(layers)
+    attend = (
+        partial(Attention(layers, source.shape).among, bias="")
+        if portable
+        else fused_attention(layers, source)
+    )
+    states = layers.encode(source.rows, attend, graph.input(tensors.PICKED, np.int64, ["picked_count"]))
     outputs = {}
     if spec.labels:
         outputs[tensors.LABEL_LOGITS] = _label_logits(graph, spec, states), spec.labels
@@ -45,4 +47,10 @@ def _label_logits(graph: Graph, spec: EncoderSpec, x: str) -> str:
 def _word_logits(layers: Layers, x: str) -> str:
     graph = layers.graph
     hidden = layers.norm("head.words.norm", layers.activate(product(graph, "head.words", x)))
-    return graph.op("Add", all_logits(graph, layers.stack.table, hidden), graph.weight("output.bias"))
+    table, bias = layers.stack.table, graph.weight("output.bias")
+    logits = graph.op("Add", all_logits(graph, table, hidden), bias)
+    if f"{table}.residual" not in graph.directory:
+        return logits
+    best = graph.ops("TopK", 2, logits, graph.ints(min(_RESCORED, layers.stack.vocabulary)))[1]
+    exact = graph.op("Add", exact_logits(graph, table, hidden, best), graph.op("Gather", bias, best))
+    return graph.op("ScatterElements", logits, best, exact, axis=1)

@@ -75,6 +75,13 @@ class Layers:
         x = graph.op("Add", x, product(graph, f"{name}.out", mixed, rectify))
         return x if norm_first else self.norm(f"{name}.norm", x)
 
+    def encode(self, x: str, attend: Callable[[str], str], picked: str = "") -> str:
+        """An encoder's layers. The last one finishes only the `picked` rows, if any are named."""
+        for layer in range(self.stack.layers):
+            rows = picked if layer == self.stack.layers - 1 else ""
+            x = self.feed_forward(layer, self.block(f"encoder.{layer}.attention", x, attend, rows=rows))
+        return self.finish(x)
+
     def feed_forward(self, layer: int, x: str) -> str:
         name = f"{self.side}.{layer}.feed_forward"
         if self.spec.activation == "relu" and not self.spec.gated:

@@ -2,6 +2,7 @@
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
 
 from seqedge.runtime.tensors import Floats
 
@@ -47,8 +48,8 @@ def babble(seconds: float, rate: int, random: np.random.Generator) -> Floats:
         ratio = hertz / (centre * size)
         tract = tract / np.hypot(1 - ratio**2, ratio * 0.1)
 
-    def spectra(signal: Floats) -> Floats:
-        return np.fft.rfft(sliding_window_view(signal, frame)[::_HOP][:hops] * np.hanning(frame))  # type: ignore[return-value]
+    def spectra(signal: NDArray[np.float64]) -> NDArray[np.complex128]:
+        return np.fft.rfft(sliding_window_view(signal, frame)[::_HOP][:hops] * np.hanning(frame))
 
     length = hops * _HOP + frame
     melody = np.interp(
@@ -66,7 +67,7 @@ def babble(seconds: float, rate: int, random: np.random.Generator) -> Floats:
     return _in_a_room(sound[:hops].ravel(), rate, random)
 
 
-def _phones(hops: int, hops_a_second: float, random: np.random.Generator) -> Floats:
+def _phones(hops: int, hops_a_second: float, random: np.random.Generator) -> NDArray[np.float64]:
     """Syllables that glide into one another: a row for each hop."""
     times, targets = [0.0], [_PAUSE]
     while times[-1] < hops:
@@ -78,7 +79,7 @@ def _phones(hops: int, hops_a_second: float, random: np.random.Generator) -> Flo
     return np.stack([np.interp(np.arange(hops), times, column) for column in np.transpose(targets)], axis=1)
 
 
-def _in_a_room(dry: Floats, rate: int, random: np.random.Generator) -> Floats:
+def _in_a_room(dry: NDArray[np.float64], rate: int, random: np.random.Generator) -> Floats:
     echo = random.normal(0, 0.03, len(dry)) * np.exp(
         -np.arange(len(dry)) / (rate * random.uniform(0.005, 0.06))
     )

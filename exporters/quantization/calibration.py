@@ -1,9 +1,10 @@
-"""What each matrix product is fed while the float32 model translates."""
+"""What each matrix product is fed while the float32 model works."""
 
 import re
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -14,15 +15,16 @@ from threadpoolctl import threadpool_limits
 from seqedge.exporters.graphs.decoder import build_decoder
 from seqedge.exporters.graphs.encoder import build_encoder
 from seqedge.exporters.graphs.graph import Graph
+from seqedge.exporters.graphs.heads import build_lone_encoder
 from seqedge.exporters.graphs.loading import open_graph
-from seqedge.exporters.weights import WeightFile
-from seqedge.runtime.bare import SearchOptions
+from seqedge.exporters.quantization.probe import greedy_job
+from seqedge.exporters.weights import Stored, WeightFile
 from seqedge.runtime.cores import usable_cores
+from seqedge.runtime.encoding import Encoder, Reading
 from seqedge.runtime.engine import Engine, Progress
 from seqedge.runtime.prompts import Prompt
-from seqedge.runtime.search.planning import search_job
 from seqedge.runtime.sessions import Sessions
-from seqedge.runtime.spec import ModelSpec
+from seqedge.runtime.spec import EncoderSpec, ModelSpec
 from seqedge.runtime.tensors import Floats
 
 _ROWS_PER_UPDATE = 256
@@ -95,10 +97,13 @@ class _TappedSession:
     def __init__(self, graph: Graph, weights: WeightFile, statistics: Statistics, pool: Executor) -> None:
         self._taps: dict[str, list[SecondMoment | Peaks]] = defaultdict(list)
         moments: dict[str, SecondMoment] = {}
+        # Layers that share a weight share its moment, so that it is rounded alike and still stored once.
+        by_weight: dict[Stored, SecondMoment] = defaultdict(lambda: SecondMoment(pool))
         for name, (fed, result) in graph.products.items():
             if statistics.needs.moments:
                 if fed not in moments:
-                    self._taps[fed].append(moments.setdefault(fed, SecondMoment(pool)))
+                    moments[fed] = by_weight[weights.directory[f"{name}.weight"]]
+                    self._taps[fed].append(moments[fed])
                 statistics.moments[name] = moments[fed]
             if statistics.needs.ranges:
                 self._taps[fed].append(statistics.input_peaks.setdefault(name, Peaks()))
@@ -132,13 +137,34 @@ class _TappedSession:
 def calibrate(
     spec: ModelSpec, weights: WeightFile, prompts: Sequence[Prompt], on_progress: Progress, needs: Needs
 ) -> Statistics:
-    """Each sum is taken by one thread, so that the result doesn't depend on the number of cores."""
     statistics = Statistics(needs)
+    with _tapping(weights, statistics) as tapped:
+        sessions = Sessions(
+            tapped(build_encoder(spec, weights.directory)), tapped(build_decoder(spec, weights.directory))
+        )
+        Engine(lambda _: sessions, spec, threads=1).run(greedy_job(spec, prompts), on_progress)
+    return statistics
+
+
+def calibrate_encoder(
+    spec: EncoderSpec,
+    weights: WeightFile,
+    readings: Sequence[Reading],
+    output: str,
+    on_progress: Progress,
+    needs: Needs,
+) -> Statistics:
+    statistics = Statistics(needs)
+    with _tapping(weights, statistics) as tapped:
+        session = tapped(build_lone_encoder(spec, weights.directory))
+        Encoder(lambda _: session, threads=1).run(readings, output, len, on_progress)
+    return statistics
+
+
+@contextmanager
+def _tapping(weights: WeightFile, statistics: Statistics) -> Iterator[Callable[[Graph], _TappedSession]]:
+    """Each sum is taken by one thread, so that the result doesn't depend on the number of cores."""
     with threadpool_limits(1, "blas"), ThreadPoolExecutor(max(1, usable_cores() - 1)) as pool:
-        encoder = _TappedSession(build_encoder(spec, weights.directory), weights, statistics, pool)
-        decoder = _TappedSession(build_decoder(spec, weights.directory), weights, statistics, pool)
-        engine = Engine(lambda _: Sessions(encoder, decoder), spec, threads=1)
-        engine.run(search_job(spec, prompts, SearchOptions(beam=1)), on_progress)
+        yield lambda graph: _TappedSession(graph, weights, statistics, pool)
         for moment in statistics.moments.values():
             moment.flush()
-    return statistics

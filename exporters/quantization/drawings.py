@@ -1,4 +1,4 @@
-"""Pictures to calibrate on, as no photographs are shipped: scenes of overlapping shapes, and printed lines."""
+"""Pictures to calibrate on, as no photographs are shipped: scenes of shapes, and printed lines."""
 
 import numpy as np
 

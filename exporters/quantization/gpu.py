@@ -12,7 +12,7 @@ from seqedge.exporters.graphs.portable.attention import feeds_attention
 from seqedge.exporters.quantization.calibration import Statistics
 from seqedge.exporters.quantization.recipe import Parts
 from seqedge.exporters.weights import Tensors, WeightFile
-from seqedge.runtime.spec import ModelSpec, StackSpec
+from seqedge.runtime.spec import BuiltSpec, ModelSpec, StackSpec
 from seqedge.runtime.tensors import Floats
 
 _LARGEST = float(np.finfo(np.float16).max)
@@ -21,14 +21,11 @@ _INT8_BLOCK, _SMALLEST_BLOCK = 128, 16  # MatMulNBits takes powers of two
 
 
 def gpu_tensors(
-    spec: ModelSpec, provider: str, original: WeightFile, rounded: WeightFile, statistics: Statistics
+    spec: BuiltSpec, provider: str, original: WeightFile, rounded: WeightFile, statistics: Statistics
 ) -> Tensors:
     """`rounded` has the integer products in the CPU's layout, or is the original. Tables stay in float."""
     matrices = [name.removesuffix(".weight") for name in original.directory if name.endswith(".weight")]
-    tables, overflowing = (
-        {spec.encoder.table, spec.decoder.table, spec.output_table},
-        _overflowing_scores(spec, statistics),
-    )
+    tables, overflowing = spec.tables, _overflowing_scores(spec, statistics)
     for name in matrices:
         source = original if name in tables else rounded
         parts = {
@@ -50,23 +47,25 @@ def _peak(name: str, parts: Parts, statistics: Statistics) -> float:
     return float(max(fed.max(), statistics.peaks[name].values.max()))
 
 
-def _overflowing_scores(spec: ModelSpec, statistics: Statistics) -> bool:
+def _overflowing_scores(spec: BuiltSpec, statistics: Statistics) -> bool:
     """As if every channel of a query and a key were at its peak at once, which is headroom enough."""
     return any(
         (queries * keys).sum(-1).max() >= _LARGEST for queries, keys in _queries_and_keys(spec, statistics)
     )
 
 
-def _queries_and_keys(spec: ModelSpec, statistics: Statistics) -> Iterator[tuple[Floats, Floats]]:
+def _queries_and_keys(spec: BuiltSpec, statistics: Statistics) -> Iterator[tuple[Floats, Floats]]:
     def by_head(name: str, stack: StackSpec) -> Floats:
         return statistics.peaks[name].values.reshape(-1, stack.heads, stack.head_width)
 
-    for side, stack in (("encoder", spec.encoder), ("decoder", spec.decoder)):
+    stacks = {"encoder": spec.encoder} | ({"decoder": spec.decoder} if isinstance(spec, ModelSpec) else {})
+    for side, stack in stacks.items():
         for layer in range(stack.layers):
             queries, keys, _ = by_head(f"{side}.{layer}.attention.in", stack)
             yield queries, keys
-    for layer, keys in enumerate(by_head("source.keys", spec.decoder)):
-        yield by_head(f"decoder.{layer}.cross.in", spec.decoder), keys
+    if decoder := stacks.get("decoder"):
+        for layer, keys in enumerate(by_head("source.keys", decoder)):
+            yield by_head(f"decoder.{layer}.cross.in", decoder), keys
 
 
 def _cuda_layout(parts: Parts) -> Parts:

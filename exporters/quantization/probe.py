@@ -1,7 +1,7 @@
 """How closely a quantized model follows its original."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -10,9 +10,20 @@ from seqedge.runtime.engine import AnyEngine
 from seqedge.runtime.generation import Job
 from seqedge.runtime.prompts import Prompt
 from seqedge.runtime.search.forced import ForcedSearch
+from seqedge.runtime.search.greedy import GreedySearch
 from seqedge.runtime.search.planning import search_job
-from seqedge.runtime.search.roles import Candidates, Tokens
+from seqedge.runtime.search.roles import Candidates, Search, Tokens
+from seqedge.runtime.search.rules import PrefixedRules
 from seqedge.runtime.spec import Spec
+
+_AFTER_SCRIPT = 16
+
+
+@dataclass(frozen=True)
+class ScriptedPrompt(Prompt):
+    """The output follows a script, and then goes on by itself for a few tokens."""
+
+    script: Tokens
 
 
 @dataclass(frozen=True)
@@ -37,7 +48,19 @@ def reference_of(engine: AnyEngine, spec: Spec, prompts: Sequence[Prompt]) -> Re
 
 
 def greedy_outputs(engine: AnyEngine, spec: Spec, prompts: Sequence[Prompt]) -> list[Tokens]:
-    return [result.tokens for result in engine.run(search_job(spec, prompts, SearchOptions(beam=1)))]
+    return [result.tokens for result in engine.run(greedy_job(spec, prompts))]
+
+
+def greedy_job(spec: Spec, prompts: Sequence[Prompt]) -> Job:
+    job = search_job(spec, prompts, SearchOptions(beam=1))
+
+    def search_for(index: int) -> Search:
+        if not isinstance(prompt := prompts[index], ScriptedPrompt):
+            return job.search_for(index)
+        limit = min(len(prompt.script) + _AFTER_SCRIPT, spec.longest_sequence)
+        return GreedySearch(PrefixedRules(prompt.settings, limit, prompt.script))
+
+    return replace(job, search_for=search_for)
 
 
 def agreement(engine: AnyEngine, reference: Reference) -> Agreement:

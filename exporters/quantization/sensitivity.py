@@ -4,16 +4,10 @@ import math
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 
-from seqedge.exporters.graphs.decoder import build_decoder
-from seqedge.exporters.graphs.encoder import build_encoder
-from seqedge.exporters.graphs.loading import open_graph
-from seqedge.exporters.quantization.probe import Reference, agreement
+from seqedge.exporters.quantization.trials import Trial
 from seqedge.exporters.weights import Directory, WeightFile
-from seqedge.runtime.cores import usable_cores
-from seqedge.runtime.engine import Engine
 from seqedge.runtime.progress import progress_bar
-from seqedge.runtime.sessions import Sessions
-from seqedge.runtime.spec import ModelSpec
+from seqedge.runtime.spec import BuiltSpec, ModelSpec
 
 ALTERNATIVE = "as_int4/"  # marks the four-bit form of a product whose eight-bit form is in the same file
 
@@ -32,7 +26,7 @@ def with_int4(both: Directory, products: Collection[str]) -> dict[str, str]:
     return names
 
 
-def choose_int4_products(spec: ModelSpec, both: WeightFile, reference: Reference) -> set[str]:
+def choose_int4_products(spec: BuiltSpec, both: WeightFile, trial: Trial) -> set[str]:
     """Tries each group of products in four bits alone, and spares those that lose most for a byte saved."""
     directory = both.directory
     sizes = {
@@ -46,12 +40,7 @@ def choose_int4_products(spec: ModelSpec, both: WeightFile, reference: Reference
 
     def divergence(products: Collection[str]) -> float:
         chosen = {plain: directory[name] for plain, name in with_int4(directory, products).items()}
-
-        def open_sessions(threads: int) -> Sessions:
-            graphs = build_encoder(spec, chosen), build_decoder(spec, chosen)
-            return Sessions(*(open_graph(graph, both.folder, threads) for graph in graphs))
-
-        return agreement(Engine(open_sessions, spec, usable_cores()), reference).divergence
+        return trial.divergence(WeightFile(both.folder, chosen))
 
     groups, floor, harm = _groups(spec, sizes), divergence(()), []
     with progress_bar("Measuring layers", len(groups), "groups") as advance:
@@ -66,11 +55,11 @@ def choose_int4_products(spec: ModelSpec, both: WeightFile, reference: Reference
     return products
 
 
-def _groups(spec: ModelSpec, products: Iterable[str]) -> list[list[str]]:
+def _groups(spec: BuiltSpec, products: Iterable[str]) -> list[list[str]]:
     """Like products of neighbouring layers, so that a deep model takes no more trials than a shallow one."""
     groups = defaultdict(list)
     for name in products:
         side, layer, *kind = name.split(".")
-        layers = (spec.encoder if side == "encoder" else spec.decoder).layers
+        layers = (spec.decoder if side == "decoder" and isinstance(spec, ModelSpec) else spec.encoder).layers
         groups[side, int(layer) * _DEPTHS // layers if kind else layer, *kind].append(name)
     return list(groups.values())

@@ -46,7 +46,7 @@ def find_answers(model: EncoderModel, question: str, contexts: Sequence[str]) ->
     ]
     return [
         _best(*found)
-        for found in zip(split, windows, model.read(readings, tensors.LABEL_LOGITS), strict=True)
+        for found in zip(split, windows, model.read(readings, tensors.LABEL_LOGITS, np.copy), strict=True)
     ]
 
 

@@ -22,16 +22,16 @@ def classify_texts(
     pieces = [_pieces(model.reader, item) for item in texts]
     readings = [[Reading(piece.ids, [0], piece.segments) for piece in own] for own in pieces]
     return [
-        classification(task, mean_by_length(logits, own)[0], len(own))
-        for logits, own in zip(model.read(readings, tensors.LABEL_LOGITS), readings, strict=True)
+        classification(task, mean_by_length(logits, own), len(own))
+        for logits, own in zip(model.read(readings, tensors.LABEL_LOGITS, _first), readings, strict=True)
     ]
 
 
 def classify_pictures(
     model: EncoderModel, task: Labelling, sources: Sequence[Floats]
 ) -> list[Classification]:
-    results = model.read([[Reading(source, [0])] for source in sources], tensors.LABEL_LOGITS)
-    return [classification(task, logits[0]) for (logits,) in results]
+    results = model.encoder.run([Reading(source, [0]) for source in sources], tensors.LABEL_LOGITS, _first)
+    return [classification(task, logits) for logits in results]
 
 
 def mean_by_length(values: Sequence[Floats], readings: Sequence[Reading]) -> Floats:
@@ -39,6 +39,10 @@ def mean_by_length(values: Sequence[Floats], readings: Sequence[Reading]) -> Flo
         return values[0]
     lengths = [len(reading.source) for reading in readings]
     return np.asarray(np.average(values, axis=0, weights=lengths), np.float32)
+
+
+def _first(rows: Floats) -> Floats:
+    return np.asarray(rows[0])
 
 
 def _pieces(reader: TextReader, item: Sequence[str]) -> list[Framed]:

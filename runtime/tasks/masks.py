@@ -20,9 +20,6 @@ _MASK = re.compile(r"\[MASK\]|<mask>")  # either serves for any model
 
 def fill_masks(model: EncoderModel, texts: Sequence[str], count: int) -> list[Filled]:
     reader = model.reader
-    own_mask = next(filter(_MASK.fullmatch, reader.tokenizer.special_tokens), None)
-    if own_mask is None:
-        raise BundleError(f"The tokenizer of {model.manifest.origin.name} has neither [MASK] nor <mask>.")
 
     def guesses(logits: Floats) -> list[tuple[Guess, ...]]:
         return [
@@ -33,21 +30,26 @@ def fill_masks(model: EncoderModel, texts: Sequence[str], count: int) -> list[Fi
             for scores in softmax(logits)
         ]
 
-    readings = [_readings(reader, own_mask, text) for text in texts]
+    readings = [_readings(reader, text) for text in texts]
     return [
         _filled(text, [mask for window in windows for mask in window])
         for text, windows in zip(texts, model.read(readings, tensors.WORD_LOGITS, guesses), strict=True)
     ]
 
 
-def _readings(reader: TextReader, own_mask: str, text: str) -> list[Reading]:
+def mask_of(reader: TextReader) -> tuple[str, int]:
+    """The model's own mask, and its token."""
+    name = next(filter(_MASK.fullmatch, reader.tokenizer.special_tokens), None)
+    if name is None:
+        raise BundleError("The model's tokenizer has neither [MASK] nor <mask>.")
+    return name, reader.split(name).ids[0]
+
+
+def _readings(reader: TextReader, text: str) -> list[Reading]:
+    own_mask, mask = mask_of(reader)
     if not _MASK.search(text):
         raise InputError(f"{text[:40]!r} has no mask. Write {own_mask} in the place of the word to guess.")
-    ids, (mask,), room = (
-        reader.split(_MASK.sub(own_mask, text)).ids,
-        reader.split(own_mask).ids,
-        reader.room(1),
-    )
+    ids, room = reader.split(_MASK.sub(own_mask, text)).ids, reader.room(1)
     # A long text is read in windows around its masks, and masks that lie close together share one.
     by_start, step = defaultdict(list), max(1, room // 4)
     for place in (place for place, token in enumerate(ids) if token == mask):

@@ -110,7 +110,7 @@ def _write_byte_pairs(folder):
 
 
 def _save(make, folder):
-    """Every weight is drawn anew, as a fresh model's biases and gains are all alike and would hide a mix-up."""
+    """Every weight is drawn anew, as a fresh model's biases are all alike and would hide a mix-up."""
     torch.manual_seed(0)
     model = make()
     with torch.no_grad():

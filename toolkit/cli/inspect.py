@@ -39,7 +39,7 @@ def inspect(
             *([("Languages", _languages(report))] if report.languages else []),
             ("Precision", report.precision),
             ("Size", megabytes(report.size)),
-            *([("Agreement", describe_loss(report.loss))] if report.loss else []),
+            *([("Agreement", describe_loss(report.loss, report.tasks))] if report.loss else []),
             ("Format", f"{report.format_version}, for ONNX Runtime {report.oldest_onnxruntime} or newer"),
         ]
     )

@@ -24,7 +24,11 @@ def quantize(
         str, typer.Option(metavar="cpu|cuda|tensorrt", help="Where the bundle is to run.")
     ] = "cpu",
     calibration: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Your own source sentences, one on each line.")
+        Path | None,
+        typer.Option(
+            metavar="FILE",
+            help="Your own sentences, one on each line, or a folder of recordings or pictures.",
+        ),
     ] = None,
 ) -> None:
     """Shrink a float32 bundle, and measure what that cost.
@@ -38,4 +42,4 @@ def quantize(
     assert report.loss is not None
     sizes = f"{megabytes(report.size)}, from {megabytes(report.loss.original_size)}"
     print(f"Wrote {output}: {report.precision}, {sizes}.")
-    print(f"Agreement with float32: {describe_loss(report.loss)}.")
+    print(f"Agreement with float32: {describe_loss(report.loss, report.tasks)}.")

@@ -11,11 +11,16 @@ def megabytes(size: int) -> str:
     return f"{size / 1e6:,.1f} MB"
 
 
-def describe_loss(loss: "QuantizationLoss") -> str:
-    return (
-        f"{loss.identical_sentences:.0%} of sentences and {loss.identical_tokens:.1%} of tokens identical, "
-        f"on {loss.sentences} probes ({loss.text})"
-    )
+def describe_loss(loss: "QuantizationLoss", tasks: Sequence[str]) -> str:
+    if loss.lowest_cosine is not None:
+        kept = f"a cosine of at least {loss.lowest_cosine:.4f}"
+    elif "translate" in tasks:
+        kept = (
+            f"{loss.identical_sentences:.0%} of sentences and {loss.identical_tokens:.1%} of tokens identical"
+        )
+    else:
+        kept = f"{loss.identical_tokens:.1%} of predictions identical"
+    return f"{kept}, on {loss.sentences} probes ({loss.text})"
 
 
 def print_table(rows: Sequence[Sequence[str]], indent: str = "") -> None:

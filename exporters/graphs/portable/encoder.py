@@ -18,7 +18,7 @@ def build_encoder(spec: ModelSpec, directory: Directory) -> Graph:
     graph = Graph("encoder", directory, portable=True)
     layers = Layers(graph, encoder_of(spec), "encoder")
     source = embed_source(layers, "source_room")
-    attention, x, bias = Attention(layers, source.shape), source.rows, ""
+    attention, bias = Attention(layers, source.shape), ""
     if front_of(spec) is None:  # recordings and pictures come in one size
         bias = attention.padding_mask(
             source.positions, graph.input(tensors.SOURCE_ENDS, np.int32, ["sentences"])
@@ -28,10 +28,8 @@ def build_encoder(spec: ModelSpec, directory: Directory) -> Graph:
             "Transpose", layers.relative_bias(source.positions, source.positions), perm=[2, 0, 1]
         )
         bias = graph.op("Add", bias, graph.op("Unsqueeze", by_head, graph.ints(0)))
-    for layer in range(spec.encoder.layers):
-        x = layers.block(f"encoder.{layer}.attention", x, partial(attention.among, bias=bias))
-        x = layers.feed_forward(layer, x)
-    _add_cross_caches(Attention(Layers(graph, spec, "decoder"), attention.shape), layers.finish(x))
+    encoded = layers.encode(source.rows, partial(attention.among, bias=bias))
+    _add_cross_caches(Attention(Layers(graph, spec, "decoder"), attention.shape), encoded)
     return graph
 
 

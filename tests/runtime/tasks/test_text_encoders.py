@@ -72,7 +72,7 @@ def test_every_part_of_a_long_text_counts_in_its_label(build):
 @pytest.mark.parametrize("family", FAMILIES)
 def test_masks_are_filled_as_in_transformers(build, family):
     runner, original, tokenizer = build(family, "ForMaskedLM")
-    inputs = tokenizer("red {0} cat {0}".format(tokenizer.mask_token), return_tensors="pt")
+    inputs = tokenizer(f"red {tokenizer.mask_token} cat {tokenizer.mask_token}", return_tensors="pt")
     expected = original(**inputs).logits[inputs.input_ids == tokenizer.mask_token_id].softmax(-1).topk(3)
     for mask in ("[MASK]", "<mask>"):
         (filled,) = runner.fill_masks(f"red {mask} cat {mask}", top=3)
