@@ -1,6 +1,6 @@
 """How a user may steer the search, and which settings make sense together."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 
 from seqedge.runtime.errors import UsageError
 
@@ -59,6 +59,15 @@ class Decoding:
         """The settings in use that would mean nothing for a text that is split, retried and rejoined."""
         names = ("min_length", "max_length", "target_prefix")
         return [flag(name) for name in names if getattr(self, name) is not None]
+
+    def refuse_stepwise_settings(self) -> None:
+        """For a non-autoregressive model."""
+        for field in fields(self):
+            if field.name != "n_best" and getattr(self, field.name) != field.default:
+                raise UsageError(
+                    f"{flag(field.name)} steers a search from token to token, and this model writes all its "
+                    "tokens at once. Leave it out."
+                )
 
     @property
     def penalties(self) -> "Decoding":

@@ -17,6 +17,7 @@ from seqedge.runtime.search.forced import ForcedSearch
 from seqedge.runtime.search.planning import rules_for, search_job
 from seqedge.runtime.search.roles import Hypothesis, Tokens
 from seqedge.runtime.search.watched import WatchedSearch
+from seqedge.runtime.spec import parallel_of
 from seqedge.runtime.tokenization import clean_up_spaces
 
 if TYPE_CHECKING:
@@ -80,14 +81,20 @@ class Direction:
 
     def score(self, pairs: Sequence[tuple[str, str]]) -> list[Score]:
         """The model's own probabilities for each translation of its source, with no ban or penalty."""
+        spec = self.model.manifest.spec
+        if parallel_of(spec):
+            raise UsageError(
+                "A non-autoregressive model can't score: its tokens don't follow from earlier ones."
+            )
         tokenizer, prompts = self.model.tokenizer, self._prompts([source for source, _ in pairs])
-        longest, forced, scored = self.model.manifest.spec.longest_sequence, [], []
+        forced, scored = [], []
         for index, (prompt, (_, translation)) in enumerate(zip(prompts, pairs, strict=True)):
             settings = prompt.settings
             given = () if settings.forced_first_token is None else (settings.forced_first_token,)
             tokens = (*tokenizer.encode_target(translation), settings.end_tokens[0])
-            if (length := max(len(prompt.source), len(given + tokens))) > longest:
-                raise SourceTooLongError(index, length, longest, "Score it sentence by sentence.")
+            for side, most in ((prompt.source, spec.longest_sequence), (given + tokens, spec.longest_output)):
+                if len(side) > most:
+                    raise SourceTooLongError(index, len(side), most, "Score it sentence by sentence.")
             forced.append(given + tokens)
             scored.append(tokens)
         searches: dict[int, ForcedSearch] = {}

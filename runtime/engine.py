@@ -6,11 +6,11 @@ from typing import Protocol
 
 from seqedge.runtime.decoder import Decoder
 from seqedge.runtime.decoder_role import AnyDecoder
-from seqedge.runtime.generation import Job
-from seqedge.runtime.scheduler import Limits, limits_for
+from seqedge.runtime.generation import Finished, Job, generate
+from seqedge.runtime.scheduler import Limits, SourceQueue, limits_for
 from seqedge.runtime.search.roles import Hypothesis
 from seqedge.runtime.sessions import Sessions
-from seqedge.runtime.spec import ModelSpec, Spec
+from seqedge.runtime.spec import ModelSpec, Spec, parallel_of
 from seqedge.runtime.workers import Plan, SessionKeeper, Workers
 from seqedge.runtime.workers import Progress as Progress
 
@@ -49,8 +49,15 @@ class Engine:
         limits = limits_for(
             len(job.sources), workers, job.beam, self._batch_size, sessions.cache_type().itemsize
         )
-        plan = Plan(workers, limits, self._spec.decoder.vocabulary, partial(self._decoder, sessions))
+        plan = Plan(workers, limits, partial(self._loop, sessions))
         return self._workers.run(job, plan, on_progress)
+
+    def _loop(self, sessions: Sessions, job: Job, queue: SourceQueue, limits: Limits) -> Finished:
+        if parallel := parallel_of(self._spec):
+            from seqedge.runtime.parallel_decoding import fill
+
+            return fill(job, queue, sessions, limits, parallel)
+        return generate(job, queue, self._decoder(sessions, limits), limits, self._spec.decoder.vocabulary)
 
     def _decoder(self, sessions: Sessions, limits: Limits) -> AnyDecoder:
         if isinstance(self._spec, ModelSpec):

@@ -43,6 +43,8 @@ class GeneralDecoder:
         outputs = {tensor.name for tensor in sessions.decoder.get_outputs()}
         self._changing = [name for name in self._inputs if tensors.updated(name) in outputs]
         self._masks = any(tensor.name == tensors.SOURCE_MASK for tensor in sessions.encoder.get_inputs())
+        # Optimum's graphs, which take a mask, have no need of the second row.
+        self._run = run_graph if self._masks else run_in_company
         self._waiting: dict[int, _Sentence] = {}
         self._cohorts: list[_Cohort] = []
         self._places: list[tuple[_Cohort, int]] = []  # by slot, for those that have started
@@ -56,8 +58,8 @@ class GeneralDecoder:
             tensors.SOURCE: np.pad(ids, padding),
             tensors.SOURCE_MASK: np.pad(np.ones_like(ids), padding),
         }
-        state |= _run(self._sessions.encoder, state)
-        return [_Sentence(_rows(state, np.s_[row : row + 1])) for row in range(len(ids))]
+        state |= self._run(self._sessions.encoder, state)
+        return [_Sentence(rows_of(state, np.s_[row : row + 1])) for row in range(len(ids))]
 
     def add(self, encoded: _Sentence) -> None:
         self._waiting[len(self._places) + len(self._waiting)] = encoded
@@ -85,7 +87,7 @@ class GeneralDecoder:
             candidates, np.empty(candidates.shape, np.float32), np.empty((len(fed), 1), np.float32)
         )
         for cohort in self._cohorts:
-            rows = self._rows_of(cohort.slots)
+            rows = self._beams_of(cohort.slots)
             logits = self._advance(cohort, fed[rows])
             best = np.argpartition(logits, -count, axis=1)[:, -count:]
             candidates[rows] = np.hstack([best, asked[rows]])
@@ -104,13 +106,15 @@ class GeneralDecoder:
 
     def _advance(self, cohort: _Cohort, tokens: Ids) -> Floats:
         if cohort.started:
-            results = _run(self._sessions.decoder, cohort.state | {tensors.TOKENS: tokens})
+            results = self._run(self._sessions.decoder, cohort.state | {tensors.TOKENS: tokens})
             logits = results.pop(tensors.ALL_LOGITS)
             cohort.state |= results
             return logits
         # A sentence's rows start alike, so the first step is taken once for all of them.
         session = self._sessions.first_step or self._sessions.decoder
-        state = cohort.state | _run(session, cohort.state | {tensors.TOKENS: tokens[:: self._beam].copy()})
+        state = cohort.state | self._run(
+            session, cohort.state | {tensors.TOKENS: tokens[:: self._beam].copy()}
+        )
         cohort.state = {name: state[name].repeat(self._beam, axis=0) for name in self._inputs & state.keys()}
         cohort.started = True
         return state[tensors.ALL_LOGITS].repeat(self._beam, axis=0)
@@ -120,7 +124,7 @@ class GeneralDecoder:
         for cohort in self._cohorts:
             if None in cohort.slots:
                 members = [member for member, slot in enumerate(cohort.slots) if slot is not None]
-                cohort.state = _rows(cohort.state, self._rows_of(members))
+                cohort.state = rows_of(cohort.state, self._beams_of(members))
                 cohort.slots = [cohort.slots[member] for member in members]
         by_length: dict[int, list[int]] = {}
         for slot, sentence in self._waiting.items():
@@ -132,15 +136,23 @@ class GeneralDecoder:
         places = {slot: (cohort, i) for cohort in self._cohorts for i, slot in enumerate(cohort.slots)}
         self._places = [places[slot] for slot in range(len(places))]
 
-    def _rows_of(self, sentences: Sequence[int | None]) -> Ids:
+    def _beams_of(self, sentences: Sequence[int | None]) -> Ids:
         return (np.array(sentences, np.int64)[:, None] * self._beam + np.arange(self._beam)).ravel()
 
 
-def _rows(state: State, rows: slice | Ids) -> State:
+def rows_of(state: State, rows: slice | Ids) -> State:
     return {name: tensor[rows] for name, tensor in state.items()}
 
 
-def _run(session: ort.InferenceSession, state: State) -> State:
+def run_in_company(session: ort.InferenceSession, state: State) -> State:
+    """Kernels sum in another order for a single row than for several, so a lone row is run beside a copy."""
+    fed = {tensor.name: state[tensor.name] for tensor in session.get_inputs()}
+    if any(len(tensor) > 1 for tensor in fed.values()):
+        return run_graph(session, fed)
+    return rows_of(run_graph(session, rows_of(fed, np.zeros(2, np.int64))), np.s_[:1])
+
+
+def run_graph(session: ort.InferenceSession, state: State) -> State:
     names = [tensor.name for tensor in session.get_outputs()]
     try:
         results = session.run(names, {tensor.name: state[tensor.name] for tensor in session.get_inputs()})

@@ -16,6 +16,8 @@ _SPARE_CANDIDATES = 3
 # Kernels round a partial block differently, and where that falls in a long list would depend on the batch.
 _KERNEL_WIDTH = 16
 
+Finished = Iterator[list[tuple[int, Hypothesis]]]
+
 
 @dataclass(frozen=True)
 class Job:
@@ -26,9 +28,7 @@ class Job:
     most_sentences: int | None = None  # in one worker's batch
 
 
-def generate(
-    job: Job, queue: SourceQueue, decoder: Decoder, limits: Limits, vocabulary: int
-) -> Iterator[list[tuple[int, Hypothesis]]]:
+def generate(job: Job, queue: SourceQueue, decoder: Decoder, limits: Limits, vocabulary: int) -> Finished:
     """Yields after each step the sentences that it finished, by index, until the queue is empty."""
     if job.most_sentences:
         limits = replace(limits, sentences=min(limits.sentences, job.most_sentences))

@@ -9,7 +9,7 @@ FORMAT_VERSION = 2
 MANIFEST_FILE = "manifest.json"
 
 Precision = Literal["float32", "float16", "int8", "int4"]
-TokenizerKind = Literal["tokenizers", "marian", "sentencepiece"]
+TokenizerKind = Literal["tokenizers", "marian", "sentencepiece", "paired"]
 LabellingName = Literal["classify", "entities", "answer", "fill-mask", "next-sentence", "classify-image"]
 Scoring = Literal["softmax", "sigmoid", "raw"]
 Pooling = Literal["mean", "first"]
@@ -66,6 +66,7 @@ class GenerationSettings:
     length_penalty: float = 1.0
     stopping: Literal["heuristic", "early", "never"] = "heuristic"
     renormalize: bool = False
+    spare_tokens: int = 16  # an output may have three times its source's tokens, and these
 
 
 @dataclass(frozen=True)

@@ -18,6 +18,7 @@ class StackSpec:
     feed_forward: int
     vocabulary: int = 0  # none behind a front end
     table: str = ""  # the embedding table's name; stacks that share a table give the same one
+    activation: Activation | None = None  # in the place of the model's
 
     @property
     def head_width(self) -> int:
@@ -116,6 +117,11 @@ class ModelSpec(LayerSpec):
     output_scale: float = 1.0
     output_bias: bool = False
     media_encoder: EncoderSpec | None = None  # for speech or pictures; the layers here are then the decoder's
+    decoder_positions: int | None = None  # where they aren't as many as the encoder's
+
+    @property
+    def longest_output(self) -> int:
+        return self.decoder_positions or self.longest_sequence
 
     @property
     def tables(self) -> set[str]:
@@ -142,12 +148,34 @@ class TracedStack:
 
 
 @dataclass(frozen=True)
+class ParallelSpec:
+    """How a non-autoregressive decoder is run."""
+
+    mask_token: int
+    end_token: int | None
+    rounds: int  # passes after the first
+    longest_output: int
+    predicts_length: bool  # or else it always fills the longest output
+
+
+@dataclass(frozen=True)
 class TracedSpec:
     """All that is known of a model whose graphs were traced, not built."""
 
     encoder: TracedStack
     decoder: TracedStack
     longest_sequence: int
+    decoder_positions: int | None = None
+    parallel: ParallelSpec | None = None
+
+    @property
+    def longest_output(self) -> int:
+        return self.decoder_positions or self.longest_sequence
 
 
 Spec = ModelSpec | TracedSpec
+
+
+def parallel_of(spec: object) -> ParallelSpec | None:
+    """None for a model that writes token by token."""
+    return spec.parallel if isinstance(spec, TracedSpec) else None

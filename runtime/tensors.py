@@ -45,6 +45,8 @@ RANKS = "ranks"  # [count]: only its length is read, since TensorRT plans by sha
 # and each output but ALL_LOGITS joins it, `updated(name)` in the place of `name`.
 SOURCE_MASK = "source_mask"  # [sentences, source_length], 0 for padding; only its readers get padded sources
 ALL_LOGITS = "all_logits"  # [rows, vocabulary]
+# A non-autoregressive decoder's TOKENS and ALL_LOGITS have the output's length as their second axis.
+LENGTH_SCORES = "length_scores"  # [sentences, lengths], from its encoder: a logit for each length from 0 on
 
 
 def cross_cache(layer: int) -> tuple[str, str]:

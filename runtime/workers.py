@@ -9,9 +9,8 @@ from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from dataclasses import dataclass, replace
 from typing import Generic, TypeVar
 
-from seqedge.runtime.decoder_role import AnyDecoder
 from seqedge.runtime.errors import DeviceError
-from seqedge.runtime.generation import Job, generate
+from seqedge.runtime.generation import Finished, Job
 from seqedge.runtime.gpu.providers import is_out_of_memory
 from seqedge.runtime.scheduler import Limits, SourceQueue
 from seqedge.runtime.search.roles import Hypothesis
@@ -28,8 +27,7 @@ _SMALL_JOBS_BEFORE_SWITCH = 16
 class Plan:
     workers: int
     limits: Limits
-    vocabulary: int
-    decoder_for: Callable[[Limits], AnyDecoder]  # called on the worker's own thread, as is the next
+    loop: Callable[[Job, SourceQueue, Limits], Finished]  # called on the worker's own thread, as is the next
     after_failure: Callable[[], object] = lambda: None
 
 
@@ -76,9 +74,9 @@ class Workers:
     ) -> None:
         queue = SourceQueue([len(source) for source in job.sources], done=results)
 
-        def work() -> Iterator[list[tuple[int, Hypothesis]]]:
+        def work() -> Finished:
             try:
-                yield from generate(job, queue, plan.decoder_for(plan.limits), plan.limits, plan.vocabulary)
+                yield from plan.loop(job, queue, plan.limits)
             except Exception:
                 plan.after_failure()
                 raise

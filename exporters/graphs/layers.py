@@ -8,7 +8,7 @@ import numpy as np
 from seqedge.exporters.graphs.graph import Graph
 from seqedge.exporters.graphs.products import product
 from seqedge.exporters.graphs.tables import look_up
-from seqedge.runtime.spec import BuiltSpec, ModelSpec, StackSpec
+from seqedge.runtime.spec import Activation, BuiltSpec, ModelSpec, StackSpec
 
 
 def cache_scales(graph: Graph, block: str) -> list[str]:
@@ -27,6 +27,10 @@ class Layers:
     def stack(self) -> StackSpec:
         spec = self.spec
         return spec.decoder if self.side == "decoder" and isinstance(spec, ModelSpec) else spec.encoder
+
+    @property
+    def activation(self) -> Activation:
+        return self.stack.activation or self.spec.activation
 
     @property
     def attention_scale(self) -> float:
@@ -84,12 +88,13 @@ class Layers:
 
     def feed_forward(self, layer: int, x: str) -> str:
         name = f"{self.side}.{layer}.feed_forward"
-        if self.spec.activation == "relu" and not self.spec.gated:
+        if self.activation == "relu" and not self.spec.gated:
             return self.block(name, x, lambda inner: inner, rectify=True)
         return self.block(name, x, self._gate if self.spec.gated else self.activate)
 
     def finish(self, x: str) -> str:
-        return self.norm(f"{self.side}.final_norm", x) if self.spec.final_norm else x
+        name = f"{self.side}.final_norm"  # which one stack may have without the other
+        return self.norm(name, x) if f"{name}.gain" in self.graph.directory else x
 
     def norm(self, name: str, x: str) -> str:
         graph, epsilon = self.graph, self.spec.norm_epsilon
@@ -103,7 +108,7 @@ class Layers:
         return self.graph.op("Mul", self.activate(gate), value)
 
     def activate(self, x: str) -> str:
-        match self.spec.activation:
+        match self.activation:
             case "relu":
                 return self.graph.op("Relu", x)
             case "gelu":

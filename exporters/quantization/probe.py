@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from difflib import SequenceMatcher
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from seqedge.runtime.search.greedy import GreedySearch
 from seqedge.runtime.search.planning import search_job
 from seqedge.runtime.search.roles import Candidates, Search, Tokens
 from seqedge.runtime.search.rules import PrefixedRules
-from seqedge.runtime.spec import Spec
+from seqedge.runtime.spec import Spec, parallel_of
 
 _AFTER_SCRIPT = 16
 
@@ -65,6 +66,9 @@ def greedy_job(spec: Spec, prompts: Sequence[Prompt]) -> Job:
 
 def agreement(engine: AnyEngine, reference: Reference) -> Agreement:
     """Teacher-forced, so that one early difference doesn't count again at every later step."""
+    if parallel_of(reference.spec):  # it follows no given tokens, so those that its outputs share are counted
+        pairs = zip(greedy_outputs(engine, reference.spec, reference.prompts), reference.outputs, strict=True)
+        return Agreement(float(np.mean([SequenceMatcher(None, *pair, False).ratio() for pair in pairs])), 0.0)
     followed = _follow(engine, reference.prompts, reference.outputs, reference.steps)
     same, divergences = [], []
     for our_steps, their_steps in zip(followed, reference.steps, strict=True):

@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from seqedge.runtime.generation import Job
+from seqedge.runtime.generation import Finished, Job, generate
 from seqedge.runtime.gpu.decoder import BatchDecoder
 from seqedge.runtime.gpu.shapes import Shapes, gpu_limits
 from seqedge.runtime.gpu.workspace import Workspace
-from seqedge.runtime.scheduler import Limits
+from seqedge.runtime.scheduler import Limits, SourceQueue
 from seqedge.runtime.search.roles import Hypothesis
 from seqedge.runtime.spec import ModelSpec
 from seqedge.runtime.workers import Plan, Progress, Workers
@@ -28,18 +28,13 @@ class GpuEngine:
             self._workers.pool.submit(self._opened)  # `run` meets any error again
 
     def run(self, job: Job, on_progress: Progress | None = None) -> list[Hypothesis]:
-        plan = Plan(
-            1,
-            gpu_limits(job.beam, self._batch_size),
-            self._spec.decoder.vocabulary,
-            self._decoder,
-            self._close,
-        )
+        plan = Plan(1, gpu_limits(job.beam, self._batch_size), self._loop, self._close)
         # These graphs set the asked tokens aside, so no further candidates need stand in for them.
         return self._workers.run(replace(job, reserve=0), plan, on_progress)
 
-    def _decoder(self, limits: Limits) -> BatchDecoder:
-        return BatchDecoder(self._opened(), Shapes(self._spec, limits.beam, limits.sentences))
+    def _loop(self, job: Job, queue: SourceQueue, limits: Limits) -> Finished:
+        decoder = BatchDecoder(self._opened(), Shapes(self._spec, limits.beam, limits.sentences))
+        return generate(job, queue, decoder, limits, self._spec.decoder.vocabulary)
 
     def _opened(self) -> Workspace:
         self._workspace = self._workspace or self._open_workspace()

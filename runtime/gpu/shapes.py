@@ -41,7 +41,7 @@ class Shapes:
 
     def target_room(self, steps: int) -> int:
         """In wide strides, as TensorRT needs an engine for each."""
-        return min(bucket(steps, 64, 4), self.spec.longest_sequence)
+        return min(bucket(steps, 64, 4), self.spec.longest_output)
 
     def first_target_room(self, source_length: int) -> int:
         return self.target_room(min(source_length * 3 // 2 + 8, _FIRST_TARGET_ROOM))

@@ -46,11 +46,11 @@ def search_job(
 
 
 def rules_for(spec: Spec, prompt: Prompt, decoding: Decoding, prefix: Tokens) -> Rules:
-    settings, longest = _settings(prompt.settings, decoding), spec.longest_sequence
+    settings, longest = _settings(prompt.settings, decoding), spec.longest_output
     for name in ("min_length", "max_length"):
         if (getattr(decoding, name) or 0) > longest:
             raise UsageError(f"{flag(name)} is above the {longest:,} tokens that this model can write.")
-    natural = 3 * len(prompt.source) + 16 + settings.min_new_tokens + len(prefix)
+    natural = 3 * len(prompt.source) + settings.spare_tokens + settings.min_new_tokens + len(prefix)
     limit = decoding.max_length or min(natural, longest)
     if not prefix:
         return Rules(settings, limit)

@@ -44,6 +44,10 @@ def open_tokenizer(bundle: AnyBundle) -> Tokenizer:
         raise BundleError(f"The manifest of {bundle.folder} names no tokenizer.")
     files = {role: (bundle.folder / name).read_bytes() for role, name in settings.files.items()}
     try:
+        if settings.kind == "paired":
+            from seqedge.runtime.tokenization.paired import PairedTokenizer
+
+            return PairedTokenizer(files)
         if settings.kind != "tokenizers":
             from seqedge.runtime.tokenization.pieces import PieceTokenizer
 
