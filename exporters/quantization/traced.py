@@ -42,6 +42,7 @@ class _Graph:
     products: dict[str, Stored]  # by the node's result; graphs that share a weight have equal records
     lookups: dict[str, Stored]
     rectified: set[str]  # values that come from a ReLU
+    recurrent: dict[str, Stored]  # the weights of LSTM, GRU and RNN nodes, by name
 
 
 def quantize_graphs(original: Bundle, prompts: Sequence[Prompt], folder: Path) -> None:
@@ -57,7 +58,7 @@ def quantize_graphs(original: Bundle, prompts: Sequence[Prompt], folder: Path) -
 def _read(bundle: Bundle, file: str, fewest_rows: int) -> _Graph:
     model = onnx.load(bundle.folder / file, load_external_data=False)
     stored = stored_in(bundle, file)
-    graph = _Graph(model, stored, {}, {}, set())
+    graph = _Graph(model, stored, {}, {}, set(), {})
     matrices = {name: s for name, s in stored.items() if len(s.shape) == 2 and s.dtype == np.float32}
     for node in model.graph.node:
         kind, result = node.op_type, node.output[0]
@@ -68,6 +69,8 @@ def _read(bundle: Bundle, file: str, fewest_rows: int) -> _Graph:
                 graph.lookups[result] = matrices[node.input[0]]
         elif kind == "Relu" or (kind in ("Cast", "Identity") and node.input[0] in graph.rectified):
             graph.rectified.add(result)
+        elif kind in ("LSTM", "GRU", "RNN"):
+            graph.recurrent.update({name: stored[name] for name in node.input[1:3] if name in stored})
     return graph
 
 
@@ -136,6 +139,11 @@ def _tensors(folder: Path, graphs: list[_Graph], moments: dict[Stored, SecondMom
         parts = recipe.table(read(stored), None, residual=False)
         parts["scales"] = parts["scales"][:, None]
         yield from ((_name("table", stored, part), tensor) for part, tensor in parts.items())
+    for stored in dict.fromkeys(stored for graph in graphs for stored in graph.recurrent.values()):
+        weights = read(stored)
+        scales = np.abs(weights).max(axis=-1, keepdims=True) / 127 + np.float32(1e-20)
+        yield _name("recurrent", stored, "int8"), np.rint(weights / scales).astype(np.int8)
+        yield _name("recurrent", stored, "scales"), scales
     for graph in graphs:
         for stored in _still_float(graph).values():
             yield _name("kept", stored, "weight"), read(stored)
@@ -148,7 +156,7 @@ def _still_float(graph: _Graph) -> dict[str, Stored]:
             used.add(node.input[0])
         else:
             used.update(node.input[1:] if node.output[0] in graph.lookups else names_read(node))
-    return {name: stored for name, stored in graph.stored.items() if name in used}
+    return {name: stored for name, stored in graph.stored.items() if name in used - graph.recurrent.keys()}
 
 
 def _name(role: str, stored: Stored, part: str) -> str:
@@ -168,6 +176,8 @@ class _Rewrite:
 
     def finish(self, directory: Directory) -> bytes:
         graph, model = self._graph, onnx.ModelProto()
+        for name, stored in graph.recurrent.items():
+            self._widen(stored, name)
         for node in graph.model.graph.node:
             result = node.output[0]
             if result in graph.products:
@@ -212,6 +222,11 @@ class _Rewrite:
         codes = op("Cast", op("Gather", part("int8"), ids), to=TensorProto.FLOAT)
         rows = op("Mul", codes, op("Gather", part("scales"), ids))
         self._nodes.append(helper.make_node("Mul", [rows, part("smoothing")], [result]))
+
+    def _widen(self, stored: Stored, name: str) -> None:
+        """Once, as the session opens. The one integer LSTM has a single scale for the whole batch."""
+        codes = self._op("Cast", _name("recurrent", stored, "int8"), to=TensorProto.FLOAT)
+        self._nodes.append(helper.make_node("Mul", [codes, _name("recurrent", stored, "scales")], [name]))
 
     def _op(self, kind: str, *inputs: str, **attributes: Any) -> str:
         result = f"seqedge.{kind}{len(self._nodes)}"

@@ -13,10 +13,11 @@ from numpy.typing import NDArray
 from onnx import helper, numpy_helper
 
 from seqedge.exporters.graphs.graph import element
-from seqedge.exporters.weights import WEIGHTS_FILE, Stored, Tensors
+from seqedge.exporters.weights import WEIGHTS_FILE, Stored, Tensors, write_weights
 from seqedge.runtime.errors import CheckpointError
 
 Constant = Callable[[], NDArray[Any]]
+Cut = tuple[onnx.ModelProto, Tensors]
 
 _INLINE_BYTES = 1024  # shape inference reads small constants, and can't reach them in another file
 
@@ -68,7 +69,7 @@ def body_of(model: onnx.ModelProto, folder: Path, switches: Mapping[str, bool]) 
                 body.constants[node.output[0]] = constant
             elif node.op_type == "Transpose" and constant:
                 order = list(attributes["perm"].ints) if attributes else None
-                body.constants[node.output[0]] = partial(_transposed, constant, order)
+                body.constants[node.output[0]] = partial(transposed, constant, order)
             else:
                 body.nodes.append(node)
 
@@ -80,12 +81,10 @@ def copy(value: str, name: str) -> onnx.NodeProto:
     return helper.make_node("Identity", [value], [name])
 
 
-def cut(
-    body: Body, inputs: Mapping[str, onnx.TypeProto], outputs: Mapping[str, onnx.TypeProto]
-) -> tuple[onnx.ModelProto, Tensors]:
+def cut(body: Body, inputs: Mapping[str, onnx.TypeProto], outputs: Mapping[str, onnx.TypeProto]) -> Cut:
     """What the outputs need, with those of the inputs that they use.
 
-    The model gets its small constants as the large ones are drawn, and those are for `point_at`.
+    The model gets its small constants as the large ones are drawn, and those are for `write_cuts`.
     """
     needed, kept = set(outputs), []
     for node in reversed(body.nodes):
@@ -119,6 +118,26 @@ def cut(
     return model, weights()
 
 
+def write_cuts(folder: Path, cuts: Iterable[tuple[str, Cut]]) -> dict[str, onnx.ModelProto]:
+    """By file. A weight that several graphs hold is stored once."""
+    models: dict[str, onnx.ModelProto] = {}
+
+    def weights() -> Tensors:
+        for file, (model, large) in cuts:
+            models[file] = model
+            for name, tensor in large:
+                if tensor.dtype.itemsize == 2 and tensor.dtype.kind not in "iu":
+                    raise CheckpointError(f"The ONNX model is in {tensor.dtype}. Export it in float32.")
+                yield f"{file}:{name}", tensor
+
+    for key, stored in write_weights(folder, weights()).directory.items():
+        file, _, name = key.partition(":")
+        point_at(models[file], name, stored)
+    for file, model in models.items():
+        (folder / file).write_bytes(model.SerializeToString(deterministic=True))
+    return models
+
+
 def point_at(model: onnx.ModelProto, name: str, stored: Stored) -> None:
     tensor = model.graph.initializer.add(name=name, dims=stored.shape, data_type=element(stored.dtype))
     tensor.data_location = onnx.TensorProto.EXTERNAL
@@ -140,7 +159,7 @@ def _reads(nodes: Iterable[onnx.NodeProto]) -> Iterator[str]:
                 yield from (value.name for value in attribute.g.output)
 
 
-def _transposed(constant: Constant, order: list[int] | None) -> NDArray[Any]:
+def transposed(constant: Constant, order: list[int] | None) -> NDArray[Any]:
     return constant().transpose(order)
 
 

@@ -9,8 +9,7 @@ from onnx import TensorProto, helper
 
 from seqedge.exporters.checkpoint.onnx_files import MERGED
 from seqedge.exporters.checkpoint.settings import Settings
-from seqedge.exporters.traced.body import Body, body_of, copy, cut, point_at, read_model
-from seqedge.exporters.weights import Tensors, write_weights
+from seqedge.exporters.traced.body import Body, Cut, body_of, copy, cut, read_model, write_cuts
 from seqedge.runtime import tensors
 from seqedge.runtime.errors import CheckpointError
 from seqedge.runtime.manifest import GraphFiles
@@ -22,26 +21,10 @@ _SWITCH = "use_cache_branch"
 _HIDDEN, _HISTORY = "source_hidden", "history"
 _INTEGER_OPERATORS = {"MatMulInteger", "MatMulNBits", "DynamicQuantizeMatMul", "DequantizeLinear"}
 
-Cut = tuple[onnx.ModelProto, Tensors]
-
 
 def write_graphs(files: list[Path], config: Settings, folder: Path) -> TracedSpec:
     """The decoders' weights, which Optimum repeats in each, are stored once."""
-    models: dict[str, onnx.ModelProto] = {}
-
-    def weights() -> Tensors:
-        for file, (model, large) in _graphs(files):
-            models[file] = model
-            for name, tensor in large:
-                if tensor.dtype.itemsize == 2 and tensor.dtype.kind not in "iu":
-                    raise CheckpointError(f"The ONNX model is in {tensor.dtype}. Export it in float32.")
-                yield f"{file}:{name}", tensor
-
-    for key, stored in write_weights(folder, weights()).directory.items():
-        file, _, name = key.partition(":")
-        point_at(models[file], name, stored)
-    for file, model in models.items():
-        (folder / file).write_bytes(model.SerializeToString(deterministic=True))
+    models = write_cuts(folder, _graphs(files))
     return _spec(config, models[FILES.decoder].graph.output[0].type.tensor_type.shape.dim[-1].dim_value)
 
 
