@@ -6,6 +6,7 @@ import time
 from argparse import Namespace
 from dataclasses import dataclass
 from importlib.metadata import version
+from itertools import product
 from pathlib import Path
 from typing import Literal
 
@@ -25,9 +26,11 @@ from workbench import (
     wmt14,
 )
 
+from seqedge import diagnose
 from seqedge.runtime.cores import usable_cores
+from seqedge.runtime.devices import CPU, obstacle, parse_device
 
-OURS, PEER = "seqedge int8", "CTranslate2 int8"
+OURS, PEER = "seqedge", "CTranslate2"
 
 
 @dataclass(frozen=True)
@@ -63,25 +66,38 @@ class Timing:
     setting: str
 
 
+def precision_on(device: str) -> str:
+    """Of both seqedge and CTranslate2."""
+    return "int8" if device == "cpu" else "float16"
+
+
 def entrants(name: str, arguments: Namespace) -> list[Entrant]:
     work, cores, models = WORK[name], arguments.threads, Models(arguments.work)
-    is_opus, bundle = work.model == OPUS_SHAPE, models.bundle(work.model)
+    device, precision = parse_device(arguments.device) or CPU, precision_on(arguments.device)
+    is_opus, bundle = work.model == OPUS_SHAPE, models.bundle(work.model, precision, device.provider)
     common = {"beam": work.beam, "cores": cores, "target": "de", "prefix": "" if is_opus else PREFIXES["de"]}
-    peer = common | {"model": models.ctranslate2(work.model), "forced_length": FORCED_LENGTH * is_opus}
+    peer = common | {
+        "model": models.ctranslate2(work.model, precision),
+        "forced_length": FORCED_LENGTH * is_opus,
+    }
+    peer |= {"precision": precision, "device": device.memory, "device_index": device.index}
     if work.feed != "file":
-        options = f"--to de --raw --beam {work.beam} --threads {cores}".split()
+        options = f"--to de --raw --beam {work.beam} --threads {cores} --device {device}".split()
         found = [
             Entrant(OURS, "", [sys.executable, "-m", "seqedge", "translate", "-m", str(bundle), *options])
         ]
-        for threads in sorted({1, min(cores, 4), cores}):
+        for threads in sorted({1, min(cores, 4), cores}) if device == CPU else [1]:
             command = engine_command("ctranslate2", **peer, workers=1, threads=threads, batch=1, pipe=True)
             found.append(Entrant(PEER, f"threads: {threads}", command))
         return found
-    found = [Entrant(OURS, "", engine_command("seqedge", **common, model=bundle))]
-    for batch in (32, 64) if work.beam == 1 else (8, 16):
-        command = engine_command("ctranslate2", **peer, workers=cores, threads=1, batch=batch)
-        found.append(Entrant(PEER, f"workers: {cores}, batch: {batch}", command))
-    if name == "greedy" and not arguments.quick:
+    found = [Entrant(OURS, "", engine_command("seqedge", **common, model=bundle, device=device))]
+    rows = (32, 64) if device == CPU else (64, 128, 256, 512)
+    for workers, batch in product(
+        [cores] if device == CPU else [1, 2], [count // work.beam for count in rows]
+    ):
+        command = engine_command("ctranslate2", **peer, workers=workers, threads=1, batch=batch)
+        found.append(Entrant(PEER, f"workers: {workers}, batch: {batch}", command))
+    if name == "greedy" and device == CPU and not arguments.quick:
         common |= {"model": work.model, "batch": 32}
         found.append(Entrant("Transformers float32", "batch: 32", engine_command("transformers", **common)))
         if python := arguments.optimum_python:
@@ -143,14 +159,21 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=3, help="the best round counts")
     parser.add_argument("--sentences", type=int, help="fewer sentences, for a rough figure")
     parser.add_argument("--threads", type=int, default=usable_cores(), help="the cores that each engine gets")
+    parser.add_argument("--device", default="cpu", help="cpu, cuda, cuda:1 or tensorrt; the peer takes CUDA")
     parser.add_argument("--quick", action="store_true", help="leave out Transformers and Optimum")
     parser.add_argument("--chart", type=Path, help="where to draw the chart; by default in the work folder")
     arguments = parser.parse_args()
     wmt14(arguments.data, "de", "en")
 
     machine = f"{processor_name()}, cores: {arguments.threads}"
+    device, found = parse_device(arguments.device), diagnose()
+    if device is None or obstacle(device):
+        sys.exit(f"Can't run on {arguments.device}: {obstacle(device) if device else 'name one device.'}")
+    machine += "" if device == CPU else f", {found.gpus[device.index]} on {device.provider}"
+    machine += f", in {precision_on(arguments.device)}"
     print(machine)
-    print(", ".join(f"{name} {version(name)}" for name in ("onnxruntime", "ctranslate2", "transformers")))
+    versions = found.packages | {name: version(name) for name in ("ctranslate2", "transformers")}
+    print(", ".join(f"{name} {release}" for name, release in versions.items()))
     print(f"Best of {arguments.rounds} rounds. The ratio is speed over CTranslate2's at its fastest setting.")
     if not (arguments.optimum_python or arguments.quick):
         print("Optimum is left out: it needs an environment of its own, named by --optimum-python.")

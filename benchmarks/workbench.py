@@ -81,19 +81,25 @@ class Models:
             return model
         return str(self._make(model, "checkpoint", str(HERE / "opus_shape.py")))
 
-    def bundle(self, model: str, precision: str = "int8") -> Path:
-        if precision == "float32":
+    def bundle(self, model: str, precision: str = "int8", provider: str = "cpu") -> Path:
+        if (precision, provider) == ("float32", "cpu"):
             return self._make(model, precision, "-m", "seqedge", "export", self.checkpoint(model), "-o")
-        original = str(self.bundle(model, "float32"))
+        command = (
+            "quantize",
+            str(self.bundle(model, "float32")),
+            "--precision",
+            precision,
+            "--device",
+            provider,
+        )
         return self._make(
-            model, precision, "-m", "seqedge", "quantize", original, "--precision", precision, "-o"
+            model, f"{provider}-{precision}".removeprefix("cpu-"), "-m", "seqedge", *command, "-o"
         )
 
-    def ctranslate2(self, model: str) -> Path:
-        converter = "-m", "ctranslate2.converters.transformers", "--quantization", "int8"
-        folder = self._make(
-            model, "ctranslate2", *converter, "--model", self.checkpoint(model), "--output_dir"
-        )
+    def ctranslate2(self, model: str, precision: str = "int8") -> Path:
+        converter = "-m", "ctranslate2.converters.transformers", "--quantization", precision
+        kind = f"ctranslate2-{precision}".removesuffix("-int8")
+        folder = self._make(model, kind, *converter, "--model", self.checkpoint(model), "--output_dir")
         if not (folder / "pieces.model").exists():
             from huggingface_hub import hf_hub_download
 

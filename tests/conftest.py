@@ -1,3 +1,4 @@
+import functools
 import os
 from pathlib import Path
 
@@ -28,6 +29,11 @@ def shared_data():
 @pytest.fixture(scope="session")
 def t5_float32(tmp_path_factory):
     return seqedge.export("google-t5/t5-small", tmp_path_factory.mktemp("t5") / "float32")
+
+
+@pytest.fixture(scope="session")
+def flan_float32(tmp_path_factory):
+    return seqedge.export("google/flan-t5-small", tmp_path_factory.mktemp("flan") / "float32")
 
 
 @pytest.fixture(scope="session")
@@ -66,3 +72,34 @@ def unsure(tmp_path_factory):
 @pytest.fixture(scope="session")
 def unsure_float32(unsure, tmp_path_factory):
     return seqedge.export(unsure, tmp_path_factory.mktemp("unsure") / "float32", check=False)
+
+
+@pytest.fixture
+def fake_gpu(monkeypatch, tmp_path):
+    import gpu_doubles
+
+    monkeypatch.setenv("SEQEDGE_CACHE", str(tmp_path / "cache"))
+    return gpu_doubles.FakeGpu(monkeypatch)
+
+
+@pytest.fixture(scope="session")
+def family_bundles(tmp_path_factory):
+    """Given a family with random weights, its checkpoint and its exported bundle."""
+    import gpu_doubles
+
+    @functools.cache
+    def make(family):
+        checkpoint = gpu_doubles.FAMILIES[family](tmp_path_factory.mktemp(family) / "checkpoint")
+        return checkpoint, seqedge.export(checkpoint, checkpoint.with_name("float32"), check=False)
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def marian_for_gpu(marian_float32):
+    @functools.cache
+    def make(provider, precision):
+        folder = marian_float32.with_name(f"{provider}-{precision}")
+        return seqedge.quantize(marian_float32, folder, device=provider, precision=precision)
+
+    return make

@@ -12,7 +12,12 @@ from serving import serve, settings  # noqa: E402
 options = settings()
 pieces = sentencepiece.SentencePieceProcessor(model_file=f"{options['model']}/pieces.model")
 translator = ctranslate2.Translator(
-    options["model"], compute_type="int8", inter_threads=options["workers"], intra_threads=options["threads"]
+    options["model"],
+    options.get("device", "cpu"),
+    device_index=options.get("device_index", 0),
+    compute_type=options.get("precision", "int8"),
+    inter_threads=options["workers"],
+    intra_threads=options["threads"],
 )
 
 

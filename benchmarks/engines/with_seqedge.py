@@ -5,7 +5,7 @@ from serving import serve, settings
 from seqedge import Translator
 
 options = settings()
-translator = Translator(options["model"], threads=options["cores"])
+translator = Translator(options["model"], threads=options["cores"], device=options.get("device", "cpu"))
 
 
 def translate(lines: list[str]) -> list[str]:

@@ -40,11 +40,10 @@ def test_t5_small_writes_what_transformers_writes(t5_float32, beam, target, lang
     assert raw_texts(t5_float32, SENTENCES, beam, target) == expected
 
 
-def test_flan_t5_small_writes_what_transformers_writes(tmp_path):
-    bundle = seqedge.export("google/flan-t5-small", tmp_path / "flan")
+def test_flan_t5_small_writes_what_transformers_writes(flan_float32):
     prompts = [f"translate English to German: {text}" for text in SENTENCES]
     for beam in (1, 4):
-        results = seqedge.Translator(bundle).translate(SENTENCES, target="de", beam=beam, raw=True)
+        results = seqedge.Translator(flan_float32).translate(SENTENCES, target="de", beam=beam, raw=True)
         expected = tiny_models.generate("google/flan-t5-small", prompts, beam)
         # It loops on some sentences, and the two length limits differ.
         ended = [

@@ -1,0 +1,87 @@
+"""Small models for the GPU tests, and a stand-in for the GPU providers that runs their graphs on the CPU."""
+
+from dataclasses import dataclass, field
+
+import tiny_families
+import tiny_models
+
+from seqedge.runtime.devices import Device
+from seqedge.runtime.gpu.driver import Driver
+from seqedge.runtime.sessions import open_session
+
+# Between them, every branch of the layer builders.
+FAMILIES = {
+    "t5": lambda folder: tiny_models.t5(folder, d_kv=12),
+    "gated-t5": lambda folder: tiny_models.t5(
+        folder, feed_forward_proj="gated-gelu", tie_word_embeddings=False
+    ),
+    "marian": tiny_models.marian,
+    "bart": tiny_families.bart,
+}
+
+
+@dataclass
+class Opened:
+    """A session that a provider was asked for, and the shapes that it was then given."""
+
+    file: str
+    device: Device
+    settings: dict
+    session: object
+    runs: list = field(default_factory=list)  # each is (the recording's id, {input: (shape, address)})
+    before_run: object = None
+
+    def __getattr__(self, name):
+        return getattr(self.session, name)
+
+    def io_binding(self):
+        return _Binding(self.session.io_binding())
+
+    def run(self, outputs, feeds):
+        self.runs.append((None, {name: (array.shape, None) for name, array in feeds.items()}))
+        return self.session.run(outputs, feeds)
+
+    def run_with_iobinding(self, binding, options):
+        self.before_run(self, binding.inputs)
+        replayed = self.settings.get("enable_cuda_graph") == "1"
+        self.runs.append((options.get_run_config_entry("gpu_graph_id") if replayed else None, binding.inputs))
+        self.outputs = binding.outputs
+        self.session.run_with_iobinding(binding.real, options)
+
+
+class _Binding:
+    def __init__(self, real):
+        self.real, self.inputs, self.outputs = real, {}, {}
+
+    def bind_input(self, name, memory, index, dtype, shape, address):
+        self.inputs[name] = tuple(shape), address
+        self.real.bind_input(name, memory, 0, dtype, shape, address)
+
+    def bind_output(self, name, memory, index, dtype, shape, address):
+        self.outputs[name] = tuple(shape), address
+        self.real.bind_output(name, memory, 0, dtype, shape, address)
+
+
+class FakeGpu:
+    def __init__(self, patch):
+        self.opened, self.gpu, self.tensorrt = [], "Some GPU", 101501
+        self.before_run = self.before_open = lambda *_: None
+        patch.setattr("seqedge.runtime.gpu.availability.tried_obstacle", lambda device: None)
+        patch.setattr("seqedge.runtime.devices.is_usable", lambda device: True)
+        patch.setattr("seqedge.store.is_usable", lambda device: True)
+        patch.setattr(Device, "memory", "cpu")
+        patch.setattr("seqedge.runtime.gpu.tensorrt.find_driver", lambda: Driver((13, 0), (self.gpu,) * 2))
+        patch.setattr("seqedge.runtime.gpu.tensorrt.tensorrt_version", lambda: self.tensorrt)
+        for module in ("sessions", "gpu.tensorrt"):
+            patch.setattr(f"seqedge.runtime.{module}.open_on_gpu", self._open)
+
+    def _open(self, graph, options, device, settings):
+        self.before_open(settings)
+        session = open_session(graph, options)
+        self.opened.append(
+            Opened(graph.name, device, dict(settings), session, [], lambda *a: self.before_run(*a))
+        )
+        return self.opened[-1]
+
+    def sessions(self, role):
+        return [opened for opened in self.opened if opened.file.startswith(role)]
