@@ -1,4 +1,4 @@
-"""Float16 on a GPU overflows where the CPU, which works it out in float32, doesn't. So ranges are recorded."""
+"""Float16 on a GPU overflows where the CPU, which works in float32, does not. So ranges are recorded."""
 
 import numpy as np
 import onnx
