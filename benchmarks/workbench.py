@@ -96,10 +96,14 @@ class Models:
             model, f"{provider}-{precision}".removeprefix("cpu-"), "-m", "seqedge", *command, "-o"
         )
 
-    def ctranslate2(self, model: str, precision: str = "int8") -> Path:
+    def converted(self, model: str, precision: str = "int8") -> Path:
+        """For CTranslate2, without a tokenizer."""
         converter = "-m", "ctranslate2.converters.transformers", "--quantization", precision
         kind = f"ctranslate2-{precision}".removesuffix("-int8")
-        folder = self._make(model, kind, *converter, "--model", self.checkpoint(model), "--output_dir")
+        return self._make(model, kind, *converter, "--model", self.checkpoint(model), "--output_dir")
+
+    def ctranslate2(self, model: str, precision: str = "int8") -> Path:
+        folder = self.converted(model, precision)
         if not (folder / "pieces.model").exists():
             from huggingface_hub import hf_hub_download
 
