@@ -41,7 +41,8 @@ def build_lone_encoder(spec: EncoderSpec, directory: Directory, portable: bool =
 def _label_logits(graph: Graph, spec: EncoderSpec, x: str) -> str:
     if spec.label_activation:
         x = graph.op(spec.label_activation.title(), product(graph, "head.pooler", x))
-    return product(graph, "head.labels", x)
+    # An output is renamed, and calibration knows the product's result by its name.
+    return graph.op("Identity", product(graph, "head.labels", x))
 
 
 def _word_logits(layers: Layers, x: str) -> str:

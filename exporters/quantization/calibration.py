@@ -110,7 +110,7 @@ class _TappedSession:
             if statistics.needs.ranges or re.fullmatch(r"source\.\w+|decoder\.\d+\.attention\.in", name):
                 self._taps[result].append(statistics.peaks.setdefault(name, Peaks()))
         for value in self._taps:
-            graph.output(value, value, np.float32, ["fed_rows", f"{value}.width"])
+            graph.output(value, value, np.float32, [f"{value}.rows", f"{value}.width"])
         # Packing would keep a second copy of every weight in memory.
         self._session = open_graph(graph, weights.folder, threads=1, prepack=False)
 

@@ -1,6 +1,7 @@
 """A recording as blocks of mono samples at one rate, decoded as they are asked for."""
 
 import logging
+import os
 from collections.abc import Iterator
 from itertools import groupby
 from types import SimpleNamespace
@@ -19,11 +20,14 @@ with from_extra("audio"):
 _CONTAINERS = "wav,w64,flac,mp3,ogg,aiff,au,caf,aac,ac3,amr,wv,asf,mov,matroska,avi,mpegts,nistsphere"
 _OPTIONS = {"format_whitelist": _CONTAINERS, "protocol_whitelist": "none"}
 _LOWEST_RATE = 1000
+_UNKNOWN_SIZE = 0x7F00_0000  # a writer that can't go back to the header states some size above this
+_MISSING_BYTES = 1024
 _MISSING_SECONDS = 0.5  # encoders pad and round a stated length by less
 
 
 def read_audio(file: MediaFile, rate: int) -> Iterator[Floats]:
     with opened(file) as (stream, name):
+        _refuse_truncated(stream, name)
         seconds = 0.0
         try:
             for block in _decode(stream, name, rate):
@@ -41,6 +45,18 @@ def read_audio(file: MediaFile, rate: int) -> Iterator[Floats]:
             ) from error
         if not seconds:
             raise InputError(f"{name} holds no audio. This model takes recordings, such as WAV, FLAC or MP3.")
+
+
+def _refuse_truncated(stream: BinaryIO, name: str) -> None:
+    """FFmpeg takes what is left of a WAV file for all of it."""
+    if not stream.seekable():
+        return
+    start = stream.tell()
+    header, size = stream.read(8), stream.seek(0, os.SEEK_END) - start
+    stream.seek(start)
+    stated = int.from_bytes(header[4:], "little")
+    if header.startswith(b"RIFF") and size + _MISSING_BYTES < stated < _UNKNOWN_SIZE:
+        raise InputError(f"{name} is damaged: it is cut short, at {size:,} of {stated + 8:,} bytes.")
 
 
 def _decode(stream: BinaryIO, name: str, rate: int) -> Iterator[Floats]:

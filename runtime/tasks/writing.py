@@ -36,7 +36,7 @@ def write_for_texts(
     window = manifest.spec.longest_sequence if task.name == "prompt" else manifest.tokenizer.trained_length
     if len(prompt("").source) > window // 2:
         raise UsageError(f"The prefix takes more than half of the {window:,} tokens that the model reads.")
-    pieces = [list(_pieces(text, lambda part: len(prompt(part).source), window)) for text in texts]
+    pieces = [list(pieces_of(text, lambda part: len(prompt(part).source), window)) for text in texts]
     results = iter(_search(model, task, [prompt(piece).source for own in pieces for piece in own], options))
     return [_written(model, list(islice(results, len(own)))) for own in pieces]
 
@@ -79,7 +79,7 @@ def _written(model: Model, results: Sequence[Hypothesis]) -> Written:
     )
 
 
-def _pieces(text: str, length: Callable[[str], int], window: int) -> Iterator[str]:
+def pieces_of(text: str, length: Callable[[str], int], window: int) -> Iterator[str]:
     """Of about one length, since a summary of a short remainder would be padded out with inventions."""
     if not text.strip():
         return
