@@ -77,6 +77,9 @@ def open_graph_file(
         return Engines(bundle, name, device)
     options = session_options(threads, isinstance(bundle.manifest.spec, TracedSpec))
     if device == CPU:
+        if "cpu" not in bundle.manifest.graphs:  # or each step would turn the weights into float32 again
+            options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_ENABLE_ALL
+            options.add_session_config_entry("session.disable_quant_qdq", "1")
         return open_session(bundle.folder / name, options)
     return open_on_gpu(bundle.folder / name, options, device, {"enable_cuda_graph": str(int(replayed))})
 
