@@ -139,11 +139,8 @@ class Decoder:
         for layer in range(self._layers):
             inputs.update(zip(tensors.cross_cache(layer), cross.data[layer], strict=True))
             inputs.update(zip(tensors.past_cache(layer), past.data[layer], strict=True))
-        outputs |= {
-            tensors.updated(name): array
-            for name, array in inputs.items()
-            if tensors.updated(name) in self._outputs
-        }
+        aliases = {alias(name): name for name in inputs for alias in (tensors.updated, tensors.appended)}
+        outputs |= {alias: inputs[name] for alias, name in aliases.items() if alias in self._outputs}
         for bind, arrays in ((self._binding.bind_input, inputs), (self._binding.bind_output, outputs)):
             for name, array in arrays.items():
                 bind(name, "cpu", 0, array.dtype.type, array.shape, array.ctypes.data)

@@ -65,3 +65,8 @@ def past_cache(layer: int) -> tuple[str, str]:
 def updated(cache: str) -> str:
     """The output that is to be bound to the same buffer as this cache input."""
     return f"{cache}.updated"
+
+
+def appended(cache: str) -> str:
+    """The same, where a graph writes to the cache before the operator that reads and returns it."""
+    return f"{cache}.appended"

@@ -3,23 +3,25 @@
 import numpy as np
 
 from seqedge.exporters.graphs.graph import Graph
-from seqedge.exporters.graphs.tables import all_logits, exact_logits
+from seqedge.exporters.graphs.tables import all_logits, exact_logits, fixed_scale_logits
 from seqedge.runtime import tensors
 from seqedge.runtime.spec import ModelSpec
 
-_GROUP = 128
-_FEWEST_GROUPS = 64
+GROUP = 128
+LARGE_VOCABULARY = 64 * GROUP
 
 
 def add_candidates(graph: Graph, spec: ModelSpec, hidden: str) -> None:
     count = graph.input(tensors.COUNT, np.int64, [1])
     asked = graph.input(tensors.ASKED, np.int64, ["rows", "asked_count"])
     table = spec.output_table
-    logits = all_logits(graph, table, hidden)
-    if spec.output_bias:
-        logits = graph.op("Add", logits, graph.weight("output.bias"))
+    if f"{table}.input_scale" in graph.directory:
+        logits, width = fixed_scale_logits(graph, table, hidden), graph.directory[f"{table}.int8"].shape[0]
+    else:
+        logits, width = all_logits(graph, table, hidden), spec.decoder.vocabulary
+        logits = graph.op("Add", logits, graph.weight("output.bias")) if spec.output_bias else logits
 
-    best = _best(graph, logits, count, spec.decoder.vocabulary)
+    best = _best(graph, logits, count, width)
     candidates = graph.op("Concat", best, asked, axis=1)
     scores = graph.op("GatherElements", logits, candidates, axis=1)
     # LogSoftmax is vectorized, and ReduceLogSumExp takes nine times as long.
@@ -40,17 +42,17 @@ def add_candidates(graph: Graph, spec: ModelSpec, hidden: str) -> None:
 
 def _best(graph: Graph, logits: str, count: str, vocabulary: int) -> str:
     """The `count` best tokens lie in the `count` groups with the best maxima, and maxima are far cheaper."""
-    groups = -(-vocabulary // _GROUP)
-    if groups < _FEWEST_GROUPS:
+    groups = -(-vocabulary // GROUP)
+    if vocabulary < LARGE_VOCABULARY:
         return graph.ops("TopK", 2, logits, count)[1]
-    if padding := groups * _GROUP - vocabulary:
+    if padding := groups * GROUP - vocabulary:
         logits = graph.op("Pad", logits, graph.ints(0, 0, 0, padding), graph.constant(-np.inf))
-    grouped = graph.reshape(logits, -1, groups, _GROUP)
+    grouped = graph.reshape(logits, -1, groups, GROUP)
     maxima = graph.op("ReduceMax", grouped, graph.ints(2), keepdims=0)
     chosen = graph.ops("TopK", 2, maxima, graph.op("Min", count, graph.ints(groups)))[1]  # [rows, count]
     members = graph.op("GatherND", grouped, graph.op("Unsqueeze", chosen, graph.ints(2)), batch_dims=1)
     places = graph.ops("TopK", 2, graph.reshape(members, 0, -1), count)[1]
-    size = graph.ints(_GROUP)
+    size = graph.ints(GROUP)
     group = graph.op("GatherElements", chosen, graph.op("Div", places, size), axis=1)
     return graph.op("Add", graph.op("Mul", group, size), graph.op("Mod", places, size))
 

@@ -8,7 +8,7 @@ from numpy.typing import DTypeLike
 
 from seqedge.exporters.graphs.candidates import add_candidates
 from seqedge.exporters.graphs.graph import Graph, Shape
-from seqedge.exporters.graphs.layers import Layers, cache_scales
+from seqedge.exporters.graphs.layers import Layers, cache_codes, cache_scales
 from seqedge.exporters.weights import Directory
 from seqedge.runtime import tensors
 from seqedge.runtime.spec import ModelSpec
@@ -74,31 +74,43 @@ def _add_attention_maps(layers: Layers, queries: list[str]) -> None:
 def _attend_to_past(layers: Layers, layer: int, longest: str, bias: str, fused: str) -> str:
     """GroupQueryAttention appends to the cache in place, and reads each row only as far as it has come."""
     graph, stack = layers.graph, layers.stack
-    packed = graph.reshape(fused, -1, 1, 3 * stack.attention_width)
     cache = _Cache(f"decoder.{layer}.attention", tensors.past_cache(layer), "rows", "target_room")
-    return _cached_attention(layers, [packed, "", ""], cache, [tensors.POSITIONS, longest, "", "", "", bias])
+    extent, caches = [tensors.POSITIONS, longest, "", "", "", bias], cache.declare(layers)
+    if not (scales := cache_scales(graph, cache.block)):
+        packed = graph.reshape(fused, -1, 1, 3 * stack.attention_width)
+        return _cached_attention(layers, [packed, "", "", *caches, *extent], cache)
+    # It would round to int8 number by number, which takes as long as the attention itself.
+    query, *new = graph.ops("Split", 3, fused, axis=1, num_outputs=3)
+    for name, values, steps in zip(caches, new, scales, strict=True):
+        codes = cache_codes(graph, values, graph.reshape(steps, -1))
+        codes = graph.reshape(codes, -1, stack.heads, 1, stack.head_width)
+        written = graph.op("TensorScatter", name, codes, graph.cast(tensors.POSITIONS, np.int64), axis=-2)
+        graph.output(tensors.appended(name), written, *cache.form(layers))
+    return _read_cache(layers, query, list(map(tensors.appended, caches)), extent, cache)
 
 
 def _attend_to_source(layers: Layers, layer: int, queries: list[str], query: str) -> str:
     queries.append(query)
-    graph, stack = layers.graph, layers.stack
+    graph = layers.graph
     cache = _Cache(f"decoder.{layer}.cross", tensors.cross_cache(layer), "source_rows", "source_room")
     if not cache_scales(graph, cache.block):
         return _shared_attention(layers, query, *cache.declare(layers))
     # The one operator that reads an int8 cache can't share it among beams, so each row has its own.
-    query = graph.reshape(query, -1, 1, stack.attention_width)
-    nothing_new = graph.op("Slice", query, graph.ints(0), graph.ints(0), graph.ints(1))
     extent = [tensors.SOURCE_ENDS, _extent(graph, tensors.SOURCE_ENDS), "", "", "", ""]
-    return _cached_attention(layers, [query, nothing_new, nothing_new], cache, extent, causal=0)
+    return _read_cache(layers, query, cache.declare(layers), extent, cache)
 
 
-def _cached_attention(
-    layers: Layers, new: list[str], cache: _Cache, extent: list[str], **attributes: object
-) -> str:
+def _read_cache(layers: Layers, query: str, caches: list[str], extent: list[str], cache: _Cache) -> str:
+    graph = layers.graph
+    query = graph.reshape(query, -1, 1, layers.stack.attention_width)
+    nothing_new = graph.op("Slice", query, graph.ints(0), graph.ints(0), graph.ints(1))
+    return _cached_attention(layers, [query, nothing_new, nothing_new, *caches, *extent], cache, causal=0)
+
+
+def _cached_attention(layers: Layers, inputs: list[str], cache: _Cache, **attributes: object) -> str:
     graph, stack = layers.graph, layers.stack
-    inputs = [*new, *cache.declare(layers), *extent]
     if scales := cache_scales(graph, cache.block):
-        inputs += ["", *scales]
+        inputs = [*inputs, "", *scales]
         attributes |= {"k_quant_type": "PER_CHANNEL", "v_quant_type": "PER_CHANNEL", "kv_cache_bit_width": 8}
     attributes |= {"num_heads": stack.heads, "kv_num_heads": stack.heads, "scale": layers.attention_scale}
     mixed, *updated = graph.ops("com.microsoft.GroupQueryAttention", 3, *inputs, **attributes)

@@ -6,7 +6,7 @@ import numpy as np
 
 from seqedge.exporters.graphs.fronts import EmbeddedSource, embed_source
 from seqedge.exporters.graphs.graph import Graph
-from seqedge.exporters.graphs.layers import Layers, cache_scales
+from seqedge.exporters.graphs.layers import Layers, cache_codes, cache_scales
 from seqedge.exporters.graphs.products import product
 from seqedge.exporters.weights import Directory
 from seqedge.runtime import tensors
@@ -45,8 +45,7 @@ def build_encoder(spec: ModelSpec, directory: Directory) -> Graph:
         projected = product(graph, name, x)
         if scales[0]:
             steps = graph.reshape(graph.op("Concat", *(pair[index] for pair in scales), axis=0), -1)
-            unit = graph.constant(1.0), graph.constant(0, np.int8)
-            projected = graph.op("QuantizeLinear", graph.op("Div", projected, steps), *unit)
+            projected = cache_codes(graph, projected, steps)
         dtype = np.int8 if scales[0] else np.float32
         graph.output(
             output,

@@ -114,9 +114,7 @@ class Graph:
 
     def serialize(self) -> bytes:
         self._drop_unused_nodes()
-        domains = {"": 24 if self.portable else 23} | {
-            node.domain: 1 for node in self._proto.node if node.domain
-        }
+        domains = {"": 24} | {node.domain: 1 for node in self._proto.node if node.domain}
         opsets = [helper.make_opsetid(domain, version) for domain, version in domains.items()]
         model = helper.make_model(
             self._proto, opset_imports=opsets, ir_version=_IR_VERSION, producer_name="seqedge"

@@ -17,6 +17,13 @@ def cache_scales(graph: Graph, block: str) -> list[str]:
     return [graph.weight(name) for name in names if name in graph.directory]
 
 
+def cache_codes(graph: Graph, x: str, steps: str) -> str:
+    """[rows, channels] in int8. QuantizeLinear is vectorized only for a single scale."""
+    return graph.op(
+        "QuantizeLinear", graph.op("Div", x, steps), graph.constant(1.0), graph.constant(0, np.int8)
+    )
+
+
 @dataclass(frozen=True)
 class Layers:
     graph: Graph

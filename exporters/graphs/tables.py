@@ -5,6 +5,7 @@
     NAME.residual  int8 [vocabulary, width]: what rounding left over, in 1/254 of a step
 
 An output layer multiplies the int8 part alone to find the best tokens, and scores those again with both.
+A large one has NAME.input_scale, and NAME.offsets (int32 [vocabulary]) for a bias or for rows of padding.
 """
 
 import numpy as np
@@ -28,11 +29,15 @@ def all_logits(graph: Graph, name: str, hidden: str) -> str:
     if f"{name}.weight" in graph.directory:
         return product(graph, name, hidden)
     codes, row_scales, zero = quantize_rows(graph, smooth(graph, name, hidden))
-    zeros = graph.constant(np.zeros(graph.directory[f"{name}.scales"].shape), np.int8)
-    # QGemm takes the table transposed, so that one copy also serves for looking up rows.
-    table = graph.weight(f"{name}.int8"), graph.weight(f"{name}.scales"), zeros
-    logits = graph.op("com.microsoft.QGemm", codes, graph.constant(1.0), zero, *table, transB=1)
-    return graph.op("Mul", logits, row_scales)
+    return graph.op("Mul", _table_product(graph, name, [codes, graph.constant(1.0), zero], []), row_scales)
+
+
+def fixed_scale_logits(graph: Graph, name: str, hidden: str) -> str:
+    """As `all_logits`, with the bias. One scale for all rows lets the product do both in its own pass."""
+    step, zero = graph.weight(f"{name}.input_scale"), graph.constant(128, np.uint8)
+    codes = graph.op("QuantizeLinear", smooth(graph, name, hidden), step, zero)
+    offsets = [graph.weight(f"{name}.offsets")] if f"{name}.offsets" in graph.directory else []
+    return _table_product(graph, name, [codes, step, zero], offsets)
 
 
 def exact_logits(graph: Graph, name: str, hidden: str, ids: str) -> str:
@@ -41,6 +46,13 @@ def exact_logits(graph: Graph, name: str, hidden: str, ids: str) -> str:
     dots = graph.op("com.microsoft.FusedMatMul", query, _codes(graph, name, ids), transB=1)
     scales = graph.op("Gather", graph.weight(f"{name}.scales"), ids)
     return graph.op("Mul", graph.op("Squeeze", dots, graph.ints(1)), scales)
+
+
+def _table_product(graph: Graph, name: str, rows: list[str], offsets: list[str]) -> str:
+    """QGemm takes the table transposed, so that one copy also serves for looking up rows."""
+    zeros = graph.constant(np.zeros(graph.directory[f"{name}.scales"].shape), np.int8)
+    table = graph.weight(f"{name}.int8"), graph.weight(f"{name}.scales"), zeros
+    return graph.op("com.microsoft.QGemm", *rows, *table, *offsets, transB=1)
 
 
 def _codes(graph: Graph, name: str, ids: str) -> str:

@@ -78,7 +78,7 @@ class Peaks:
 @dataclass(frozen=True)
 class Needs:
     moments: bool = True  # for rounding to integers
-    ranges: bool = False  # for float16: the peaks of all that goes into and comes out of a product
+    ranges: bool = False  # for float16: the peaks of every product's result
 
 
 @dataclass(frozen=True)
@@ -105,8 +105,7 @@ class _TappedSession:
                     moments[fed] = by_weight[weights.directory[f"{name}.weight"]]
                     self._taps[fed].append(moments[fed])
                 statistics.moments[name] = moments[fed]
-            if statistics.needs.ranges:
-                self._taps[fed].append(statistics.input_peaks.setdefault(name, Peaks()))
+            self._taps[fed].append(statistics.input_peaks.setdefault(name, Peaks()))
             if statistics.needs.ranges or re.fullmatch(r"source\.\w+|decoder\.\d+\.attention\.in", name):
                 self._taps[result].append(statistics.peaks.setdefault(name, Peaks()))
         for value in self._taps:

@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from seqedge.exporters.graphs import write_graphs
+from seqedge.exporters.graphs.candidates import LARGE_VOCABULARY
 from seqedge.exporters.quantization import recipe
 from seqedge.exporters.quantization.calibration import Needs, Statistics
 from seqedge.exporters.quantization.gpu import gpu_tensors
@@ -127,6 +128,14 @@ def _tensors(
             moment = statistics.moments.pop(name).mean() if name in statistics.moments else None
             if name in tables or moment is None:
                 parts = recipe.table(matrix, moment, residual=name == spec.output_table and not four_bits)
+                if (
+                    isinstance(spec, ModelSpec)
+                    and name == spec.output_table
+                    and len(matrix) >= LARGE_VOCABULARY
+                ):
+                    parts = recipe.with_fixed_scale(
+                        parts, statistics.input_peaks[name].values, others.get("output.bias")
+                    )
             else:
                 own = encoder_of(spec) if name.startswith("encoder.") else spec
                 # ReLU's zeros are exact at any scale, and which channels fire varies too much to calibrate.

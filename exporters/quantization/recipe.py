@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from seqedge.exporters.graphs.candidates import GROUP
 from seqedge.exporters.graphs.tables import RESIDUAL_STEPS
 from seqedge.exporters.quantization.calibration import Peaks
 from seqedge.exporters.quantization.rounding import int8_scales, round_int4, round_int8, smoothing_factors
@@ -15,7 +16,8 @@ from seqedge.runtime.tensors import Floats
 Parts = dict[str, NDArray[Any]]  # by the suffix of the tensor's name
 
 INT4_BLOCK = 64
-_HEADROOM = 1.3  # over the largest key or value that calibration saw
+_HEADROOM = 1.3  # over the largest number that calibration saw
+_LARGEST_OFFSET = 2**30  # leaves the product its room in an int32
 _TABLE_ROWS = 4096
 
 
@@ -51,6 +53,28 @@ def table(weights: Floats, moment: Floats | None, residual: bool) -> Parts:
         rest[rows] = np.rint((steps - codes[rows]) * RESIDUAL_STEPS)
     parts: Parts = {"int8": codes, "scales": scales, "smoothing": factors}
     return parts | {"residual": rest} if residual else parts
+
+
+def with_fixed_scale(table: Parts, peaks: Floats, bias: Floats | None) -> Parts:
+    """An output layer in whole groups of tokens, for inputs with these peaks. They come from a norm, so
+    their size varies little, and a coarser step costs little where the best tokens are scored again."""
+    tokens, step = len(table["scales"]), np.float32((peaks * table["smoothing"]).max() * _HEADROOM / 127)
+    padding = -tokens % GROUP
+    table = table | {"input_scale": np.array([step])}
+    if bias is None and not padding:
+        return table
+    # A row of next to nothing needs a coarser scale than its own, for its bias to be counted in.
+    usual = np.median(table["scales"])
+    kept = table["scales"] > 1e-4 * usual
+    coarsest = 2 * table["scales"].max()  # so that the padding ranks below even a token that the bias bans
+    table["scales"] = np.pad(np.where(kept, table["scales"], usual), (0, padding), constant_values=coarsest)
+    for part in table.keys() & {"int8", "residual"}:
+        table[part] = np.pad(table[part] * kept[:, None], ((0, padding), (0, 0)))
+    bias = np.pad(
+        np.zeros(tokens, np.float32) if bias is None else bias, (0, padding), constant_values=-np.inf
+    )
+    offsets = np.rint(bias.astype(np.float64) / (step * table["scales"]))
+    return table | {"offsets": offsets.clip(-_LARGEST_OFFSET, _LARGEST_OFFSET).astype(np.int32)}
 
 
 def cache_scales(stack: StackSpec, peaks: Mapping[str, Peaks]) -> Iterator[tuple[str, Floats]]:

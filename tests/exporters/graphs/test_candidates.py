@@ -15,16 +15,19 @@ from seqedge.exporters.weights import write_weights
 from seqedge.runtime.bundle import open_bundle
 
 
-@pytest.mark.parametrize("quantized", [False, True])
+@pytest.mark.parametrize("quantized", [None, "by row", "fixed"])
 @pytest.mark.parametrize("vocabulary", [50, 8192, 9001])
 @pytest.mark.parametrize("count", [1, 8, 50])
 def test_finds_the_best_tokens_and_their_probabilities(marian_float32, quantized, vocabulary, count):
     random = np.random.default_rng(0)
     table, hidden = random.normal(size=(vocabulary, 64)).astype("f"), random.normal(size=(9, 64)).astype("f")
     bias = random.normal(-40, size=vocabulary).astype("f")  # so that padding with zeros would win
+    table[3], bias[4] = 0, -np.inf
     spec = open_bundle(marian_float32).manifest.spec
     spec = replace(spec, output_table="table", decoder=replace(spec.decoder, vocabulary=vocabulary))
     parts = recipe.table(table, np.eye(64, dtype="f"), residual=True) if quantized else {"weight": table}
+    if quantized == "fixed":
+        parts = recipe.with_fixed_scale(parts, np.abs(hidden).max(axis=0), bias)
     asked = np.array([[0, vocabulary - 1]] * 9)
     with tempfile.TemporaryDirectory() as folder:
         tensors = {f"table.{part}": tensor for part, tensor in parts.items()} | {"output.bias": bias}
