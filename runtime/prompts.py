@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, replace
 
-from seqedge.runtime.errors import InputError
 from seqedge.runtime.manifest import GenerationSettings, Manifest, Route
 from seqedge.runtime.tensors import Source
 from seqedge.runtime.tokenization import Tokenizer
@@ -15,10 +14,6 @@ class Prompt:
 
 
 def prompt_for(manifest: Manifest, tokenizer: Tokenizer, route: Route, text: str) -> Prompt:
-    try:
-        text.encode()
-    except UnicodeEncodeError as error:
-        raise InputError(f"A text holds {text[error.start]!a}, which is not a character.") from error
     source, settings = tokenizer.encode(route.prefix + text), manifest.generation
     if tokens := manifest.language_tokens:
         assert route.source_token is not None and route.target_token is not None

@@ -103,3 +103,8 @@ def marian_for_gpu(marian_float32):
         return seqedge.quantize(marian_float32, folder, device=provider, precision=precision)
 
     return make
+
+
+@pytest.fixture(scope="session")
+def whisper_float32(tmp_path_factory):
+    return seqedge.export("openai/whisper-tiny", tmp_path_factory.mktemp("whisper") / "float32")

@@ -11,6 +11,7 @@ from typing import Any
 from seqedge.line_files import read_lines
 from seqedge.runtime.bundle import open_bundle
 from seqedge.runtime.errors import InputError
+from seqedge.runtime.model import check_resources
 from seqedge.runtime.routes import choose_route
 from seqedge.store import bundle_for
 from seqedge.translator import Translator
@@ -67,6 +68,7 @@ def evaluate(
     raw: bool = False,
     threads: int | None = None,
     batch_size: int | None = None,
+    device: str = "auto",
     offline: bool = False,
 ) -> Evaluation:
     """Translates the source file and scores it against the reference file, line by line."""
@@ -75,8 +77,9 @@ def evaluate(
     for file in (source_file, reference_file):
         if not Path(file).exists():
             raise InputError(f"There is no file {file}.")
+    check_resources(threads, batch_size, device)  # before a download, not after it
     names = [model] if against is None else [model, against]
-    bundles = [open_bundle(bundle_for(name, offline=offline)) for name in names]
+    bundles = [open_bundle(bundle_for(name, offline=offline, device=device)) for name in names]
     route = choose_route(bundles[0].manifest, source, target)
     choose_route(bundles[-1].manifest, route.source, route.target)
     sources, references = _pairs(Path(source_file), route.source, Path(reference_file), route.target)
@@ -85,7 +88,7 @@ def evaluate(
 
     outputs, scores = [], []
     for name, bundle in zip(names, bundles, strict=True):
-        translator = Translator(bundle.folder, threads=threads, batch_size=batch_size)
+        translator = Translator(bundle.folder, threads=threads, batch_size=batch_size, device=device)
         started = time.perf_counter()
         results = translator.translate(
             sources, source=source or route.source, target=target or route.target, beam=beam, raw=raw

@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 import seqedge
+from seqedge.cli import options
 from seqedge.cli.tables import megabytes, print_table
 
 
@@ -28,6 +29,7 @@ def evaluate(
     raw: Annotated[bool, typer.Option("--raw", help="Score the bare model.")] = False,
     threads: Annotated[int | None, typer.Option(help="The cores to use. [default: all]")] = None,
     batch_size: Annotated[int | None, typer.Option(help="The most sentences on a core at once.")] = None,
+    device: options.Device = "auto",
     offline: Annotated[bool, typer.Option("--offline", help="Download nothing.")] = False,
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
 ) -> None:
@@ -48,6 +50,7 @@ def evaluate(
         raw=raw,
         threads=threads,
         batch_size=batch_size,
+        device=device,
         offline=offline,
     )
     if as_json:

@@ -1,10 +1,12 @@
 import gpu_doubles
 import onnx
 import pytest
+import tiny_encoders
 from gpu_operators import SUPPORTED
 from onnx import TensorProto, helper, numpy_helper
 
-from seqedge.runtime.bundle import open_bundle
+import seqedge
+from seqedge.runtime.bundle import open_any_bundle
 
 
 def faults(file, provider):
@@ -54,7 +56,7 @@ def breaks_a_rule(node, constants, values):
 
 
 def bundle_faults(folder, provider):
-    files = open_bundle(folder).manifest.graphs[provider].names
+    files = open_any_bundle(folder).manifest.graphs[provider].names
     return {fault for name in files for fault in faults(folder / name, provider)}
 
 
@@ -68,6 +70,25 @@ def test_every_node_of_an_export_is_supported(family_bundles, family, provider):
 @pytest.mark.parametrize("precision", ["float16", "int8", "int4"])
 def test_every_node_of_a_quantized_bundle_is_supported(marian_for_gpu, precision, provider):
     assert bundle_faults(marian_for_gpu(provider, precision), provider) == set()
+
+
+@pytest.mark.parametrize("provider", SUPPORTED)
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda folder: tiny_encoders.text_encoder(folder, "Bert", "ForSequenceClassification"),
+        lambda folder: tiny_encoders.text_encoder(folder, "Albert", "ForMaskedLM"),
+        lambda folder: tiny_encoders.image_to_text(folder, "gpt2"),
+    ],
+)
+def test_every_node_of_an_encoder_or_a_picture_model_is_supported(tmp_path, make, provider):
+    bundle = seqedge.export(make(tmp_path / "model"), tmp_path / "bundle", check=False)
+    assert bundle_faults(bundle, provider) == set()
+
+
+@pytest.mark.parametrize("provider", SUPPORTED)
+def test_every_node_of_whisper_is_supported(whisper_float32, provider):
+    assert bundle_faults(whisper_float32, provider) == set()
 
 
 def test_the_check_finds_what_tensorrt_lacks(marian_for_gpu):
