@@ -10,7 +10,7 @@ from seqedge.exporters.graphs.layers import Layers, cache_codes, cache_scales
 from seqedge.exporters.graphs.products import product
 from seqedge.exporters.weights import Directory
 from seqedge.runtime import tensors
-from seqedge.runtime.spec import ModelSpec, encoder_of
+from seqedge.runtime.spec import ModelSpec, SpeechFront, encoder_of, front_of
 
 
 def fused_attention(layers: Layers, source: EmbeddedSource) -> Callable[[str], str]:
@@ -25,8 +25,12 @@ def fused_attention(layers: Layers, source: EmbeddedSource) -> Callable[[str], s
     def attend(fused: str) -> str:
         by_sentence = _by_sentence(graph, source, fused, 3 * stack.attention_width)
         parts = graph.ops("Split", 3, by_sentence, axis=2, num_outputs=3)
-        heads = {"q_num_heads": stack.heads, "kv_num_heads": stack.heads}
-        mixed = graph.op("Attention", *parts, *bias, scale=layers.attention_scale, **heads)
+        if isinstance(front_of(layers.spec), SpeechFront):
+            # It works in blocks that stay in the cache, which pays from about a thousand positions on.
+            kind, heads = "com.microsoft.MultiHeadAttention", {"num_heads": stack.heads}
+        else:
+            kind, heads = "Attention", {"q_num_heads": stack.heads, "kv_num_heads": stack.heads}
+        mixed = graph.op(kind, *parts, *bias, scale=layers.attention_scale, **heads)
         return graph.reshape(mixed, -1, stack.attention_width)
 
     return attend

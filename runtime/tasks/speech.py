@@ -1,6 +1,7 @@
 """Speech to text, for a recording of any length."""
 
 import logging
+import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -26,7 +27,9 @@ from seqedge.runtime.variants import closest_name
 _CLIPS_AT_ONCE = 4
 _RESERVE = 16  # a fixed number, as the count of candidates must not follow the batch
 _SURE_OF_LANGUAGE = 0.8
-_LIKELY_SILENT, _UNSURE_OF_WORDS = 0.6, -1.0  # Whisper's own thresholds
+# No speech: the silence token's probability is above the first of a pair, and the words' mean log-probability
+# below the second. The first pair is Whisper's own. Beeps and music lie near its edge, with far worse words.
+_NO_SPEECH = (0.6, -1.0), (0.3, -1.5)
 # Lengths are in frames, which are hundredths of a second.
 _FRAMES_PER_TIME = 2
 _FRAMES_PER_TOKEN = 4  # faster than anyone speaks, in any script
@@ -123,8 +126,8 @@ class _Listener:
     def _judge(self, clip: Clip, search: SpeechSearch) -> Iterator[Utterance]:
         result = search.result
         assert result is not None
-        is_unsure = result.reached_limit or result.log_probability / len(result.tokens) < _UNSURE_OF_WORDS
-        if search.silence_probability > _LIKELY_SILENT and is_unsure:
+        confidence = -math.inf if result.reached_limit else result.log_probability / len(result.tokens)
+        if any(search.silence_probability > silent and confidence < unsure for silent, unsure in _NO_SPEECH):
             return
         if result.reached_limit:  # a loop, or more words than the decoder has room for
             if len(clip) >= _SHORTEST_HALVED:
