@@ -73,6 +73,6 @@ def use_model(monkeypatch, model: FakeModel, bundle) -> None:
             return model
 
     monkeypatch.setattr("seqedge.runtime.model.Model", Loaded)
-    monkeypatch.setattr("seqedge.store.bundle_for", lambda model, offline: bundle)
+    monkeypatch.setattr("seqedge.store.bundle_for", lambda model, **options: bundle)
     monkeypatch.setattr("seqedge.choice.pair_of", lambda source, target: (source, target))
-    monkeypatch.setattr("seqedge.choice.choose_bundles", lambda pair, offline: [bundle])
+    monkeypatch.setattr("seqedge.choice.choose_bundles", lambda pair, offline, gpu: [bundle])
