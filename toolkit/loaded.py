@@ -1,5 +1,6 @@
 """The models behind one `Translator`: the one that was named, or those chosen for each pair."""
 
+import logging
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -55,7 +56,12 @@ class LoadedModels:
             self._named = store.bundle_for(
                 model if isinstance(model, str) else Path(model), offline=offline, device=device
             )
-            self._load(self._named)
+            manifest = self._load(self._named).manifest
+            if manifest.task_names[0] == "summarize" and prefix is None:
+                logging.getLogger("seqedge").warning(
+                    "By its config, %s writes summaries. `seqedge run` is the command for that.",
+                    manifest.origin.name,
+                )
 
     def legs(self, source: str | None, target: str | None) -> list[Leg]:
         if self._named:

@@ -59,9 +59,8 @@ class Runner:
     ) -> None:
         check_resources(threads, batch_size, device)  # before a download, not after it
         self._prefix = None if prefix is None else checked_text(prefix)
-        bundle = open_any_bundle(
-            store.bundle_for(model if isinstance(model, str) else Path(model), offline=offline, device=device)
-        )
+        name = model if isinstance(model, str) else Path(model)
+        bundle = open_any_bundle(store.bundle_for(name, offline=offline, device=device, any_task=True))
         self._manifest = bundle.manifest
         if isinstance(bundle, Bundle):
             self._model: Model | EncoderModel = Model(

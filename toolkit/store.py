@@ -22,15 +22,20 @@ _MODEL_SUFFIXES = (".json", ".safetensors", ".bin", ".model", ".spm", ".onnx", "
 _log = logging.getLogger("seqedge")
 
 
-def bundle_for(model: str | os.PathLike[str], *, offline: bool = False, device: str = "cpu") -> Path:
-    """A bundle is returned as it is. A checkpoint is exported and quantized for the device, once."""
+def bundle_for(
+    model: str | os.PathLike[str], *, offline: bool = False, device: str = "cpu", any_task: bool = False
+) -> Path:
+    """A bundle is returned as it is. A checkpoint is exported and quantized for the device, once.
+
+    Without `any_task`, a checkpoint that can't translate is refused before its weights are downloaded.
+    """
     if model == "":
         raise UsageError("The model's name is empty.")
     folder = Path(model).expanduser()
     if folder.is_dir() and not (folder / "config.json").exists():
         return folder
     try:
-        return first_available(device, lambda gpu: _cached_bundle(model, folder, offline, gpu))
+        return first_available(device, lambda gpu: _cached_bundle(model, folder, offline, gpu, any_task))
     except ModuleNotFoundError as error:
         raise BundleError(
             f"{model} is not a bundle's folder, and exporting a model needs {error.name}, "
@@ -47,11 +52,13 @@ def first_available(device: str, find: Callable[[bool], T]) -> T:
     return find(chosen not in (None, CPU))
 
 
-def _cached_bundle(model: str | os.PathLike[str], folder: Path, offline: bool, gpu: bool) -> Path:
+def _cached_bundle(
+    model: str | os.PathLike[str], folder: Path, offline: bool, gpu: bool, any_task: bool
+) -> Path:
     cached = cache_folder() / (("gpu--" if gpu else "") + _entry_name(model, folder))
     if not is_bundle(cached):
         try:
-            _build(model, cached, offline, gpu)
+            _build(model, cached, offline, gpu, any_task)
         except OSError as error:
             raise BundleError(
                 f"Can't write to the cache {cached.parent}: {error.strerror or error}. "
@@ -72,16 +79,16 @@ def _entry_name(model: str | os.PathLike[str], folder: Path) -> str:
     return f"{readable}-{hashlib.sha256(json.dumps(identity).encode()).hexdigest()[:12]}"
 
 
-def _build(model: str | os.PathLike[str], cached: Path, offline: bool, gpu: bool) -> None:
+def _build(model: str | os.PathLike[str], cached: Path, offline: bool, gpu: bool, any_task: bool) -> None:
     from filelock import FileLock
 
     from seqedge.exporters.checkpoint.hub import locate
     from seqedge.exporters.export import export_checkpoint
-    from seqedge.exporters.families import family_of
+    from seqedge.exporters.families import family_of, translating_family_of
     from seqedge.exporters.quantization.quantize import quantize_bundle
     from seqedge.exporters.staging import scratch_folder
 
-    checkpoint = locate(model, offline, vet=family_of)
+    checkpoint = locate(model, offline, vet=family_of if any_task else translating_family_of)
     cached.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(cached.with_name(f"{cached.name}.lock")):
         if is_bundle(cached):  # another process made it meanwhile

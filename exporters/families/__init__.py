@@ -21,7 +21,7 @@ from seqedge.exporters.families import (
     whisper,
 )
 from seqedge.exporters.families.description import Description
-from seqedge.runtime.errors import CheckpointError
+from seqedge.runtime.errors import CheckpointError, TaskError
 
 TEXT_TO_TEXT: dict[str, Callable[[Checkpoint], Description]] = {
     "bart": bart.describe,
@@ -64,6 +64,11 @@ def family_of(checkpoint: Checkpoint) -> str:
             f"{checkpoint.name} has the unsupported architecture {name!r}, which is not an encoder-decoder "
             f"or a known encoder. Supported: {', '.join(sorted(FAMILIES))}."
         )
+    if checkpoint.architecture.endswith(("Classification", "QuestionAnswering")):
+        raise CheckpointError(
+            f"{checkpoint.name} has the unsupported architecture {checkpoint.architecture!r}. "
+            "Such heads are supported on BERT and its relatives, not on an encoder-decoder."
+        )
     if _OTHER_MEDIA.intersection(config.values) or family.startswith(("speech", "vision")):
         raise CheckpointError(
             f"{checkpoint.name} has the unsupported architecture {family!r}, which doesn't read text."
@@ -72,6 +77,15 @@ def family_of(checkpoint: Checkpoint) -> str:
         raise NeedsGraphsError(
             f"{checkpoint.name} has the architecture {family!r}, which has no builder here. "
             "With seqedge's [optimum] extra installed, Optimum exports it if it can."
+        )
+    return family
+
+
+def translating_family_of(checkpoint: Checkpoint) -> str:
+    family = family_of(checkpoint)
+    if family in FAMILIES and family not in TEXT_TO_TEXT:
+        raise TaskError(
+            f"{checkpoint.name} is a {family} model, which doesn't translate. Use `seqedge run` with it."
         )
     return family
 

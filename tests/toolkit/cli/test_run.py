@@ -120,6 +120,9 @@ def test_a_text_past_the_limit_is_refused(run, tmp_path):
 
 
 def test_translate_points_to_run_and_run_translates(command, models, marian_float32):
-    assert "Use `seqedge run`" in command("translate", "-m", models["embed"], "--to", "de", "cat")[2]
+    for model in (models["embed"], models["embed"].with_name("e")):  # a bundle, and its checkpoint
+        status, _, error = command("translate", "-m", model, "--to", "de", "cat")
+        assert (status, len(error.splitlines())) == (1, 1)
+        assert "Use `seqedge run`" in error
     ran, translated = (command(name, "-m", marian_float32, "red cat")[1] for name in ("run", "translate"))
     assert ran == translated != ""
