@@ -86,6 +86,13 @@ def _decode(stream: BinaryIO, name: str, rate: int) -> Iterator[Floats]:
                 )
 
 
+def _mono(channels: Floats) -> Floats:
+    """The mean, unless the channels cancel, as they do when one is wired the wrong way round."""
+    mean, levels = channels.mean(axis=1), channels.std(axis=0)
+    cancels = mean.std() * len(levels) < 0.1 * levels.max()
+    return np.asarray(channels[:, levels.argmax()] if cancels else mean)
+
+
 def _form(frame: av.AudioFrame) -> tuple[int, str, str]:
     return frame.sample_rate, frame.layout.name, frame.format.name
 
@@ -95,7 +102,7 @@ def _resampled(frames: Iterator[av.AudioFrame], rate: int) -> Iterator[Floats]:
 
     def mixed(frame: av.AudioFrame | None) -> Iterator[Floats]:
         for part in resampler.resample(frame):
-            yield part.to_ndarray().reshape(part.samples, -1).mean(axis=1, dtype=np.float32)
+            yield _mono(part.to_ndarray().reshape(part.samples, -1).astype(np.float32, copy=False))
 
     for frame in frames:
         yield from mixed(frame)

@@ -167,6 +167,9 @@ class _Listener:
                 start, words = time, []
         if words:
             segments.append(_Segment(start, frames, tuple(words)))
+        elif segments and (last := segments[-1]).stop - last.start < _FRAMES_PER_TOKEN * len(last.words):
+            # A model that was fine-tuned without times has forgotten them, and would say the rest twice.
+            segments[-1] = _Segment(last.start, frames, last.words)
         # What the model times past the clip's end was made up from the padding.
         return [segment for segment in segments if segment.start < frames], times % 2 == 1
 

@@ -3,9 +3,14 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import accumulate, groupby
+
+import regex
 
 from seqedge.runtime.tokenization.pipeline import PipelineTokenizer
+
+_LETTER = r"[\w--[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]]"
+_INSIDE_WORD = regex.compile(rf"(?V1)(?<={_LETTER}){_LETTER}")
 
 
 @dataclass(frozen=True)
@@ -66,6 +71,8 @@ class Framed:
 class TextReader:
     def __init__(self, tokenizer: PipelineTokenizer, window: int) -> None:
         self.tokenizer, self.window = tokenizer, window
+        # SentencePiece's words would hold their punctuation, and a whole sentence of Chinese.
+        self._splits_at_spaces_only = len(set(tokenizer.encoding("a,a", framed=False).word_ids)) == 1
         # The special tokens around one text and around two, each with its segment. None stands for a text.
         self._frames: dict[int, list[tuple[int | None, int]]] = {}
         for texts in (("a",), ("a", "a")):
@@ -78,7 +85,10 @@ class TextReader:
 
     def split(self, text: str) -> Tokenized:
         encoding = self.tokenizer.encoding(text, framed=False)
-        return Tokenized(text, encoding.ids, encoding.offsets, encoding.word_ids)
+        offsets, words = encoding.offsets, encoding.word_ids
+        if self._splits_at_spaces_only:
+            words = list(accumulate(not _INSIDE_WORD.match(text, start) for start, _ in offsets))
+        return Tokenized(text, encoding.ids, offsets, words)
 
     def room(self, texts: int) -> int:
         """The tokens that one text, or two together, may have."""

@@ -10,6 +10,7 @@ from seqedge.runtime.decoding import Decoding
 from seqedge.runtime.errors import UsageError
 from seqedge.runtime.manifest import Route, Writing
 from seqedge.runtime.model import Model
+from seqedge.runtime.progress import progress_bar
 from seqedge.runtime.prompts import Prompt, prompt_for
 from seqedge.runtime.search.planning import search_job
 from seqedge.runtime.search.roles import Hypothesis
@@ -66,7 +67,9 @@ def _search(
 ) -> list[Hypothesis]:
     manifest = model.manifest
     prompts = [Prompt(source, task.generation or manifest.generation) for source in sources]
-    return model.engine.run(search_job(manifest.spec, prompts, options, (), manifest.precision != "float32"))
+    job = search_job(manifest.spec, prompts, options, (), manifest.precision != "float32")
+    with progress_bar("Writing", len(prompts), "texts") as advance:
+        return model.engine.run(job, advance)
 
 
 def _written(model: Model, results: Sequence[Hypothesis]) -> Written:

@@ -52,6 +52,11 @@ def test_any_format_rate_and_channel_count_gives_the_same_sound(
     assert not caplog.records
 
 
+def test_channels_in_opposite_phase_do_not_cancel(tmp_path):
+    file = write_audio(tmp_path / "clip.wav", tone(1) * [[1], [-1]], RATE, layout="stereo")
+    np.testing.assert_allclose(np.abs(samples_of(file)), np.abs(tone(1)), atol=1e-4)
+
+
 def test_what_the_lower_rate_cannot_hold_is_filtered_out(tmp_path):
     assert samples_of(write_audio(tmp_path / "high.wav", tone(1, 48_000, 12_000), 48_000)).std() < 0.005
 

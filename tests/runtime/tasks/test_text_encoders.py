@@ -117,9 +117,10 @@ def test_entities_are_grouped_as_the_pipeline_groups_them(build, family):
         assert [e.text for e in ours] == [text[e.start : e.end] for e in ours]
 
 
-def test_every_word_of_a_long_text_gets_a_label(build):
-    runner, *_ = build("Roberta", "ForTokenClassification", id2label={0: "B-A", 1: "B-B"})
-    assert [entity.text for entity in runner.entities(LONG)[0]] == LONG.split()
+@pytest.mark.parametrize("family", ["Roberta", "Albert"])
+def test_every_word_of_a_long_text_gets_a_label(build, family):
+    runner, *_ = build(family, "ForTokenClassification", id2label={0: "B-A", 1: "B-B"})
+    assert [entity.text for entity in runner.entities(f"{LONG},")[0]] == [*LONG.split(), ","]
 
 
 @pytest.mark.parametrize("family", ["Bert", "DistilBert"])
