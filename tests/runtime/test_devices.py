@@ -114,3 +114,9 @@ def test_doctor_finds_both_packages_and_prints_the_fix(tmp_path, broken):
     done = seqedge_command("doctor", env={"PYTHONPATH": str(tmp_path)})
     assert (done.returncode, done.stderr) == (1, "")
     assert "both installed" in done.stdout and installation.GPU_INSTALL in done.stdout
+
+
+def test_half_an_onnx_runtime_is_named_as_the_cause(marian_float32, tmp_path):
+    (tmp_path / "onnxruntime.py").touch()  # what is left when one of its two packages is removed
+    done = seqedge_command("translate", "-m", marian_float32, "red cat", env={"PYTHONPATH": str(tmp_path)})
+    assert_short_error(done, "seqedge doctor")

@@ -79,5 +79,10 @@ def _message(error: Exception) -> str:
         return f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror or error}."
     if isinstance(error, MemoryError):
         return "Out of memory. Try a smaller --batch-size or fewer --threads."
+    module = (
+        error.name if isinstance(error, ImportError) else getattr(getattr(error, "obj", None), "__name__", "")
+    )
+    if str(module).partition(".")[0] == "onnxruntime":
+        return "ONNX Runtime's installation is incomplete. `seqedge doctor` prints the fix."
     first_line = str(error).strip().partition("\n")[0]
     return f"{type(error).__name__}: {first_line}\nThis was unexpected; --verbose shows where it happened."
