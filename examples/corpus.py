@@ -10,6 +10,7 @@ from tokenizers import Tokenizer, decoders, models, normalizers, pre_tokenizers,
 from torch.nn.utils.rnn import pad_sequence
 
 from seqedge.line_files import read_lines
+from seqedge.modules import Vocabulary
 from seqedge.runtime.errors import InputError
 
 SPECIAL = ["<pad>", "<s>", "</s>", "<unk>", "<mask>"]
@@ -28,35 +29,38 @@ def read_pairs(source: Path, target: Path, encoding: str | None) -> list[tuple[s
             f"{source} has {len(sources)} lines and {target} has {len(targets)}. "
             "Each line must stand opposite its translation."
         )
-    pairs = [(" ".join(a.split()), " ".join(b.split())) for a, b in zip(sources, targets, strict=True)]
-    return [pair for pair in pairs if all(pair)]
+    return [(" ".join(a.split()), " ".join(b.split())) for a, b in zip(sources, targets, strict=True)]
 
 
 def train_tokenizer(lines: list[str]) -> Tokenizer:
-    """Whole words if there are few, and else pieces of words."""
+    """Whole words if they are few and recur, else pieces of words, and with little text just letters."""
     tokenizer = Tokenizer(models.BPE(unk_token=SPECIAL[UNKNOWN]))
-    tokenizer.normalizer = normalizers.NFC()
-    splitter = pre_tokenizers.Sequence([pre_tokenizers.Metaspace(), pre_tokenizers.Punctuation()])
-    tokenizer.pre_tokenizer, tokenizer.decoder = splitter, decoders.Metaspace()
+    tokenizer.normalizer, tokenizer.decoder = normalizers.NFC(), decoders.Metaspace()
+    tokenizer.pre_tokenizer = spaces = pre_tokenizers.Metaspace()
     plain = map(tokenizer.normalizer.normalize_str, lines)
-    words = Counter(word for line in plain for word, _ in splitter.pre_tokenize_str(line))
-    if len(words) <= LARGEST_VOCABULARY:
+    words = Counter(word for line in plain for word, _ in spaces.pre_tokenize_str(line))
+    if len(words) <= min(LARGEST_VOCABULARY, words.total() / 4):
         # The letters are there to spell a word that training never saw.
         tokens = [*SPECIAL, *(word for word, _ in words.most_common()), *sorted(set().union(*words))]
         ids = {token: index for index, token in enumerate(dict.fromkeys(tokens))}
         tokenizer.model = models.BPE(ids, [], unk_token=SPECIAL[UNKNOWN], ignore_merges=True)
     else:
-        trainer = trainers.BpeTrainer(
-            vocab_size=LARGEST_VOCABULARY, special_tokens=SPECIAL, show_progress=False
-        )
+        size = min(LARGEST_VOCABULARY, words.total() // 64) if words.total() > 20_000 else 0
+        tokenizer.pre_tokenizer = pre_tokenizers.Sequence([spaces, pre_tokenizers.Punctuation()])
+        trainer = trainers.BpeTrainer(vocab_size=size, special_tokens=SPECIAL, show_progress=False)
         tokenizer.train_from_iterator(lines, trainer)
     return tokenizer
 
 
 def encode(source: Tokenizer, target: Tokenizer, pairs: list[tuple[str, str]]) -> list[Pair]:
-    """Both sides get the end token. Pairs that are too long are left out."""
+    """Both sides get the end token. A pair is left out if either is blank or too long."""
     encoded = [([*source.encode(a).ids, END], [*target.encode(b).ids, END]) for a, b in pairs]
-    return [pair for pair in encoded if max(map(len, pair)) <= LONGEST]
+    return [pair for pair in encoded if all(1 < len(side) <= LONGEST for side in pair)]
+
+
+def vocabularies(source: Tokenizer, target: Tokenizer) -> tuple[Vocabulary, Vocabulary]:
+    """The same, as the bundle is to do it."""
+    return Vocabulary(source, end=END, padding=PAD), Vocabulary(target, start=START, end=END, padding=PAD)
 
 
 def pad(rows: list[list[int]]) -> torch.Tensor:

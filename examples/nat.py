@@ -11,6 +11,7 @@ from seqedge.modules import Vocabulary, export_non_autoregressive
 
 State = tuple[Tensor, Tensor]  # the encoder's output, and where the source is padding
 
+ROUNDS = 3  # of predicting the least certain tokens again
 REACH = 32  # how much longer or shorter than its source a target can be
 
 
@@ -46,10 +47,10 @@ class Model(transformer.Model):
         # Each line has its own share masked. A third are masked whole, as they are in the first pass.
         hidden = real & (torch.rand(target.shape) < 0.25 + 1.1 * torch.rand(len(target), 1))
         logits = self.output(self.fill(target.masked_fill(hidden, MASK), state)[hidden])
-        words = nn.functional.cross_entropy(logits, target[hidden], label_smoothing=0.1)
-        return words + 0.2 * nn.functional.cross_entropy(lengths, real.sum(1))
+        words = nn.functional.cross_entropy(logits, target[hidden], label_smoothing=0.1, reduction="sum")
+        return words / max(len(logits), 1) + 0.2 * nn.functional.cross_entropy(lengths, real.sum(1))
 
     def export(self, bundle: Path, source: Vocabulary, target: Vocabulary) -> None:
         export_non_autoregressive(
-            self.encode, self.decode, bundle, source=source, target=target, mask=MASK, rounds=3
+            self.encode, self.decode, bundle, source=source, target=target, mask=MASK, rounds=ROUNDS
         )

@@ -14,7 +14,6 @@ import torch
 from tqdm import tqdm
 
 from seqedge.exporters.staging import staged
-from seqedge.modules import Vocabulary
 from seqedge.runtime.errors import InputError, SeqedgeError, UsageError
 
 
@@ -75,17 +74,13 @@ def run(options: argparse.Namespace) -> None:
         raise InputError(f"No line has text, of up to {corpus.LONGEST} tokens, in both files.")
     size = choose_size(source.get_vocab_size(), target.get_vocab_size(), pairs, options.steps)
     model = importlib.import_module(options.arch).Model(**asdict(size))
-    print(f"Training on {len(pairs):,} pairs: {size}", file=sys.stderr)
+    print(f"Training on {len(pairs):,} of {len(lines):,} pairs: {size}", file=sys.stderr)
     train(model, pairs, options.steps, rate=0.4 / size.width)
     print(f"Trained in {time.process_time():.0f} s of CPU time.", file=sys.stderr)
     if options.checkpoint:
         saved = {"arch": options.arch, "size": asdict(size), "tokenizers": [source.to_str(), target.to_str()]}
         torch.save(saved | {"weights": model.state_dict()}, options.checkpoint)
-    model.export(
-        options.output,
-        source=Vocabulary(source, end=corpus.END, padding=corpus.PAD),
-        target=Vocabulary(target, start=corpus.START, end=corpus.END, padding=corpus.PAD),
-    )
+    model.export(options.output, *corpus.vocabularies(source, target))
     print(f"Wrote {options.output}. Try: seqedge translate -m {options.output} --raw TEXT", file=sys.stderr)
 
 

@@ -49,15 +49,16 @@ def call(name: str, function: Callable[..., Any], tokens: torch.Tensor, *others:
 
 def checked_logits(logits: Any, leading: tuple[int, ...], expected: str) -> torch.Tensor:
     if not isinstance(logits, torch.Tensor) or logits.shape[:-1] != leading or not logits.is_floating_point():
-        shape = [*leading, "vocabulary"]
-        raise CheckpointError(f"{expected}, here {str(shape).replace(chr(39), '')}, not {described(logits)}.")
+        sizes = ", ".join(map(str, leading))
+        raise CheckpointError(f"{expected}, here [{sizes}, vocabulary], not {described(logits)}.")
     return logits
 
 
 def described(value: Any) -> str:
     if isinstance(value, torch.Tensor):
         return f"a tensor of shape {list(value.shape)}"
-    return f"a {type(value).__name__}" + (f" of {len(value)}" if isinstance(value, tuple | list) else "")
+    kind = type(value).__name__
+    return f"a {kind} of {len(value)}" if isinstance(value, tuple | list) else f"a value of type {kind}"
 
 
 def first_line(error: BaseException) -> str:

@@ -14,7 +14,7 @@ from torch import nn
 from seqedge.exporters.graphs import write_graphs
 from seqedge.exporters.modules.running import SHORTEST_LIMIT, check_count, described, evaluating
 from seqedge.exporters.modules.text_side import require_start_and_end, stepwise_settings, write_text_side
-from seqedge.exporters.modules.transformer_check import End, check_transformer
+from seqedge.exporters.modules.transformer_check import End, check_transformer, within_reach
 from seqedge.exporters.modules.transformer_layers import (
     Stack,
     alike,
@@ -64,15 +64,12 @@ def export_transformer(
     lexicons = read_vocabulary(source, "source"), read_vocabulary(target, "target")
     require_start_and_end(lexicons[1])
     with evaluating(model), staged(output) as stage:
+        tables, places, norms = map(_pair, (embeddings, positions, embedding_norm))
         encoder, decoder = (
-            _end(find_stack(model, side, norm), lexicon, table, places, max_length)
-            for side, lexicon, table, places, norm in zip(
-                ("encoder", "decoder"),
-                lexicons,
-                *map(_pair, (embeddings, positions, embedding_norm)),
-                strict=True,
-            )
+            _end(find_stack(model, side, norms[i]), lexicons[i], tables[i], places[i], max_length)
+            for i, side in enumerate(("encoder", "decoder"))
         )
+        encoder, decoder = within_reach(forward or model, encoder, decoder)
         last = _output_layer(output_layer, decoder)
         spec = _spec(encoder, decoder, last, float(embedding_scale))
         tensors = {

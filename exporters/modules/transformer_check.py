@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Callable
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -11,7 +11,7 @@ import numpy as np
 import torch
 
 from seqedge.exporters.modules.comparison import MismatchError, difference, shapes_to_check
-from seqedge.exporters.modules.running import call, checked_logits
+from seqedge.exporters.modules.running import call, checked_logits, longest_that_runs
 from seqedge.exporters.modules.transformer_layers import OTHER_ROUTE, Stack
 from seqedge.exporters.modules.vocabulary import Lexicon
 from seqedge.runtime.bundle import Bundle
@@ -39,6 +39,19 @@ class End:
         x = self.table[tokens] * scale + self.positions[: tokens.shape[1]]
         x = x if self.stack.embedding_norm is None else self.stack.embedding_norm(x)
         return x if self.stack.module.layers[0].self_attn.batch_first else x.transpose(0, 1)
+
+
+def within_reach(forward: Callable[..., Any], encoder: End, decoder: End) -> tuple[End, End]:
+    """With only the positions at which the user's model runs, as no others can be checked."""
+
+    def run(length: int, steps: int) -> None:
+        _logits(forward, encoder.lexicon.draw(1, length), decoder.lexicon.draw(1, steps))
+
+    sources = longest_that_runs(lambda length: run(length, 2), len(encoder.positions))
+    targets = longest_that_runs(lambda steps: run(2, steps), len(decoder.positions))
+    return replace(encoder, positions=encoder.positions[:sources]), replace(
+        decoder, positions=decoder.positions[:targets]
+    )
 
 
 def check_transformer(
@@ -84,13 +97,16 @@ def _run(
         for end in ends:
             hook = partial(keep, end.stack.side)
             hooks.enter_context(end.stack.module.register_forward_pre_hook(hook, with_kwargs=True))
-        try:
-            logits = call("The model", forward, source.clone(), written.clone())
-            expected = "The model must return logits of shape [batch, length, vocabulary]"
-            return checked_logits(logits, tuple(written.shape), expected), inputs
-        except CheckpointError as error:
-            advice = _FORWARD if source.shape[1] < 8 else "If it can't run that far, give a lower max_length."
-            raise CheckpointError(f"{error}\n{advice}") from error
+        return _logits(forward, source, written), inputs
+
+
+def _logits(forward: Callable[..., Any], source: torch.Tensor, written: torch.Tensor) -> torch.Tensor:
+    try:
+        logits = call("The model", forward, source.clone(), written.clone())
+        expected = "The model must return logits of shape [batch, length, vocabulary]"
+        return checked_logits(logits, tuple(written.shape), expected)
+    except CheckpointError as error:
+        raise CheckpointError(f"{error}\n{_FORWARD}") from error
 
 
 def _log_probabilities(

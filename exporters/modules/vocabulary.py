@@ -132,7 +132,7 @@ def _read(vocabulary: Vocabulary, role: str) -> tuple[SplitterKind, bytes, Side]
     if isinstance(tokenizer, SentencePieceProcessor):
         return _sentencepiece(tokenizer, role)
     if hasattr(tokenizer, "to_str"):
-        return _pipeline(tokenizer, role)
+        return _pipeline(tokenizer, vocabulary, role)
     raise UsageError(f"The {role}'s tokenizer must be {_FORMS}, not {type(tokenizer).__name__}.")
 
 
@@ -191,7 +191,7 @@ def _sentencepiece(model: SentencePieceProcessor, role: str) -> tuple[SplitterKi
     return "sentencepiece", definition.SerializeToString(), side
 
 
-def _pipeline(original: Any, role: str) -> tuple[SplitterKind, bytes, Side]:
+def _pipeline(original: Any, vocabulary: Vocabulary, role: str) -> tuple[SplitterKind, bytes, Side]:
     try:
         definition = json.loads(original.to_str())
     except Exception as error:  # the library raises nothing narrower
@@ -202,14 +202,8 @@ def _pipeline(original: Any, role: str) -> tuple[SplitterKind, bytes, Side]:
     model = definition["model"]
     if model["type"] == "BPE":
         model["dropout"] = None  # it cuts words at random, for training
+    unknown = _settle_unknown(model, vocabulary, role)
     tokenizer = Tokenizer.from_str(json.dumps(definition))
-    name = model.get("unk_token")
-    unknown = tokenizer.token_to_id(name) if name else model.get("unk_id")
-    if (unknown is None and (name or model["type"] == "Unigram")) or (name and name not in model["vocab"]):
-        raise UsageError(
-            f"The {role}'s tokenizer has no unknown token in its vocabulary, so it fails on any new word. "
-            "Give its model and its trainer one."
-        )
     special = tuple(token["id"] for token in definition["added_tokens"] if token["special"])
     sample = tokenizer.encode(" ".join(sorted(tokenizer.get_vocab())[-20:]))
     marked = list(zip(sample.ids, sample.sequence_ids, strict=True))
@@ -219,3 +213,17 @@ def _pipeline(original: Any, role: str) -> tuple[SplitterKind, bytes, Side]:
     )
     data = json.dumps(definition, ensure_ascii=False).encode()
     return "tokenizers", data, Side("tokenizers", special, unknown, before, after[::-1])
+
+
+def _settle_unknown(model: dict[str, Any], vocabulary: Vocabulary, role: str) -> int | None:
+    """A model without its unknown token raises an error at the first new word, so it is given one."""
+    unigram = model["type"] == "Unigram"
+    ids = {piece: token for token, (piece, _) in enumerate(model["vocab"])} if unigram else model["vocab"]
+    if not unigram and model["unk_token"] is None:  # BPE then leaves out what it lacks
+        return None
+    pieces = {token: piece for piece, token in ids.items()}
+    for given in (model["unk_id" if unigram else "unk_token"], vocabulary.unknown, vocabulary.padding):
+        if (token := ids.get(given, given)) in pieces:
+            model |= {"unk_id": int(token)} if unigram else {"unk_token": pieces[token]}
+            return int(token)
+    raise UsageError(f"The {role}'s tokenizer has no unknown token. Name one of its tokens as unknown.")

@@ -62,11 +62,16 @@ def test_each_architecture_learns_a_toy_task(arch, task, steps, train, tmp_path)
         assert sum(map(str.__eq__, guarded, targets[-100:])) >= 90
 
 
+def test_tokens_are_words_where_those_recur_and_letters_where_they_do_not(train):
+    train_tokenizer = importlib.import_module("corpus").train_tokenizer
+    assert train_tokenizer(["a_1 b-2"] * 9).encode("b-2 a_1").tokens == ["▁b-2", "▁a_1"]
+    assert train_tokenizer(list(map(str, range(999)))).encode("12").tokens == ["▁", "1", "2"]
+
+
 @pytest.mark.parametrize(
     ("source", "target", "options", "cause"),
     [
         ("a\nb\n", "a\n", [], "has 2 lines and .* has 1"),
-        ("\na", "b\n \t\n", [], "has 2 lines"),
         ("", "", [], "No line has text"),
         ("a", "b", ["--steps", 0], "at least 1"),
         ("a", "b", ["-o", ROOT], "not empty"),

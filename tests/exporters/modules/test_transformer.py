@@ -33,9 +33,7 @@ def test_each_variant_writes_what_pytorch_does(options, tmp_path):
 
 def test_the_papers_positions_need_no_table_and_log_probabilities_serve_as_logits(tmp_path):
     model = Seq2Seq()
-    bundle = model.export(
-        tmp_path, positions="sinusoidal", max_length=LONGEST, forward=lambda *ids: model(*ids).log_softmax(-1)
-    )
+    bundle = model.export(tmp_path, positions="sinusoidal", forward=lambda *ids: model(*ids).log_softmax(-1))
     (score,) = seqedge.Translator(bundle).score("ba de", "ki ko")
     logits = model.eval()(ids_of("ba de"), ids_of("<s> ki ko")[:, :-1])
     expected = logits.log_softmax(-1)[0, range(3), ids_of("ki ko")[0]]
@@ -118,8 +116,7 @@ def test_a_look_alike_is_refused_by_name_and_leaves_nothing(change, cause, tmp_p
     ("changes", "cause"),
     [
         ({"embedding_scale": 2.0}, "differs is the encoder's input.*embedding_scale"),
-        ({"positions": (sinusoids(), None), "max_length": LONGEST}, "differs is the decoder's input"),
-        ({"positions": "sinusoidal"}, "lower max_length"),
+        ({"positions": (sinusoids(), None)}, "differs is the decoder's input"),
         ({"positions": nn.Dropout()}, "positions must be"),
         ({"embeddings": nn.Embedding(SIZE - 1, WIDTH)}, "has only 29 tokens"),
         ({"forward": lambda source, written: None}, r"must return logits(.|\n)*forward="),

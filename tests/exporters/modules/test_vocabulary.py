@@ -55,6 +55,14 @@ def test_a_sentencepiece_model_loses_its_paths_and_nothing_else(tmp_path):
     assert not any(bytes(tmp_path) in file.read_bytes() for file in (tmp_path / "bundle").iterdir())
 
 
+@pytest.mark.parametrize(
+    "model", [models.WordLevel({"<pad>": 0, "a": 1}), models.Unigram([("<pad>", 0.0), ("a", -1.0)])]
+)
+def test_a_tokenizer_that_would_fail_on_a_new_word_reads_it_as_unknown(model, tmp_path):
+    ours = in_a_bundle(tmp_path, Vocabulary(Tokenizer(model), padding="<pad>"))
+    assert (ours.encode("a"), ours.encode("z"), ours.can_spell("z")) == ([1], [0], False)
+
+
 def test_lists_of_words_and_of_characters(tmp_path):
     words = Vocabulary(WORDS, split="words", lowercase=True)
     letters = Vocabulary({"$": 0, "a": 1, " ": 2, "b": 7}, split="characters", end="$")
