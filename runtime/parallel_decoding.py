@@ -1,6 +1,6 @@
 """Non-autoregressive decoding: all tokens in one pass, then rounds that predict the least certain again."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -20,7 +20,7 @@ _HOPELESS = -7.0  # the log of a length's odds against the likeliest one
 
 def fill(job: Job, queue: SourceQueue, sessions: Sessions, limits: Limits, spec: ParallelSpec) -> Finished:
     """As `generate`. The beam is how many lengths are tried. Nothing is padded, on either side."""
-    while group := queue.take(limits.sentences):
+    for group in _groups(job, queue, limits):
         state: State = {tensors.SOURCE: np.array([job.sources[index] for index in group], np.int64)}
         state |= run_in_company(sessions.encoder, state)
         tried: dict[int, dict[int, float]] = {}  # length -> row -> the length's log-probability
@@ -35,6 +35,22 @@ def fill(job: Job, queue: SourceQueue, sessions: Sessions, limits: Limits, spec:
                 for row, output in zip(rows, written, strict=True):
                     found[row].append(replace(output, log_probability=output.log_probability + scores[row]))
         yield list(zip(group, map(_best, found), strict=True))
+
+
+def _groups(job: Job, queue: SourceQueue, limits: Limits) -> Iterator[list[int]]:
+    """Sources of one length. The queue's own groups are too small to be split again by output length."""
+    group: list[int] = []
+    while taken := queue.take(limits.sentences - len(group)):
+        length = len(job.sources[taken[0]])
+        if group and len(job.sources[group[0]]) != length:
+            yield group
+            group = []
+        group += taken
+        if len(group) == limits.sentences or len(group) * length >= limits.positions:
+            yield group
+            group = []
+    if group:
+        yield group
 
 
 def _lengths(state: State, row: int, spec: ParallelSpec, beam: int) -> list[tuple[int, float]]:
