@@ -1,7 +1,6 @@
 """Speech to text, for a recording of any length."""
 
 import logging
-import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -17,7 +16,7 @@ from seqedge.runtime.media.clips import Clip, spoken_parts, windows_of
 from seqedge.runtime.media.files import MediaFile
 from seqedge.runtime.media.mel import speech_source
 from seqedge.runtime.model import Model
-from seqedge.runtime.search.roles import Tokens
+from seqedge.runtime.search.roles import Hypothesis, Tokens
 from seqedge.runtime.search.speech import SpeechSearch
 from seqedge.runtime.spec import SpeechFront
 from seqedge.runtime.tasks.results import Transcript, Utterance
@@ -27,9 +26,7 @@ from seqedge.runtime.variants import closest_name
 _CLIPS_AT_ONCE = 4
 _RESERVE = 16  # a fixed number, as the count of candidates must not follow the batch
 _SURE_OF_LANGUAGE = 0.8
-# No speech: the silence token's probability is above the first of a pair, and the words' mean log-probability
-# below the second. The first pair is Whisper's own. Beeps and music lie near its edge, with far worse words.
-_NO_SPEECH = (0.6, -1.0), (0.3, -1.5)
+_LIKELY_SILENT, _UNSURE_OF_WORDS = 0.6, -1.0  # Whisper's own thresholds
 # Lengths are in frames, which are hundredths of a second.
 _FRAMES_PER_TIME = 2
 _FRAMES_PER_TOKEN = 4  # faster than anyone speaks, in any script
@@ -66,8 +63,10 @@ def transcribe(
     timestamps: bool,
     on_seconds: Callable[[int], object],
 ) -> Transcript:
-    """A recording that fits one window is written without times unless they are asked for, as that is
-    the model's plain use. A longer one always has them: they show what the model has passed over."""
+    """Times show what the model has passed over, so a recording of several windows always has them.
+
+    One that fits a window has them only if they are asked for, as that is the model's plain use.
+    """
     listener = _Listener(model, task, front, _choose_language(model, task, language), timestamps)
     samples = 0
 
@@ -126,8 +125,7 @@ class _Listener:
     def _judge(self, clip: Clip, search: SpeechSearch) -> Iterator[Utterance]:
         result = search.result
         assert result is not None
-        confidence = -math.inf if result.reached_limit else result.log_probability / len(result.tokens)
-        if any(search.silence_probability > silent and confidence < unsure for silent, unsure in _NO_SPEECH):
+        if _heard_nothing(search.silence_probability, result):
             return
         if result.reached_limit:  # a loop, or more words than the decoder has room for
             if len(clip) >= _SHORTEST_HALVED:
@@ -175,6 +173,14 @@ class _Listener:
 
     def _seconds(self, frames: int) -> float:
         return frames * self._front.hop / self._front.sampling_rate
+
+
+def _heard_nothing(silence_probability: float, result: Hypothesis) -> bool:
+    confidence = result.log_probability / len(result.tokens)
+    if silence_probability > _LIKELY_SILENT:
+        return result.reached_limit or confidence < _UNSURE_OF_WORDS
+    # Beeps and music may stay just below that threshold, with words that are far worse.
+    return silence_probability > _LIKELY_SILENT / 2 and confidence < 1.5 * _UNSURE_OF_WORDS
 
 
 def _choose_language(model: Model, task: Transcription, asked: str | None) -> Language | None:

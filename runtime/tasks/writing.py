@@ -50,16 +50,14 @@ def write_for_pictures(
 
 
 def _options(model: Model, task: Writing, beam: int | None, decoding: Decoding | None) -> SearchOptions:
-    if not isinstance(decoding, Decoding):
-        decoding = SearchOptions.of(None, decoding).decoding
+    if not isinstance(decoding, Decoding | None):
+        raise UsageError(f"decoding must be a seqedge.Decoding, not {type(decoding).__name__}.")
+    decoding = decoding or Decoding()
     if decoding.n_best or decoding.target_prefix:
         raise UsageError("n_best and target_prefix are for translation only.")
-    limit = decoding.max_length or min(
-        max(task.max_length, decoding.min_length or 0), model.manifest.spec.longest_sequence
-    )
-    return SearchOptions.of(
-        task.beam if beam is None and not decoding.samples else beam, replace(decoding, max_length=limit)
-    )
+    usual_limit = min(max(task.max_length, decoding.min_length or 0), model.manifest.spec.longest_sequence)
+    beam = task.beam if beam is None and not decoding.samples else beam
+    return SearchOptions.of(beam, replace(decoding, max_length=decoding.max_length or usual_limit))
 
 
 def _search(

@@ -29,7 +29,7 @@ def media_files(order: Order, task: str) -> list[tuple[str, MediaFile]]:
                 "Name one with -i."
             )
     if names := order.arguments or ([order.name] if order.input else []):
-        return [(name, name) for name in names]
+        return [(os.fsencode(name).decode(errors="replace"), name) for name in names]
     if sys.stdin.isatty():
         raise UsageError(f"This model takes a {MEDIA[task]}. Name its file with -i.")
     return [(order.name, sys.stdin.buffer)]

@@ -63,7 +63,8 @@ def _for_texts(runner: Runner, task: str, order: Order) -> Iterator[list[tuple[s
         for group in text_groups(order, task):
             for lines in windows(group, lambda line: len(line.text), lambda: _LINES_AT_ONCE):
                 filled = [line for line in lines if line.text.strip()]
-                results, is_empty = iter(_answers(runner, task, order, filled)), is_empty and not filled
+                results = iter(_answers(runner, task, order, filled) if filled else [])
+                is_empty = is_empty and not filled
                 yield [(line.text, next(results) if line.text.strip() else blank) for line in lines]
                 advance(len(lines))
     if is_empty:
@@ -88,15 +89,13 @@ def _answers(runner: Runner, task: str, order: Order, lines: Sequence[Line]) -> 
             return [
                 _Result({"embedding": list(map(float, vector))}, _row(" ".join(vector))) for vector in vectors
             ]
-    second: str | list[str] | None = order.pair
     if order.pairs:
-        pairs = [halves(line, order.name) for line in lines]
-        texts, second = [pair[0] for pair in pairs], [pair[1] for pair in pairs]
-    results = (
-        runner.next_sentence(texts, second)
-        if task == "next-sentence" and second is not None
-        else runner.classify(texts, second)
-    )
+        first, second = zip(*(halves(line, order.name) for line in lines), strict=True)
+        results = (runner.classify if task == "classify" else runner.next_sentence)(first, second)
+    elif task == "classify":
+        results = runner.classify(texts, order.pair)
+    else:
+        results = runner.next_sentence(texts, order.pair or "")
     return [_labelled(result, order) for result in results]
 
 
