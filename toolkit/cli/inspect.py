@@ -43,8 +43,9 @@ def inspect(
             ("Format", f"{report.format_version}, for ONNX Runtime {report.oldest_onnxruntime} or newer"),
         ]
     )
-    for graph in report.graphs:
-        print(f"\n{graph.file} ({graph.provider})")
+    for graph in {graph.file: graph for graph in report.graphs}.values():
+        providers = (other.provider for other in report.graphs if other.file == graph.file)
+        print(f"\n{graph.file} ({', '.join(providers)})")
         rows = [  # every layer's cache is alike, so one row stands for them all
             (
                 side,

@@ -8,7 +8,7 @@ import pytest
 import tiny_models
 import torch
 import transformers
-from running import raw_texts
+from running import raw_texts, seqedge_command
 
 from seqedge import Decoding, Translator
 from seqedge.exporters.parity import forced_logits
@@ -136,3 +136,15 @@ def test_an_overflow_is_an_error_and_not_a_text(marian_for_gpu, monkeypatch):
     )
     with pytest.raises(BundleError, match="overflow"):
         raw_texts(bundle, ["red cat"], device="cpu")
+
+
+@pytest.mark.parametrize(
+    ("provider", "precision"), [("cuda", "float16"), ("cuda", "int8"), ("tensorrt", "int4")]
+)
+def test_a_gpu_bundle_can_be_explained(marian_for_gpu, tmp_path, provider, precision):
+    page = tmp_path / "page.html"
+    done = seqedge_command(
+        "translate", "-m", marian_for_gpu(provider, precision), "--explain", page, "red cat"
+    )
+    assert (done.returncode, done.stdout) == (0, "blue dog\n"), done.stderr
+    assert "blue" in page.read_text("utf-8")
