@@ -8,7 +8,7 @@ import numpy as np
 from seqedge.exporters.graphs.graph import Graph
 from seqedge.exporters.graphs.products import product
 from seqedge.exporters.graphs.tables import look_up
-from seqedge.runtime.spec import Activation, BuiltSpec, ModelSpec, StackSpec
+from seqedge.runtime.spec import Activation, BuiltSpec, EncoderSpec, ModelSpec, StackSpec
 
 
 def cache_scales(graph: Graph, block: str) -> list[str]:
@@ -42,6 +42,11 @@ class Layers:
     @property
     def attention_scale(self) -> float:
         return self.stack.head_size**-0.5 if self.spec.scaled_attention else 1.0
+
+    @property
+    def _is_int8_text_encoder(self) -> bool:
+        is_text_encoder = isinstance(self.spec, EncoderSpec) and self.spec.front is None
+        return is_text_encoder and "encoder.0.feed_forward.out.int8" in self.graph.directory
 
     def embed(self, ids: str, positions: Callable[[], str]) -> str:
         return self.place(self.look_up(ids), positions)
@@ -118,6 +123,8 @@ class Layers:
         match self.activation:
             case "relu":
                 return self.graph.op("Relu", x)
+            case "gelu" if self._is_int8_text_encoder:  # faster, and it errs by far less than the rounding
+                return self.graph.op("com.microsoft.FastGelu", x)
             case "gelu":
                 return self.graph.op("Gelu", x)
             case "gelu_tanh":
