@@ -119,7 +119,8 @@ class Attempts:
     def _second_opinion(self, sentence: Sentence, first: Outcome, cuts: int) -> Step[Outcome]:
         """Look for better where the first output may be right, but often isn't."""
         text, language = sentence.text, self._model.source
-        if guards.seems_copied(text, first.text):
+        # A model that corrects, reorders or rewords text is right to keep its words.
+        if self._model.target not in (None, language) and guards.seems_copied(text, first.text):
             return (yield from self._least_copied(sentence, first, cuts))
         if guards.seems_repeated(text, first.text):
             other = yield from self.once(sentence, _FIRST, self._safe_search)

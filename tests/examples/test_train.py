@@ -57,9 +57,8 @@ def test_each_architecture_learns_a_toy_task(arch, task, steps, train, tmp_path)
     for model in (bundle, seqedge.quantize(bundle, tmp_path / "int8")):
         done = seqedge_command("translate", "-m", model, "--raw", input="\n".join(sources[-100:]))
         assert sum(map(str.__eq__, done.stdout.splitlines(), targets[-100:])) >= 95, done.stderr
-    if task == "respell":  # the default mode takes an output in the source's own words for a failure
-        guarded = [result.text for result in seqedge.Translator(model).translate(sources[-100:])]
-        assert sum(map(str.__eq__, guarded, targets[-100:])) >= 90
+    guarded = [result.text for result in seqedge.Translator(model).translate(sources[-100:])]
+    assert sum(map(str.__eq__, guarded, targets[-100:])) >= 90
 
 
 def test_tokens_are_words_where_those_recur_and_letters_where_they_do_not(train):
