@@ -109,13 +109,16 @@ class _Listener:
 
     def _hear(self, clips: Sequence[Clip], language: Language | None) -> list[SpeechSearch]:
         manifest = self._model.manifest
-        limits = (min(manifest.spec.longest_sequence, 32 + len(clip) // _FRAMES_PER_TOKEN) for clip in clips)
-        searches = [
-            SpeechSearch(manifest.generation, self._task, language, self.timed, limit) for limit in limits
-        ]
+        searches: dict[int, SpeechSearch] = {}
+
+        def search_for(index: int) -> SpeechSearch:
+            limit = min(manifest.spec.longest_sequence, 32 + len(clips[index]) // _FRAMES_PER_TOKEN)
+            searches[index] = SpeechSearch(manifest.generation, self._task, language, self.timed, limit)
+            return searches[index]
+
         sources = [speech_source(clip.samples, self._front) for clip in clips]
-        self._model.engine.run(Job(sources, searches.__getitem__, reserve=_RESERVE))
-        return searches
+        self._model.engine.run(Job(sources, search_for, reserve=_RESERVE))
+        return [searches[index] for index in range(len(clips))]
 
     def _again(self, clip: Clip, language: Language | None) -> Iterator[Utterance]:
         if clip.sound.any():

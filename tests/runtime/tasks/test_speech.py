@@ -27,8 +27,8 @@ def words(text):
 
 
 @pytest.fixture(scope="module")
-def bundle(tmp_path_factory):
-    return seqedge.export(TINY, tmp_path_factory.mktemp("whisper") / "float32")
+def bundle(whisper_float32):
+    return whisper_float32
 
 
 @pytest.fixture(scope="module")
@@ -127,3 +127,19 @@ def test_the_wrong_use_says_what_to_do(bundle, runner):
 @pytest.mark.parametrize("model", [TINY, "openai/whisper-base"])
 def test_int8_hears_the_same_words(model, clip):
     assert words(Runner(model).transcribe(clip("jfk.flac")).text) == JFK
+
+
+def test_the_gpu_graphs_hear_the_same_even_when_memory_runs_out(fake_gpu, bundle, clip):
+    def limit(opened, inputs):
+        if len(opened.runs) > 4 and inputs.get("tokens", [[1]])[0][0] > 1:
+            raise RuntimeError("CUDA failure 2: out of memory")
+
+    fake_gpu.before_run = limit
+    samples = np.concatenate(
+        [clip("jfk.flac"), np.zeros(20 * RATE, np.float32), clip("jfk.flac")[: 3 * RATE]]
+    )
+    ours, cpus = (
+        Runner(bundle, device=name).transcribe(samples, timestamps=True) for name in ("cuda", "cpu")
+    )
+    assert ours.segments == cpus.segments
+    assert len(fake_gpu.sessions("decoder")) == 2
