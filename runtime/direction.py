@@ -47,6 +47,11 @@ class Direction:
     def _overhead(self) -> int:
         return len(self.prompt("").source)
 
+    def check(self, options: SearchOptions) -> None:
+        """Refuses what the user asks for and this kind of model can't do."""
+        if parallel_of(self.model.manifest.spec):
+            options.decoding.refuse_stepwise_settings()
+
     def prompt(self, text: str) -> Prompt:
         return prompt_for(self.model.manifest, self.model.tokenizer, self.route, text)
 

@@ -13,7 +13,7 @@ from seqedge.runtime.bare import DEFAULT_BEAM, Generation, SearchOptions
 from seqedge.runtime.decoding import Decoding
 from seqedge.runtime.errors import BundleError, InputError, UsageError
 from seqedge.runtime.results import Alternative, MarkedTranslation, Segment, Translation
-from seqedge.runtime.spec import ModelSpec, parallel_of
+from seqedge.runtime.spec import ModelSpec
 from seqedge.runtime.text.flags import LENGTH_LIMIT
 
 if TYPE_CHECKING:
@@ -78,8 +78,7 @@ class Task:
         self.source: str | None = before.source if before else model.source
         self.target, self.meter = model.target, meter
         self._model, self._bundle, self._settings, self._before = model, bundle, settings, before
-        if parallel_of(model.model.manifest.spec):
-            settings.search.decoding.refuse_stepwise_settings()
+        model.check(settings.search)
         self._pipeline = None
         if not settings.raw:
             from seqedge.runtime.text.pipeline import Pipeline

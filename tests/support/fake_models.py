@@ -38,6 +38,9 @@ class FakeModel:
     def seen(self) -> list[str]:
         return [text for call in self.calls for text in call]
 
+    def check(self, options: SearchOptions) -> None:
+        pass
+
     def count_tokens(self, texts: Sequence[str]) -> list[int]:
         return [len(re.findall(r"[A-Za-z]{1,12}|\S", text)) for text in texts]
 
