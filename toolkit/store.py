@@ -11,10 +11,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
 
-from seqedge.runtime.bundle import is_bundle
+from seqedge.runtime.bundle import is_bundle, read_manifest
 from seqedge.runtime.cache_folder import cache_folder
 from seqedge.runtime.devices import CPU, CUDA, GPU_PROVIDERS, is_usable, parse_device
 from seqedge.runtime.errors import BundleError, UnavailableModelError, UsageError
+from seqedge.runtime.manifest import MANIFEST_FILE
 
 T = TypeVar("T")
 
@@ -56,6 +57,8 @@ def _cached_bundle(
     model: str | os.PathLike[str], folder: Path, offline: bool, gpu: bool, any_task: bool
 ) -> Path:
     cached = cache_folder() / (("gpu--" if gpu else "") + _entry_name(model, folder))
+    if any_task and is_bundle(cached) and read_manifest(cached / MANIFEST_FILE).format_version == 1:
+        cached = cached.with_name(f"tasks--{cached.name}")  # format 1 names no task but translation
     if not is_bundle(cached):
         try:
             _build(model, cached, offline, gpu, any_task)

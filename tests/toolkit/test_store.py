@@ -6,6 +6,7 @@ import pytest
 import tiny_models
 from running import SEQEDGE
 
+import seqedge
 from seqedge.runtime.errors import BundleError
 from seqedge.store import bundle_for
 
@@ -36,3 +37,13 @@ def test_on_the_small_install_a_mistyped_bundle_gets_a_clear_error(monkeypatch):
     monkeypatch.setitem(sys.modules, "platformdirs", None)
     with pytest.raises(BundleError, match=r"t5-itn8 is not a bundle's folder.*small install"):
         bundle_for("t5-itn8")
+
+
+def test_a_cached_bundle_of_format_1_still_translates_and_is_made_again_for_other_tasks(
+    marian_checkpoint, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("SEQEDGE_CACHE", str(tmp_path))
+    old = bundle_for(marian_checkpoint)
+    tiny_models.edit_json(old / "manifest.json", format_version=1)
+    assert seqedge.inspect(bundle_for(marian_checkpoint, any_task=True)).format_version == 2
+    assert bundle_for(marian_checkpoint) == old
