@@ -145,7 +145,7 @@ def main() -> None:
         "parts", nargs="*", default=["speech", "text"], help="speech, text, agreement, memory"
     )
     parser.add_argument("--threads", type=int, default=2)
-    parser.add_argument("--rounds", type=int, default=2)
+    parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--cpu-time", action="store_true", help="for a busy machine, with --threads 1")
     options = parser.parse_args()
     models, media, threads = Models(options.work), options.data / "media", options.threads
