@@ -3,6 +3,7 @@
 import math
 import os
 from collections.abc import Callable
+from dataclasses import replace
 from itertools import chain
 from numbers import Real
 from pathlib import Path
@@ -83,10 +84,10 @@ def export_transformer(
         weights = write_weights(
             stage.folder, chain(ends, stack_weights((encoder.stack, decoder.stack), spec))
         )
-        write_graphs(stage.folder, spec, weights.directory)
+        graphs = write_graphs(stage.folder, spec, weights.directory)
         generation = stepwise_settings(decoder.lexicon)
         origin = Origin(type(model).__name__, "torch.nn.Transformer")
-        manifest = write_text_side(stage.folder, origin, spec, *lexicons, generation)
+        manifest = replace(write_text_side(stage.folder, origin, spec, *lexicons, generation), graphs=graphs)
         check_transformer(Bundle(stage.folder, manifest), forward or model, encoder, decoder, spec)
         return stage.publish(manifest).folder
 

@@ -31,6 +31,13 @@ def test_each_variant_writes_what_pytorch_does(options, tmp_path):
     assert raw_texts(model.export(tmp_path), lines(6)) == pytorch_texts(model)
 
 
+@pytest.mark.parametrize("device", ["cuda", "tensorrt"])
+def test_the_bundle_runs_on_a_gpu(device, fake_gpu, tmp_path):
+    model = Seq2Seq()
+    assert raw_texts(model.export(tmp_path / "float32"), lines(6), device=device) == pytorch_texts(model)
+    assert {"encoder.gpu.onnx", "decoder.gpu.onnx"} <= {session.file for session in fake_gpu.opened}
+
+
 def test_the_papers_positions_need_no_table_and_log_probabilities_serve_as_logits(tmp_path):
     model = Seq2Seq()
     bundle = model.export(tmp_path, positions="sinusoidal", forward=lambda *ids: model(*ids).log_softmax(-1))
