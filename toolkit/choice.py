@@ -101,9 +101,9 @@ def _direct(pair: Pair, offline: bool, gpu: bool) -> CachedModel | str | None:
 
 
 def _has(manifest: AnyManifest, pair: Pair) -> bool:
+    """A model that doesn't name its languages accepts any, which is no reason to choose it."""
     if not isinstance(manifest, Manifest):
         return False
-    """A model that doesn't name its languages accepts any, which is no reason to choose it."""
 
     def accepts(source: str, target: str) -> bool:
         with suppress(LanguageError):

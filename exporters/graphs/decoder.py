@@ -130,10 +130,7 @@ def _attention_weights(layers: Layers, query: str, keys: str) -> str:
     """-> [source_rows, heads, beam, source_room]"""
     graph, stack = layers.graph, layers.stack
     first_keys, ends = tensors.cross_cache(0)[0], tensors.SOURCE_ENDS
-    padding = graph.op(
-        "Greater", layers.count_to(graph.length(first_keys, 2)), graph.reshape(ends, -1, 1, 1, 1)
-    )
-    mask = graph.op("Where", padding, graph.constant(-1e30), graph.constant(0.0))
+    mask = layers.padding_mask(layers.count_to(graph.length(first_keys, 2)), ends)
     by_beam = graph.op(
         "Concat", graph.op("Shape", ends), graph.ints(-1, stack.heads, stack.head_width), axis=0
     )

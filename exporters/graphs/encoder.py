@@ -15,12 +15,8 @@ from seqedge.runtime.spec import ModelSpec, SpeechFront, encoder_of, front_of
 
 def fused_attention(layers: Layers, source: EmbeddedSource) -> Callable[[str], str]:
     """Among the rows of each sentence, which has no padding."""
-    graph, stack, bias = layers.graph, layers.stack, []
-    if layers.spec.positions == "relative":
-        by_head = graph.op(
-            "Transpose", layers.relative_bias(source.positions, source.positions), perm=[2, 0, 1]
-        )
-        bias = [graph.op("Unsqueeze", by_head, graph.ints(0))]  # [1, heads, length, length]
+    graph, stack = layers.graph, layers.stack
+    bias = [layers.encoder_bias(source.positions)] if layers.spec.positions == "relative" else []
 
     def attend(fused: str) -> str:
         by_sentence = _by_sentence(graph, source, fused, 3 * stack.attention_width)

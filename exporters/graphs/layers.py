@@ -70,6 +70,19 @@ class Layers:
         rows = graph.op("Min", rows, graph.constant(2 * reach, np.int32))
         return graph.op("Gather", graph.weight(f"{self.side}.positions"), rows)
 
+    def encoder_bias(self, positions: str) -> str:
+        """Of all positions to each other. -> [1, heads, length, length]"""
+        by_head = self.graph.op("Transpose", self.relative_bias(positions, positions), perm=[2, 0, 1])
+        return self.graph.op("Unsqueeze", by_head, self.graph.ints(0))
+
+    def mask(self, hidden: str) -> str:
+        """What to add to attention scores, so that the hidden ones get no weight."""
+        return self.graph.op("Where", hidden, self.graph.constant(-1e30), self.graph.constant(0.0))
+
+    def padding_mask(self, positions: str, ends: str) -> str:
+        """-> [sentences, 1, 1, room]"""
+        return self.mask(self.graph.op("Greater", positions, self.graph.reshape(ends, -1, 1, 1, 1)))
+
     def count_to(self, stop: str) -> str:
         return self.graph.op(
             "Range", self.graph.constant(0, np.int32), stop, self.graph.constant(1, np.int32)

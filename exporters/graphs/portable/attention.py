@@ -44,15 +44,6 @@ class Attention:
         shape = graph.op("Concat", self.shape, graph.ints(stack.heads, stack.head_width), axis=0)
         return graph.op("Transpose", graph.op("Reshape", x, shape), perm=order)
 
-    def mask(self, hidden: str) -> str:
-        graph = self.layers.graph
-        return graph.op("Where", hidden, graph.constant(-1e30), graph.constant(0.0))
-
-    def padding_mask(self, positions: str, ends: str) -> str:
-        """-> [sentences, 1, 1, room]"""
-        graph = self.layers.graph
-        return self.mask(graph.op("Greater", positions, graph.reshape(ends, -1, 1, 1, 1)))
-
     def among(self, fused: str, bias: str) -> str:
         """Each sentence's rows attend to each other. -> [rows, attention_width]"""
         query, keys, values = self.split(fused, 3)

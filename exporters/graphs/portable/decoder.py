@@ -29,7 +29,7 @@ def build_decoder(spec: ModelSpec, directory: Directory) -> Graph:
     attention = Attention(layers, graph.op("Shape", tokens))
     first_entry = graph.op("Gather", entries, graph.constant(0, np.int64), axis=1)
     past_bias = _past_bias(attention, _next_lineage(layers, first_entry))
-    source_bias = attention.padding_mask(layers.count_to(graph.length(tensors.cross_cache(0)[0], 2)), ends)
+    source_bias = layers.padding_mask(layers.count_to(graph.length(tensors.cross_cache(0)[0], 2)), ends)
 
     x = layers.embed(graph.reshape(tokens, -1), lambda: graph.reshape(positions, -1))
     for layer in range(spec.decoder.layers):
@@ -66,7 +66,7 @@ def _past_bias(attention: Attention, lineage: str) -> str:
     """-> [sentences, heads or 1, beam, target_entries]"""
     layers, graph = attention.layers, attention.layers.graph
     unseen = graph.op("Less", lineage, graph.constant(0, np.int32))
-    bias = graph.op("Unsqueeze", attention.mask(unseen), graph.ints(1))
+    bias = graph.op("Unsqueeze", layers.mask(unseen), graph.ints(1))
     if layers.spec.positions != "relative":
         return bias
     by_row = graph.op("Flatten", lineage, axis=2)

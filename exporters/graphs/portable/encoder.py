@@ -20,14 +20,11 @@ def build_encoder(spec: ModelSpec, directory: Directory) -> Graph:
     source = embed_source(layers, "source_room")
     attention, bias = Attention(layers, source.shape), ""
     if front_of(spec) is None:  # recordings and pictures come in one size
-        bias = attention.padding_mask(
+        bias = layers.padding_mask(
             source.positions, graph.input(tensors.SOURCE_ENDS, np.int32, ["sentences"])
         )
     if layers.spec.positions == "relative":
-        by_head = graph.op(
-            "Transpose", layers.relative_bias(source.positions, source.positions), perm=[2, 0, 1]
-        )
-        bias = graph.op("Add", bias, graph.op("Unsqueeze", by_head, graph.ints(0)))
+        bias = graph.op("Add", bias, layers.encoder_bias(source.positions))
     encoded = layers.encode(source.rows, partial(attention.among, bias=bias))
     _add_cross_caches(Attention(Layers(graph, spec, "decoder"), attention.shape), encoded)
     return graph
