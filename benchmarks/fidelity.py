@@ -20,7 +20,7 @@ from workbench import (
     wmt14,
 )
 
-from seqedge.runtime.cores import usable_cores
+from seqedge.runtime.devices.cores import usable_cores
 from seqedge.runtime.tokenization import clean_up_spaces
 
 

@@ -3,7 +3,7 @@
 from workbench import PREFIXES, T5_SMALL, Models, argument_parser, engine_command, run_on_file, wmt14
 
 import seqedge
-from seqedge.runtime.cores import usable_cores
+from seqedge.runtime.devices.cores import usable_cores
 
 
 def main() -> None:

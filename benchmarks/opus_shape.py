@@ -13,7 +13,7 @@ VOCABULARY = 58101
 def piece_model() -> bytes:
     import sentencepiece
 
-    text = files("seqedge.exporters.quantization").joinpath("sentences/en.txt").read_text("utf-8")
+    text = files("seqedge.exporters.quantization.samples").joinpath("sentences/en.txt").read_text("utf-8")
     model_bytes = io.BytesIO()
     sentencepiece.SentencePieceTrainer.train(
         sentence_iterator=iter(text.splitlines()),

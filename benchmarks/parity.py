@@ -14,7 +14,7 @@ from workbench import (
 )
 
 from seqedge import Translator
-from seqedge.runtime.cores import usable_cores
+from seqedge.runtime.devices.cores import usable_cores
 
 
 def against_transformers(model: str, lines: list[str], arguments: Namespace) -> None:

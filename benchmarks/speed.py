@@ -27,8 +27,8 @@ from workbench import (
 )
 
 from seqedge import diagnose
-from seqedge.runtime.cores import usable_cores
-from seqedge.runtime.devices import CPU, obstacle, parse_device
+from seqedge.runtime.devices.cores import usable_cores
+from seqedge.runtime.devices.device import CPU, obstacle, parse_device
 
 OURS, PEER = "seqedge", "CTranslate2"
 

@@ -13,7 +13,7 @@ import corpus
 import torch
 from tqdm import tqdm
 
-from seqedge.exporters.staging import staged
+from seqedge.exporters.bundle.staging import staged
 from seqedge.runtime.errors import InputError, SeqedgeError, UsageError
 
 

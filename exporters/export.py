@@ -6,26 +6,26 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
+from seqedge.exporters.bundle.staging import refuse_occupied, scratch_folder, staged
+from seqedge.exporters.bundle.tasks import tasks_of
+from seqedge.exporters.bundle.weights import write_weights
 from seqedge.exporters.checkpoint.folder import Checkpoint
 from seqedge.exporters.checkpoint.generation import generation_settings
 from seqedge.exporters.checkpoint.hub import locate
 from seqedge.exporters.checkpoint.onnx_files import onnx_files
+from seqedge.exporters.checks.parity import check_parity, check_runs
+from seqedge.exporters.checks.pytorch import can_check
 from seqedge.exporters.families import FAMILIES, TEXT_TO_TEXT, family_of
 from seqedge.exporters.families.description import Weights
 from seqedge.exporters.graphs import write_graphs
-from seqedge.exporters.parity import check_parity, check_runs
-from seqedge.exporters.pytorch import can_check
-from seqedge.exporters.staging import refuse_occupied, scratch_folder, staged
-from seqedge.exporters.tasks import tasks_of
+from seqedge.exporters.tokenizers import vocabulary_of
+from seqedge.exporters.tokenizers.record import Vocabulary
 from seqedge.exporters.traced import optimum_export, optimum_graphs
-from seqedge.exporters.vocabulary import vocabulary_of
-from seqedge.exporters.vocabulary.record import Vocabulary
-from seqedge.exporters.weights import write_weights
-from seqedge.runtime.bundle import AnyBundle, Bundle, EncoderBundle, bundle_of
+from seqedge.runtime.bundle.folder import AnyBundle, Bundle, EncoderBundle, bundle_of
+from seqedge.runtime.bundle.manifest import AnyManifest, EncoderManifest, Manifest, Origin, Task
+from seqedge.runtime.bundle.spec import EncoderSpec, ModelSpec, Spec, TracedSpec, front_of
 from seqedge.runtime.errors import CheckpointError
-from seqedge.runtime.manifest import AnyManifest, EncoderManifest, Manifest, Origin, Task
 from seqedge.runtime.progress import progress_bar
-from seqedge.runtime.spec import EncoderSpec, ModelSpec, Spec, TracedSpec, front_of
 from seqedge.runtime.tokenization import open_tokenizer
 
 

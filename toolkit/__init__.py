@@ -4,16 +4,16 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from seqedge.cached import cached_models, remove_cached
-    from seqedge.captions import subtitles
     from seqedge.conversion import export, quantize
     from seqedge.diagnosis import diagnose
     from seqedge.documents import translate_file, translate_folder
     from seqedge.evaluation import evaluate
+    from seqedge.files.captions import subtitles
     from seqedge.inspection import inspect
+    from seqedge.models.listing import cached_models, remove_cached
     from seqedge.runner import Runner
-    from seqedge.runtime.decoding import Decoding
     from seqedge.runtime.errors import SeqedgeError
+    from seqedge.runtime.options import Decoding
     from seqedge.runtime.results import Score, Translation
     from seqedge.runtime.tasks.results import Answer, Classification, Entity, Filled, Transcript, Written
     from seqedge.translator import Translator
@@ -49,20 +49,20 @@ _MODULES = {
     **dict.fromkeys(
         ("Answer", "Classification", "Entity", "Filled", "Transcript", "Written"), "runtime.tasks.results"
     ),
-    "Decoding": "runtime.decoding",
+    "Decoding": "runtime.options",
     "Runner": "runner",
     "Score": "runtime.results",
     "SeqedgeError": "runtime.errors",
     "Translation": "runtime.results",
     "Translator": "translator",
-    "cached_models": "cached",
+    "cached_models": "models.listing",
     "diagnose": "diagnosis",
     "evaluate": "evaluation",
     "export": "conversion",
     "inspect": "inspection",
     "quantize": "conversion",
-    "remove_cached": "cached",
-    "subtitles": "captions",
+    "remove_cached": "models.listing",
+    "subtitles": "files.captions",
     "translate_file": "documents",
     "translate_folder": "documents",
 }

@@ -4,11 +4,11 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
-from seqedge.runtime.bundle import open_any_bundle
-from seqedge.runtime.devices import parse_device
+from seqedge.runtime.bundle.folder import open_any_bundle
+from seqedge.runtime.bundle.manifest import AnyManifest, Manifest
+from seqedge.runtime.bundle.spec import front_of
+from seqedge.runtime.devices.device import parse_device
 from seqedge.runtime.errors import BundleError, InputError, UsageError
-from seqedge.runtime.manifest import AnyManifest, Manifest
-from seqedge.runtime.spec import front_of
 
 
 def export(
@@ -54,7 +54,7 @@ def quantize(
 
 
 def _calibration_input(manifest: AnyManifest, given: str | os.PathLike[str] | Iterable[str]) -> list[str]:
-    from seqedge.line_files import read_lines
+    from seqedge.files.line_files import read_lines
 
     if not isinstance(given, str | os.PathLike):
         items = list(map(str, given))

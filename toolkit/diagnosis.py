@@ -4,10 +4,10 @@ import platform
 from dataclasses import dataclass
 from pathlib import Path
 
-from seqedge.runtime.cores import usable_cores
-from seqedge.runtime.devices import PROVIDERS, Device
-from seqedge.runtime.gpu.driver import find_driver, tensorrt_version
-from seqedge.runtime.gpu.installation import GPU_INSTALL, conflict, installed_packages
+from seqedge.runtime.devices.cores import usable_cores
+from seqedge.runtime.devices.device import PROVIDERS, Device
+from seqedge.runtime.devices.driver import find_driver, tensorrt_version
+from seqedge.runtime.devices.installation import GPU_INSTALL, conflict, installed_packages
 
 # Those that ONNX Runtime's integer and float kernels are chosen by, as NumPy names them.
 _FEATURES = (
@@ -70,7 +70,7 @@ def diagnose() -> Diagnosis:
 def _try_providers() -> tuple[str, dict[str, str | None]]:
     import onnxruntime as ort
 
-    from seqedge.runtime.gpu.availability import tried_obstacle
+    from seqedge.runtime.devices.availability import tried_obstacle
 
     build = f"{ort.__version__}, " + (f"for CUDA {ort.cuda_version}" if ort.cuda_version else "for the CPU")
     return build, {provider: tried_obstacle(Device(provider)) for provider in PROVIDERS}

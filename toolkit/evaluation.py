@@ -8,12 +8,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from seqedge.line_files import read_lines
-from seqedge.runtime.bundle import open_bundle
+from seqedge.files.line_files import read_lines
+from seqedge.models.cache import bundle_for
+from seqedge.runtime.bundle.folder import open_bundle
 from seqedge.runtime.errors import InputError
-from seqedge.runtime.model import check_resources
-from seqedge.runtime.routes import choose_route
-from seqedge.store import bundle_for
+from seqedge.runtime.languages.routes import choose_route
+from seqedge.runtime.models.seq2seq import check_resources
 from seqedge.translator import Translator
 
 _RESAMPLES = 1000

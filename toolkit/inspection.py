@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from seqedge.runtime.bundle import open_any_bundle
-from seqedge.runtime.manifest import AnyManifest, Language, Manifest, Origin, QuantizationLoss, Route
+from seqedge.runtime.bundle.folder import open_any_bundle
+from seqedge.runtime.bundle.manifest import AnyManifest, Language, Manifest, Origin, QuantizationLoss, Route
 
 if TYPE_CHECKING:
     import onnx

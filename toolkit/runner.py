@@ -10,20 +10,20 @@ from typing import TYPE_CHECKING, TypeVar, cast
 
 import numpy as np
 
-from seqedge import store
-from seqedge.runtime.bundle import Bundle, open_any_bundle
-from seqedge.runtime.decoding import Decoding
-from seqedge.runtime.encoder_model import EncoderModel
+from seqedge.models import cache
+from seqedge.runtime.bundle.folder import Bundle, open_any_bundle
+from seqedge.runtime.bundle.manifest import Embedding, Labelling, Transcription, Writing
+from seqedge.runtime.bundle.spec import ImageFront, SpeechFront, front_of
+from seqedge.runtime.bundle.tensors import Floats
 from seqedge.runtime.errors import BundleError, InputError, TaskError, UsageError
-from seqedge.runtime.manifest import Embedding, Labelling, Transcription, Writing
 from seqedge.runtime.media.files import MediaFile
-from seqedge.runtime.model import Model, check_resources
+from seqedge.runtime.models.encoder_model import EncoderModel
+from seqedge.runtime.models.seq2seq import Model, check_resources
+from seqedge.runtime.options import Decoding
 from seqedge.runtime.progress import progress_bar
-from seqedge.runtime.spec import ImageFront, SpeechFront, front_of
 from seqedge.runtime.tasks import answering, classifying, embedding, entities, masks, speech, writing
 from seqedge.runtime.tasks.results import Answer, Classification, Entity, Filled, Transcript, Written
-from seqedge.runtime.tensors import Floats
-from seqedge.task import checked_text, windows
+from seqedge.translation.call import checked_text, windows
 
 if TYPE_CHECKING:
     from seqedge.runtime.media.pictures import Picture
@@ -60,7 +60,7 @@ class Runner:
         check_resources(threads, batch_size, device)  # before a download, not after it
         self._prefix = None if prefix is None else checked_text(prefix)
         name = model if isinstance(model, str) else Path(model)
-        bundle = open_any_bundle(store.bundle_for(name, offline=offline, device=device, any_task=True))
+        bundle = open_any_bundle(cache.bundle_for(name, offline=offline, device=device, any_task=True))
         self._manifest = bundle.manifest
         if isinstance(bundle, Bundle):
             self._model: Model | EncoderModel = Model(

@@ -6,17 +6,17 @@ from functools import partial
 from os import PathLike
 from typing import TYPE_CHECKING, TypeAlias
 
-from seqedge.meter import LineMeter
-from seqedge.runtime.decoding import Decoding
 from seqedge.runtime.errors import InputError, SourceTooLongError, UsageError
+from seqedge.runtime.options import Decoding
 from seqedge.runtime.progress import progress_bar
 from seqedge.runtime.results import MarkedTranslation, Score, Segment, Translation
-from seqedge.runtime.text.wrapping import unwrap
-from seqedge.task import WINDOW_TEXTS, Task, TaskSettings, checked_search, checked_text, windows
+from seqedge.runtime.text.split.wrapping import unwrap
+from seqedge.translation.call import WINDOW_TEXTS, Task, TaskSettings, checked_search, checked_text, windows
+from seqedge.translation.meter import LineMeter
 
 if TYPE_CHECKING:
     from seqedge.explaining.records import Explanation
-    from seqedge.runtime.text.glossary import Glossary
+    from seqedge.runtime.text.protect.glossary import Glossary
 
 GlossaryLike: TypeAlias = "Glossary | Mapping[str, str | None] | str | PathLike[str] | None"
 
@@ -41,7 +41,7 @@ class Translator:
         offline: bool = False,
         prefix: str | None = None,
     ) -> None:
-        from seqedge.loaded import LoadedModels
+        from seqedge.translation.loaded import LoadedModels
 
         self._prefix = prefix
         self._models = LoadedModels(
@@ -147,7 +147,7 @@ class Translator:
         decoding: Decoding | None = None,
     ) -> Iterator[str]:
         """The bare model's translation of one text, piece by piece. Joined, they are the `raw` result."""
-        from seqedge.live import written_by
+        from seqedge.translation.live import written_by
 
         task = self.task(source=source, target=target, beam=beam, decoding=decoding, raw=True)
         return written_by(partial(task.translate_live, checked_text(text)))
@@ -242,8 +242,8 @@ def _stream(task: Task, texts: Iterable[str], size: int, join_lines: bool) -> It
 def _load_glossary(glossary: GlossaryLike, source: str | None, target: str | None) -> "Glossary | None":
     if glossary is None:
         return None
-    from seqedge.plaintext.glossary_file import read_glossary
-    from seqedge.runtime.text.glossary import Glossary
+    from seqedge.files.glossary_file import read_glossary
+    from seqedge.runtime.text.protect.glossary import Glossary
 
     if isinstance(glossary, Glossary):
         return glossary

@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from seqedge.exporters.checkpoint.folder import Checkpoint
 from seqedge.exporters.checkpoint.settings import Settings
-from seqedge.runtime.manifest import GenerationSettings
+from seqedge.runtime.bundle.manifest import GenerationSettings
 
 _STOPPING: dict[Any, Literal["heuristic", "early", "never"]] = {
     False: "heuristic",

@@ -10,7 +10,7 @@ from pathlib import Path
 from seqedge.exporters.checkpoint.folder import Checkpoint
 from seqedge.exporters.checkpoint.onnx_files import LAYOUTS, NeedsGraphsError
 from seqedge.exporters.checkpoint.state import WEIGHT_FILES, shard_names
-from seqedge.runtime.bundle import is_bundle
+from seqedge.runtime.bundle.folder import is_bundle
 from seqedge.runtime.errors import CheckpointError, UnavailableModelError
 from seqedge.runtime.progress import progress_bars_shown
 

@@ -1,8 +1,8 @@
 """A checkpoint's image processor as our front end."""
 
 from seqedge.exporters.checkpoint.settings import Settings
+from seqedge.runtime.bundle.spec import ImageFront
 from seqedge.runtime.errors import CheckpointError
-from seqedge.runtime.spec import ImageFront
 
 _BILINEAR = 2
 _FILTERS = {number: number for number in range(6)}

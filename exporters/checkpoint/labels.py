@@ -1,7 +1,7 @@
 """A classifier's labels, and how its logits become scores."""
 
 from seqedge.exporters.checkpoint.settings import Settings
-from seqedge.runtime.manifest import Labelling, LabellingName, Scoring
+from seqedge.runtime.bundle.manifest import Labelling, LabellingName, Scoring
 
 _SCORING: dict[str, Scoring] = {
     "single_label_classification": "softmax",

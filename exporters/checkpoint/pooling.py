@@ -5,8 +5,8 @@ from pathlib import Path
 
 from seqedge.exporters.checkpoint.folder import Checkpoint
 from seqedge.exporters.checkpoint.settings import Settings, read_settings
+from seqedge.runtime.bundle.manifest import Embedding, Pooling
 from seqedge.runtime.errors import CheckpointError
-from seqedge.runtime.manifest import Embedding, Pooling
 
 _MODES: dict[str, Pooling] = {"cls": "first", "cls_token": "first", "mean": "mean", "mean_tokens": "mean"}
 

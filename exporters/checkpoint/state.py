@@ -12,8 +12,8 @@ from safetensors import safe_open
 
 from seqedge.exporters.checkpoint.pickled import Loader, pickled_tensors
 from seqedge.exporters.checkpoint.settings import read_settings
+from seqedge.runtime.bundle.tensors import Floats
 from seqedge.runtime.errors import CheckpointError
-from seqedge.runtime.tensors import Floats
 
 WEIGHT_FILES = ("model.safetensors", "pytorch_model.bin")  # in order of preference
 

@@ -14,8 +14,8 @@ from seqedge.exporters.families.description import (
     stack_weights,
 )
 from seqedge.exporters.families.heads import HeadNames, with_heads
-from seqedge.runtime.spec import EncoderSpec, StackSpec
-from seqedge.runtime.tensors import Floats
+from seqedge.runtime.bundle.spec import EncoderSpec, StackSpec
+from seqedge.runtime.bundle.tensors import Floats
 
 _TABLE = "source_table"
 

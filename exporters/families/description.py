@@ -7,9 +7,9 @@ from functools import partial
 import numpy as np
 
 from seqedge.exporters.checkpoint.state import State
-from seqedge.runtime.manifest import Task
-from seqedge.runtime.spec import Activation, BuiltSpec, LayerSpec, ModelSpec, StackSpec, encoder_of
-from seqedge.runtime.tensors import Floats
+from seqedge.runtime.bundle.manifest import Task
+from seqedge.runtime.bundle.spec import Activation, BuiltSpec, LayerSpec, ModelSpec, StackSpec, encoder_of
+from seqedge.runtime.bundle.tensors import Floats
 
 Weights = Iterator[tuple[str, Floats]]
 

@@ -16,8 +16,8 @@ from seqedge.exporters.families.description import (
     layer_weights,
     norm,
 )
-from seqedge.runtime.spec import ModelSpec, StackSpec
-from seqedge.runtime.tensors import Floats
+from seqedge.runtime.bundle.spec import ModelSpec, StackSpec
+from seqedge.runtime.bundle.tensors import Floats
 
 # Given the name of a stack's position module, the positions and the width: the table, from position 0 on.
 Positions = Callable[[State, str, int, int], Floats]

@@ -5,8 +5,8 @@ from functools import partial
 from seqedge.exporters.checkpoint.settings import Settings
 from seqedge.exporters.checkpoint.state import State
 from seqedge.exporters.families.description import ACTIVATIONS, LayerNames, Weights, find_tables, norm
-from seqedge.runtime.spec import EncoderSpec, ModelSpec, StackSpec
-from seqedge.runtime.tensors import Floats
+from seqedge.runtime.bundle.spec import EncoderSpec, ModelSpec, StackSpec
+from seqedge.runtime.bundle.tensors import Floats
 
 _ROOT = "decoder.transformer."
 # A number picks one of the products that a module holds side by side.

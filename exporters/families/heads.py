@@ -7,9 +7,9 @@ from seqedge.exporters.checkpoint.labels import labelling
 from seqedge.exporters.checkpoint.pooling import embedding_task
 from seqedge.exporters.checkpoint.state import State
 from seqedge.exporters.families.description import Description, Weights, linear, norm
+from seqedge.runtime.bundle.manifest import Labelling, Task
+from seqedge.runtime.bundle.spec import EncoderSpec, HeadActivation
 from seqedge.runtime.errors import CheckpointError
-from seqedge.runtime.manifest import Labelling, Task
-from seqedge.runtime.spec import EncoderSpec, HeadActivation
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -8,7 +8,7 @@ from seqedge.exporters.checkpoint.folder import Checkpoint
 from seqedge.exporters.checkpoint.state import State
 from seqedge.exporters.families.description import Description
 from seqedge.exporters.families.fairseq import describe_layout
-from seqedge.runtime.tensors import Floats
+from seqedge.runtime.bundle.tensors import Floats
 
 
 def describe(checkpoint: Checkpoint) -> Description:

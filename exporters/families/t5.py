@@ -12,8 +12,8 @@ from seqedge.exporters.families.description import (
     layer_weights,
     norm,
 )
-from seqedge.runtime.spec import ModelSpec, StackSpec
-from seqedge.runtime.tensors import Ids
+from seqedge.runtime.bundle.spec import ModelSpec, StackSpec
+from seqedge.runtime.bundle.tensors import Ids
 
 _FEED_FORWARDS = {
     **{name: (activation, False) for name, activation in ACTIVATIONS.items()},

@@ -4,7 +4,7 @@ from seqedge.exporters.checkpoint.settings import Settings
 from seqedge.exporters.checkpoint.state import State
 from seqedge.exporters.families.description import ACTIVATIONS, LayerNames, Weights, find_tables, norm
 from seqedge.exporters.families.fairseq import layer_names, learned_positions, stack_of
-from seqedge.runtime.spec import EncoderSpec, ModelSpec
+from seqedge.runtime.bundle.spec import EncoderSpec, ModelSpec
 
 _ROOT = "decoder.model."
 

@@ -13,7 +13,7 @@ from seqedge.exporters.families.description import (
     source_weights,
     stack_weights,
 )
-from seqedge.runtime.spec import EncoderSpec, ModelSpec
+from seqedge.runtime.bundle.spec import EncoderSpec, ModelSpec
 
 # Each gives the whole model's spec, the names of its layers, and its weights outside them.
 _DECODERS: dict[str, Callable[[State, Settings, EncoderSpec], tuple[ModelSpec, LayerNames, Weights]]] = {

@@ -17,8 +17,8 @@ from seqedge.exporters.families.description import (
     norm,
     stack_weights,
 )
+from seqedge.runtime.bundle.spec import EncoderSpec, StackSpec
 from seqedge.runtime.errors import CheckpointError
-from seqedge.runtime.spec import EncoderSpec, StackSpec
 
 
 def describe(checkpoint: Checkpoint) -> Description:

@@ -13,7 +13,7 @@ from seqedge.exporters.families.description import (
     norm,
 )
 from seqedge.exporters.families.fairseq import layer_names, stack_of
-from seqedge.runtime.spec import EncoderSpec, LayerSpec, ModelSpec, SpeechFront
+from seqedge.runtime.bundle.spec import EncoderSpec, LayerSpec, ModelSpec, SpeechFront
 
 _TABLE = "model.decoder.embed_tokens.weight"
 

@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from seqedge.exporters.graphs import decoder, encoder
+from seqedge.exporters.bundle.weights import Directory
+from seqedge.exporters.graphs.cpu import decoder, encoder
+from seqedge.exporters.graphs.gpu import decoder as portable_decoder
+from seqedge.exporters.graphs.gpu import encoder as portable_encoder
 from seqedge.exporters.graphs.heads import build_lone_encoder
-from seqedge.exporters.graphs.portable import decoder as portable_decoder
-from seqedge.exporters.graphs.portable import encoder as portable_encoder
-from seqedge.exporters.weights import Directory
-from seqedge.runtime.devices import PROVIDERS
-from seqedge.runtime.manifest import GraphFiles
-from seqedge.runtime.spec import BuiltSpec, EncoderSpec
+from seqedge.runtime.bundle.manifest import GraphFiles
+from seqedge.runtime.bundle.spec import BuiltSpec, EncoderSpec
+from seqedge.runtime.devices.device import PROVIDERS
 
 _GPU_FILES = GraphFiles("encoder.gpu.onnx", "decoder.gpu.onnx")
 

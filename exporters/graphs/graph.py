@@ -8,7 +8,7 @@ import onnx
 from numpy.typing import ArrayLike, DTypeLike
 from onnx import helper, numpy_helper
 
-from seqedge.exporters.weights import WEIGHTS_FILE, Directory
+from seqedge.exporters.bundle.weights import WEIGHTS_FILE, Directory
 
 _IR_VERSION = 11
 

@@ -4,16 +4,16 @@ from functools import partial
 
 import numpy as np
 
-from seqedge.exporters.graphs.encoder import fused_attention
-from seqedge.exporters.graphs.fronts import embed_source
+from seqedge.exporters.bundle.weights import Directory
+from seqedge.exporters.graphs.cpu.encoder import fused_attention
+from seqedge.exporters.graphs.frontends import embed_source
+from seqedge.exporters.graphs.gpu.attention import Attention
 from seqedge.exporters.graphs.graph import Graph
 from seqedge.exporters.graphs.layers import Layers
-from seqedge.exporters.graphs.portable.attention import Attention
-from seqedge.exporters.graphs.products import product
+from seqedge.exporters.graphs.linear import product
 from seqedge.exporters.graphs.tables import all_logits, exact_logits
-from seqedge.exporters.weights import Directory
-from seqedge.runtime import tensors
-from seqedge.runtime.spec import EncoderSpec
+from seqedge.runtime.bundle import tensors
+from seqedge.runtime.bundle.spec import EncoderSpec
 
 _RESCORED = 16
 

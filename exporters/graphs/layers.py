@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from seqedge.exporters.graphs.graph import Graph
-from seqedge.exporters.graphs.products import product
+from seqedge.exporters.graphs.linear import product
 from seqedge.exporters.graphs.tables import look_up
-from seqedge.runtime.spec import Activation, BuiltSpec, EncoderSpec, ModelSpec, StackSpec
+from seqedge.runtime.bundle.spec import Activation, BuiltSpec, EncoderSpec, ModelSpec, StackSpec
 
 
 def cache_scales(graph: Graph, block: str) -> list[str]:

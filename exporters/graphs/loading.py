@@ -5,7 +5,7 @@ from pathlib import Path
 import onnxruntime as ort
 
 from seqedge.exporters.graphs.graph import Graph
-from seqedge.runtime.sessions import open_session, session_options
+from seqedge.runtime.devices.sessions import open_session, session_options
 
 
 def open_graph(graph: Graph, folder: Path, threads: int, prepack: bool = True) -> ort.InferenceSession:

@@ -11,7 +11,7 @@ A large one has NAME.input_scale, and NAME.offsets (int32 [vocabulary]) for a bi
 import numpy as np
 
 from seqedge.exporters.graphs.graph import Graph
-from seqedge.exporters.graphs.products import product, product_type, quantize_rows, smooth
+from seqedge.exporters.graphs.linear import product, product_type, quantize_rows, smooth
 
 RESIDUAL_STEPS = 254
 

@@ -10,6 +10,7 @@ from typing import Any
 
 import torch
 
+from seqedge.exporters.bundle.staging import staged
 from seqedge.exporters.modules.comparison import shapes_to_check
 from seqedge.exporters.modules.running import (
     SHORTEST_LIMIT,
@@ -25,11 +26,10 @@ from seqedge.exporters.modules.state import BATCHES, Layout, Rows, learn_layout,
 from seqedge.exporters.modules.text_side import require_start_and_end, stepwise_settings, write_text_side
 from seqedge.exporters.modules.tracing import Part, write_parts
 from seqedge.exporters.modules.vocabulary import Lexicon, Vocabulary, read_vocabulary
-from seqedge.exporters.staging import staged
-from seqedge.runtime import tensors
+from seqedge.runtime.bundle import tensors
+from seqedge.runtime.bundle.manifest import GraphFiles, Origin
+from seqedge.runtime.bundle.spec import LONGEST_UNBOUNDED, TracedSpec, TracedStack
 from seqedge.runtime.errors import CheckpointError
-from seqedge.runtime.manifest import GraphFiles, Origin
-from seqedge.runtime.spec import LONGEST_UNBOUNDED, TracedSpec, TracedStack
 
 _FIRST_STEP = "decoder_first.onnx"
 _STEPS = 3, 0, 1, 2, 8  # that are checked in each batch; a cache's length is neither 0 nor 1 at the first

@@ -8,6 +8,7 @@ from typing import Any
 
 import torch
 
+from seqedge.exporters.bundle.staging import staged
 from seqedge.exporters.modules.comparison import shapes_to_check
 from seqedge.exporters.modules.running import (
     SHORTEST_LIMIT,
@@ -24,11 +25,10 @@ from seqedge.exporters.modules.state import BATCHES, Rows, learn_layout
 from seqedge.exporters.modules.text_side import write_text_side
 from seqedge.exporters.modules.tracing import Part, write_parts
 from seqedge.exporters.modules.vocabulary import Lexicon, Token, Vocabulary, read_vocabulary, token_id
-from seqedge.exporters.staging import staged
-from seqedge.runtime import tensors
+from seqedge.runtime.bundle import tensors
+from seqedge.runtime.bundle.manifest import GenerationSettings, GraphFiles, Origin
+from seqedge.runtime.bundle.spec import LONGEST_UNBOUNDED, ParallelSpec, TracedSpec, TracedStack
 from seqedge.runtime.errors import CheckpointError, UsageError
-from seqedge.runtime.manifest import GenerationSettings, GraphFiles, Origin
-from seqedge.runtime.spec import LONGEST_UNBOUNDED, ParallelSpec, TracedSpec, TracedStack
 
 _MOST_ROUNDS = 100
 _CERTAIN = 1000.0  # the fall in score for each token away from a length that the encoder states outright

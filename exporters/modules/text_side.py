@@ -5,9 +5,16 @@ from dataclasses import asdict
 from pathlib import Path
 
 from seqedge.exporters.modules.vocabulary import Lexicon
+from seqedge.runtime.bundle.manifest import (
+    GenerationSettings,
+    Manifest,
+    Origin,
+    Route,
+    TokenizerSettings,
+    Writing,
+)
+from seqedge.runtime.bundle.spec import Spec
 from seqedge.runtime.errors import UsageError
-from seqedge.runtime.manifest import GenerationSettings, Manifest, Origin, Route, TokenizerSettings, Writing
-from seqedge.runtime.spec import Spec
 from seqedge.runtime.tokenization.paired import Sides
 
 _SUFFIXES = {"tokenizers": "json", "sentencepiece": "model", "list": "json"}

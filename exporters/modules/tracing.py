@@ -17,9 +17,9 @@ from seqedge.exporters.modules.running import first_line
 from seqedge.exporters.modules.state import Rows
 from seqedge.exporters.traced.body import Cut, body_of, cut, write_cuts
 from seqedge.exporters.traced.tidying import drop_notes, fold_weights, split_gemms
+from seqedge.runtime.devices.sessions import open_session, session_options
+from seqedge.runtime.engine.decoders.traced import run_graph
 from seqedge.runtime.errors import BundleError, CheckpointError
-from seqedge.runtime.general_decoder import run_graph
-from seqedge.runtime.sessions import open_session, session_options
 
 _FROZEN = "Tracing freezes len() and any branch on a size. Compute with .shape and tensors."
 _READS_A_VALUE = {"__bool__", "__float__", "__index__", "__int__", "__array__", "item", "numpy", "tolist"}

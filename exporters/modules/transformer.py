@@ -12,6 +12,8 @@ from typing import Any, Literal, TypeAlias
 import torch
 from torch import nn
 
+from seqedge.exporters.bundle.staging import staged
+from seqedge.exporters.bundle.weights import write_weights
 from seqedge.exporters.graphs import write_graphs
 from seqedge.exporters.modules.running import SHORTEST_LIMIT, check_count, described, evaluating
 from seqedge.exporters.modules.text_side import require_start_and_end, stepwise_settings, write_text_side
@@ -24,12 +26,10 @@ from seqedge.exporters.modules.transformer_layers import (
     stack_weights,
 )
 from seqedge.exporters.modules.vocabulary import Lexicon, Vocabulary, read_vocabulary
-from seqedge.exporters.staging import staged
-from seqedge.exporters.weights import write_weights
-from seqedge.runtime.bundle import Bundle
+from seqedge.runtime.bundle.folder import Bundle
+from seqedge.runtime.bundle.manifest import Origin
+from seqedge.runtime.bundle.spec import LONGEST_UNBOUNDED, ModelSpec
 from seqedge.runtime.errors import UsageError
-from seqedge.runtime.manifest import Origin
-from seqedge.runtime.spec import LONGEST_UNBOUNDED, ModelSpec
 
 Table: TypeAlias = "nn.Embedding | torch.Tensor"
 Positions: TypeAlias = "Table | Literal['sinusoidal'] | None"

@@ -14,13 +14,13 @@ from seqedge.exporters.modules.comparison import MismatchError, difference, shap
 from seqedge.exporters.modules.running import call, checked_logits, longest_that_runs
 from seqedge.exporters.modules.transformer_layers import OTHER_ROUTE, Stack
 from seqedge.exporters.modules.vocabulary import Lexicon
-from seqedge.runtime.bundle import Bundle
+from seqedge.runtime.bundle.folder import Bundle
+from seqedge.runtime.bundle.spec import ModelSpec
+from seqedge.runtime.bundle.tensors import Floats
+from seqedge.runtime.engine.loop import Job
 from seqedge.runtime.errors import CheckpointError
-from seqedge.runtime.generation import Job
-from seqedge.runtime.model import Model
+from seqedge.runtime.models.seq2seq import Model
 from seqedge.runtime.search.forced import ForcedSearch
-from seqedge.runtime.spec import ModelSpec
-from seqedge.runtime.tensors import Floats
 
 _WATCHED = 500  # tokens, spread over the vocabulary
 _FORWARD = "If the model takes other arguments or axes, give forward=lambda source, written: ..."

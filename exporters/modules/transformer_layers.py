@@ -11,9 +11,9 @@ from torch import nn
 
 from seqedge.exporters.checkpoint.state import State
 from seqedge.exporters.families.description import LayerNames, Weights, layer_weights, norm
+from seqedge.runtime.bundle.spec import Activation, ModelSpec, StackSpec
+from seqedge.runtime.bundle.tensors import Floats
 from seqedge.runtime.errors import CheckpointError
-from seqedge.runtime.spec import Activation, ModelSpec, StackSpec
-from seqedge.runtime.tensors import Floats
 
 T = TypeVar("T")
 

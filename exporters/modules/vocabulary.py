@@ -15,7 +15,7 @@ from sentencepiece import SentencePieceProcessor
 from tokenizers import Tokenizer
 
 from seqedge.runtime.errors import UsageError
-from seqedge.runtime.languages import language_code
+from seqedge.runtime.languages.codes import language_code
 from seqedge.runtime.tokenization.paired import Side
 from seqedge.runtime.tokenization.splitters import SplitterKind, TokenList, open_splitter
 

@@ -6,21 +6,25 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from seqedge.exporters.bundle.staging import scratch_folder, staged
+from seqedge.exporters.bundle.weights import Tensors, WeightFile, weights_of, write_weights
 from seqedge.exporters.graphs import write_graphs
-from seqedge.exporters.graphs.candidates import LARGE_VOCABULARY
-from seqedge.exporters.quantization import recipe
-from seqedge.exporters.quantization.calibration import Needs, Statistics
-from seqedge.exporters.quantization.gpu import gpu_tensors
-from seqedge.exporters.quantization.sensitivity import ALTERNATIVE, choose_int4_products, with_int4
-from seqedge.exporters.quantization.traced import quantize_graphs
-from seqedge.exporters.quantization.trials import DecoderTrial, Trial, trial_of
-from seqedge.exporters.staging import scratch_folder, staged
-from seqedge.exporters.weights import Tensors, WeightFile, weights_of, write_weights
-from seqedge.runtime.bundle import AnyBundle, Bundle, EncoderBundle, bundle_of
+from seqedge.exporters.graphs.cpu.candidates import LARGE_VOCABULARY
+from seqedge.exporters.quantization.calibration.sensitivity import (
+    ALTERNATIVE,
+    choose_int4_products,
+    with_int4,
+)
+from seqedge.exporters.quantization.calibration.statistics import Needs, Statistics
+from seqedge.exporters.quantization.calibration.trials import DecoderTrial, Trial, trial_of
+from seqedge.exporters.quantization.recipes import cpu
+from seqedge.exporters.quantization.recipes.gpu import gpu_tensors
+from seqedge.exporters.quantization.recipes.traced import quantize_graphs
+from seqedge.runtime.bundle.folder import AnyBundle, Bundle, EncoderBundle, bundle_of
+from seqedge.runtime.bundle.manifest import FORMAT_VERSION, Precision
+from seqedge.runtime.bundle.spec import BuiltSpec, ModelSpec, TracedSpec, encoder_of
 from seqedge.runtime.errors import BundleError, UsageError
-from seqedge.runtime.manifest import FORMAT_VERSION, Precision
 from seqedge.runtime.progress import progress_bar
-from seqedge.runtime.spec import BuiltSpec, ModelSpec, TracedSpec, encoder_of
 
 _GPU_PRECISIONS: tuple[Precision, ...] = ("float16", "int8", "int4", "float32")
 _PRECISIONS: dict[str, tuple[Precision, ...]] = {  # each provider's default first
@@ -127,23 +131,23 @@ def _tensors(
             matrix = weights[f"{name}.weight"]
             moment = statistics.moments.pop(name).mean() if name in statistics.moments else None
             if name in tables or moment is None:
-                parts = recipe.table(matrix, moment, residual=name == spec.output_table and not four_bits)
+                parts = cpu.table(matrix, moment, residual=name == spec.output_table and not four_bits)
                 if (
                     isinstance(spec, ModelSpec)
                     and name == spec.output_table
                     and len(matrix) >= LARGE_VOCABULARY
                 ):
-                    parts = recipe.with_fixed_scale(
+                    parts = cpu.with_fixed_scale(
                         parts, statistics.input_peaks[name].values, others.get("output.bias")
                     )
             else:
                 own = encoder_of(spec) if name.startswith("encoder.") else spec
                 # ReLU's zeros are exact at any scale, and which channels fire varies too much to calibrate.
                 is_sparse = name.endswith("feed_forward.out") and own.activation == "relu" and not own.gated
-                parts = recipe.int8_product(matrix, moment, smoothed=not (is_sparse or weight_only))
-                if four_bits and matrix.shape[1] % recipe.INT4_BLOCK == 0:
+                parts = cpu.int8_product(matrix, moment, smoothed=not (is_sparse or weight_only))
+                if four_bits and matrix.shape[1] % cpu.INT4_BLOCK == 0:
                     # TensorRT takes positive scales only.
-                    for part, tensor in recipe.int4_product(matrix, moment, signed=not weight_only).items():
+                    for part, tensor in cpu.int4_product(matrix, moment, signed=not weight_only).items():
                         yield f"{ALTERNATIVE}{name}.{part}", tensor
                 elif "smoothing" in parts and own.norm_first and name.endswith(".in"):
                     # The norm feeds this product alone.
@@ -154,4 +158,4 @@ def _tensors(
             advance(1)
     yield from others.items()
     if isinstance(spec, ModelSpec):
-        yield from recipe.cache_scales(spec.decoder, statistics.peaks)
+        yield from cpu.cache_scales(spec.decoder, statistics.peaks)

@@ -12,8 +12,8 @@ import onnx
 from numpy.typing import NDArray
 from onnx import helper, numpy_helper
 
+from seqedge.exporters.bundle.weights import WEIGHTS_FILE, Stored, Tensors, write_weights
 from seqedge.exporters.graphs.graph import element
-from seqedge.exporters.weights import WEIGHTS_FILE, Stored, Tensors, write_weights
 from seqedge.runtime.errors import CheckpointError
 
 Constant = Callable[[], NDArray[Any]]

@@ -10,10 +10,10 @@ from onnx import TensorProto, helper
 from seqedge.exporters.checkpoint.onnx_files import MERGED
 from seqedge.exporters.checkpoint.settings import Settings
 from seqedge.exporters.traced.body import Body, Cut, body_of, copy, cut, read_model, write_cuts
-from seqedge.runtime import tensors
+from seqedge.runtime.bundle import tensors
+from seqedge.runtime.bundle.manifest import GraphFiles
+from seqedge.runtime.bundle.spec import LONGEST_UNBOUNDED, TracedSpec, TracedStack
 from seqedge.runtime.errors import CheckpointError
-from seqedge.runtime.manifest import GraphFiles
-from seqedge.runtime.spec import LONGEST_UNBOUNDED, TracedSpec, TracedStack
 
 FILES = GraphFiles(first_step="decoder_first.onnx")
 

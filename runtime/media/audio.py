@@ -9,9 +9,9 @@ from typing import BinaryIO
 
 import numpy as np
 
+from seqedge.runtime.bundle.tensors import Floats
 from seqedge.runtime.errors import InputError
 from seqedge.runtime.media.files import MediaFile, from_extra, opened
-from seqedge.runtime.tensors import Floats
 
 with from_extra("audio"):
     import av

@@ -7,9 +7,9 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
+from seqedge.runtime.bundle.spec import SpeechFront
+from seqedge.runtime.bundle.tensors import Floats
 from seqedge.runtime.media.mel import mel_power
-from seqedge.runtime.spec import SpeechFront
-from seqedge.runtime.tensors import Floats
 
 # Lengths are in frames, which are hundredths of a second.
 _SMOOTHING = 11

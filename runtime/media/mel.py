@@ -5,8 +5,8 @@ from functools import cache
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from seqedge.runtime.spec import SpeechFront
-from seqedge.runtime.tensors import Floats
+from seqedge.runtime.bundle.spec import SpeechFront
+from seqedge.runtime.bundle.tensors import Floats
 
 # Slaney's scale is linear up to 15 mels, which is 1 kHz, and logarithmic above.
 _KNEE_MELS, _KNEE_HERTZ, _MELS_PER_LOG = 15.0, 1000.0, 27 / np.log(6.4)

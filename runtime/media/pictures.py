@@ -9,10 +9,10 @@ from typing import Any, TypeAlias, cast
 import numpy as np
 from numpy.typing import NDArray
 
+from seqedge.runtime.bundle.spec import ImageFront
+from seqedge.runtime.bundle.tensors import Floats
 from seqedge.runtime.errors import InputError, SeqedgeError, UsageError
 from seqedge.runtime.media.files import MediaFile, from_extra, opened
-from seqedge.runtime.spec import ImageFront
-from seqedge.runtime.tensors import Floats
 
 with from_extra("image"):
     from PIL import Image, ImageOps, UnidentifiedImageError

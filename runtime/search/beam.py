@@ -6,7 +6,7 @@ from dataclasses import replace
 from operator import itemgetter
 from typing import NamedTuple
 
-from seqedge.runtime.search.roles import Candidates, Fork, Hypothesis, Tokens
+from seqedge.runtime.search.protocol import Candidates, Fork, Hypothesis, Tokens
 from seqedge.runtime.search.rules import Rules
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from seqedge.runtime.search.roles import Candidates, Fork, Hypothesis, Tokens
+from seqedge.runtime.search.protocol import Candidates, Fork, Hypothesis, Tokens
 from seqedge.runtime.search.rules import Rules
 
 

@@ -3,18 +3,18 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from seqedge.runtime.bare import SearchOptions
-from seqedge.runtime.decoding import Decoding, flag
+from seqedge.runtime.bundle.manifest import GenerationSettings
+from seqedge.runtime.bundle.spec import Spec
+from seqedge.runtime.engine.loop import Job
 from seqedge.runtime.errors import UsageError
-from seqedge.runtime.generation import Job
-from seqedge.runtime.manifest import GenerationSettings
-from seqedge.runtime.prompts import Prompt
+from seqedge.runtime.models.prompts import Prompt
+from seqedge.runtime.models.protocol import SearchOptions
+from seqedge.runtime.options import Decoding, flag
 from seqedge.runtime.search.beam import BeamSearch
 from seqedge.runtime.search.greedy import GreedySearch
-from seqedge.runtime.search.roles import Search, Tokens
+from seqedge.runtime.search.protocol import Search, Tokens
 from seqedge.runtime.search.rules import PrefixedRules, Rules
 from seqedge.runtime.search.sampling import DEFAULT_TOP_K, SampledSearch
-from seqedge.runtime.spec import Spec
 
 _RESERVE = 24  # of the best tokens, rules are taken to strike at most this many
 _CANDIDATES_AT_ONCE = 4096  # a quantized graph holds a row of its table in float32 for each

@@ -7,8 +7,8 @@ as tokens were asked for. So the best tokens after the rules are always among th
 import math
 from collections.abc import Sequence
 
-from seqedge.runtime.manifest import GenerationSettings
-from seqedge.runtime.search.roles import Candidates, Tokens
+from seqedge.runtime.bundle.manifest import GenerationSettings
+from seqedge.runtime.search.protocol import Candidates, Tokens
 
 
 class Rules:

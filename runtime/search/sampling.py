@@ -7,11 +7,11 @@ from itertools import accumulate
 
 import numpy as np
 
-from seqedge.runtime.decoding import Decoding
+from seqedge.runtime.bundle.tensors import Source
+from seqedge.runtime.options import Decoding
 from seqedge.runtime.search.greedy import GreedySearch
-from seqedge.runtime.search.roles import Candidates
+from seqedge.runtime.search.protocol import Candidates
 from seqedge.runtime.search.rules import Rules
-from seqedge.runtime.tensors import Source
 
 DEFAULT_TOP_K = 50
 

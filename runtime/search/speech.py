@@ -3,8 +3,8 @@
 import math
 from collections.abc import Sequence
 
-from seqedge.runtime.manifest import GenerationSettings, Language, Transcription
-from seqedge.runtime.search.roles import Candidates, Fork, Hypothesis, Tokens
+from seqedge.runtime.bundle.manifest import GenerationSettings, Language, Transcription
+from seqedge.runtime.search.protocol import Candidates, Fork, Hypothesis, Tokens
 
 _LATEST_START = 50  # time steps
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from itertools import takewhile
 
 from seqedge.runtime.search.beam import BeamSearch
-from seqedge.runtime.search.roles import Candidates, Fork, Hypothesis, Search, Tokens
+from seqedge.runtime.search.protocol import Candidates, Fork, Hypothesis, Search, Tokens
 
 
 class WatchedSearch:

@@ -4,14 +4,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from seqedge.runtime import tensors
-from seqedge.runtime.encoder_model import EncoderModel
-from seqedge.runtime.encoding import Reading
+from seqedge.runtime.bundle import tensors
+from seqedge.runtime.bundle.tensors import Floats
+from seqedge.runtime.engine.encoder_only import Reading
 from seqedge.runtime.errors import InputError, UsageError
+from seqedge.runtime.models.encoder_model import EncoderModel
 from seqedge.runtime.tasks.results import Answer
 from seqedge.runtime.tasks.scores import softmax
 from seqedge.runtime.tasks.windows import Tokenized
-from seqedge.runtime.tensors import Floats
 
 _LONGEST_ANSWER = 30  # tokens
 _TRAINED_WINDOW = 384  # SQuAD's usual one; models are less sure of the positions past it

@@ -4,15 +4,15 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from seqedge.runtime import tensors
-from seqedge.runtime.encoder_model import EncoderModel
-from seqedge.runtime.encoding import Reading
+from seqedge.runtime.bundle import tensors
+from seqedge.runtime.bundle.manifest import Labelling
+from seqedge.runtime.bundle.tensors import Floats
+from seqedge.runtime.engine.encoder_only import Reading
 from seqedge.runtime.errors import InputError
-from seqedge.runtime.manifest import Labelling
+from seqedge.runtime.models.encoder_model import EncoderModel
 from seqedge.runtime.tasks.results import Classification
 from seqedge.runtime.tasks.scores import classification
 from seqedge.runtime.tasks.windows import Framed, TextReader
-from seqedge.runtime.tensors import Floats
 
 
 def classify_texts(

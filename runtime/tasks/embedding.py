@@ -4,14 +4,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from seqedge.runtime import tensors
-from seqedge.runtime.encoder_model import EncoderModel
-from seqedge.runtime.encoding import Reading
+from seqedge.runtime.bundle import tensors
+from seqedge.runtime.bundle.manifest import Embedding
+from seqedge.runtime.bundle.tensors import Floats
+from seqedge.runtime.engine.encoder_only import Reading
 from seqedge.runtime.errors import UsageError
-from seqedge.runtime.manifest import Embedding
+from seqedge.runtime.models.encoder_model import EncoderModel
 from seqedge.runtime.tasks.classifying import mean_by_length
 from seqedge.runtime.tasks.windows import TextReader
-from seqedge.runtime.tensors import Floats
 
 
 def embed(model: EncoderModel, task: Embedding, texts: Sequence[str]) -> list[tuple[Floats, int]]:

@@ -6,14 +6,14 @@ from statistics import fmean
 
 import numpy as np
 
-from seqedge.runtime import tensors
-from seqedge.runtime.encoder_model import EncoderModel
-from seqedge.runtime.encoding import Reading
-from seqedge.runtime.manifest import Labelling
+from seqedge.runtime.bundle import tensors
+from seqedge.runtime.bundle.manifest import Labelling
+from seqedge.runtime.bundle.tensors import Floats
+from seqedge.runtime.engine.encoder_only import Reading
+from seqedge.runtime.models.encoder_model import EncoderModel
 from seqedge.runtime.tasks.results import Entity
 from seqedge.runtime.tasks.scores import softmax
 from seqedge.runtime.tasks.windows import Tokenized
-from seqedge.runtime.tensors import Floats
 
 # The marks of the BIO, BIOES and BILOU schemes.
 _MARKS, _OPENING, _CLOSING = set("BIESLU"), set("BSU"), set("ESLU")

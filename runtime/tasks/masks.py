@@ -6,14 +6,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from seqedge.runtime import tensors
-from seqedge.runtime.encoder_model import EncoderModel
-from seqedge.runtime.encoding import Reading
+from seqedge.runtime.bundle import tensors
+from seqedge.runtime.bundle.tensors import Floats
+from seqedge.runtime.engine.encoder_only import Reading
 from seqedge.runtime.errors import BundleError, InputError
+from seqedge.runtime.models.encoder_model import EncoderModel
 from seqedge.runtime.tasks.results import Filled, Guess, Mask
 from seqedge.runtime.tasks.scores import softmax
 from seqedge.runtime.tasks.windows import TextReader
-from seqedge.runtime.tensors import Floats
 
 _MASK = re.compile(r"\[MASK\]|<mask>")  # either serves for any model
 

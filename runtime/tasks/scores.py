@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from seqedge.runtime.manifest import Labelling
+from seqedge.runtime.bundle.manifest import Labelling
+from seqedge.runtime.bundle.tensors import Floats
 from seqedge.runtime.tasks.results import Classification
-from seqedge.runtime.tensors import Floats
 
 
 def softmax(logits: Floats) -> Floats:

@@ -9,19 +9,19 @@ from itertools import chain, islice
 import numpy as np
 import regex
 
+from seqedge.runtime.bundle.manifest import Language, Transcription
+from seqedge.runtime.bundle.spec import SpeechFront
+from seqedge.runtime.bundle.tensors import Floats
+from seqedge.runtime.engine.loop import Job
 from seqedge.runtime.errors import LanguageError, UsageError
-from seqedge.runtime.generation import Job
-from seqedge.runtime.manifest import Language, Transcription
+from seqedge.runtime.languages.variants import closest_name
 from seqedge.runtime.media.clips import Clip, spoken_parts, windows_of
 from seqedge.runtime.media.files import MediaFile
 from seqedge.runtime.media.mel import speech_source
-from seqedge.runtime.model import Model
-from seqedge.runtime.search.roles import Hypothesis, Tokens
+from seqedge.runtime.models.seq2seq import Model
+from seqedge.runtime.search.protocol import Hypothesis, Tokens
 from seqedge.runtime.search.speech import SpeechSearch
-from seqedge.runtime.spec import SpeechFront
 from seqedge.runtime.tasks.results import Transcript, Utterance
-from seqedge.runtime.tensors import Floats
-from seqedge.runtime.variants import closest_name
 
 _CLIPS_AT_ONCE = 4
 _RESERVE = 16  # a fixed number, as the count of candidates must not follow the batch

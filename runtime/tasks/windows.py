@@ -7,7 +7,7 @@ from itertools import accumulate, groupby
 
 import regex
 
-from seqedge.runtime.tokenization.pipeline import PipelineTokenizer
+from seqedge.runtime.tokenization.tokenizer_json import PipelineTokenizer
 
 _LETTER = r"[\w--[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]]"
 _INSIDE_WORD = regex.compile(rf"(?V1)(?<={_LETTER}){_LETTER}")

@@ -5,19 +5,19 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice, pairwise
 
-from seqedge.runtime.bare import SearchOptions
-from seqedge.runtime.decoding import Decoding
+from seqedge.runtime.bundle.manifest import Route, Writing
+from seqedge.runtime.bundle.tensors import Floats, Source
 from seqedge.runtime.errors import UsageError
-from seqedge.runtime.manifest import Route, Writing
-from seqedge.runtime.model import Model
+from seqedge.runtime.models.prompts import Prompt, prompt_for
+from seqedge.runtime.models.protocol import SearchOptions
+from seqedge.runtime.models.seq2seq import Model
+from seqedge.runtime.options import Decoding
 from seqedge.runtime.progress import progress_bar
-from seqedge.runtime.prompts import Prompt, prompt_for
 from seqedge.runtime.search.planning import search_job
-from seqedge.runtime.search.roles import Hypothesis
+from seqedge.runtime.search.protocol import Hypothesis
 from seqedge.runtime.tasks.results import Written
-from seqedge.runtime.tensors import Floats, Source
-from seqedge.runtime.text.pieces import fitting_ends
-from seqedge.runtime.text.sentences import sentence_ends
+from seqedge.runtime.text.split.boundaries import sentence_ends
+from seqedge.runtime.text.split.long_sentences import fitting_ends
 from seqedge.runtime.tokenization import clean_up_spaces
 
 _MOST_CHARACTERS_A_TOKEN = 20

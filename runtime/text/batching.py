@@ -7,7 +7,7 @@ from collections import OrderedDict, defaultdict
 from collections.abc import Callable, Generator, Iterable
 from typing import TypeAlias, TypeVar
 
-from seqedge.runtime.bare import BareModel, Generation, SearchOptions
+from seqedge.runtime.models.protocol import BareModel, Generation, SearchOptions
 
 T = TypeVar("T")
 Request: TypeAlias = tuple[str, SearchOptions]

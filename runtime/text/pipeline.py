@@ -7,19 +7,21 @@ from enum import Enum, auto
 from itertools import islice, pairwise, starmap
 from math import exp
 
-from seqedge.runtime.bare import BareModel, SearchOptions
+from seqedge.runtime.models.protocol import BareModel, SearchOptions
 from seqedge.runtime.results import Alternative, MarkedTranslation, Markup, Segment, Translation
-from seqedge.runtime.text import capitals, emphasis, spacing
-from seqedge.runtime.text.attempts import Attempts, Outcome, total
 from seqedge.runtime.text.batching import Batcher, Step, together
-from seqedge.runtime.text.glossary import Glossary
-from seqedge.runtime.text.layout import cells
-from seqedge.runtime.text.pieces import fitting_ends
-from seqedge.runtime.text.protection import HOLE, Protected, Tag, merge_text, protect
-from seqedge.runtime.text.sentence import Sentence, has_prose
-from seqedge.runtime.text.sentences import sentence_ends
-from seqedge.runtime.text.tags import carry, check_nesting
-from seqedge.runtime.text.vocabulary import Vocabulary
+from seqedge.runtime.text.check.attempts import Attempts, Outcome, total
+from seqedge.runtime.text.markup import emphasis
+from seqedge.runtime.text.markup.tags import carry, check_nesting
+from seqedge.runtime.text.protect import capitals
+from seqedge.runtime.text.protect.glossary import Glossary
+from seqedge.runtime.text.protect.protection import HOLE, Protected, Tag, merge_text, protect
+from seqedge.runtime.text.protect.sentence import Sentence, has_prose
+from seqedge.runtime.text.protect.spelling import Vocabulary
+from seqedge.runtime.text.split import spacing
+from seqedge.runtime.text.split.boundaries import sentence_ends
+from seqedge.runtime.text.split.layout import cells
+from seqedge.runtime.text.split.long_sentences import fitting_ends
 
 # Models accept 512 tokens but were trained on sentences, and begin to drop clauses long before that.
 _MOST_TOKENS = 120

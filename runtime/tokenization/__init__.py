@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Protocol
 
-from seqedge.runtime.bundle import AnyBundle
+from seqedge.runtime.bundle.folder import AnyBundle
 from seqedge.runtime.errors import BundleError
 
 
@@ -49,10 +49,10 @@ def open_tokenizer(bundle: AnyBundle) -> Tokenizer:
 
             return PairedTokenizer(files)
         if settings.kind != "tokenizers":
-            from seqedge.runtime.tokenization.pieces import PieceTokenizer
+            from seqedge.runtime.tokenization.sentencepiece_vocab import PieceTokenizer
 
             return PieceTokenizer(files, target_marks=settings.kind == "marian")
-        from seqedge.runtime.tokenization.pipeline import PipelineTokenizer
+        from seqedge.runtime.tokenization.tokenizer_json import PipelineTokenizer
 
         return PipelineTokenizer(files["tokenizer"])
     except (KeyError, TypeError, ValueError, RuntimeError) as error:

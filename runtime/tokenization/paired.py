@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from seqedge.runtime.records import from_json
+from seqedge.runtime.bundle.schema import from_json
 from seqedge.runtime.tokenization.splitters import SplitterKind, open_splitter
 
 

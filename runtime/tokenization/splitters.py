@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal, Protocol
 
-from seqedge.runtime.records import from_json
+from seqedge.runtime.bundle.schema import from_json
 
 SplitterKind = Literal["tokenizers", "sentencepiece", "list"]
 
@@ -45,7 +45,7 @@ class _Pipeline:
     def __init__(self, data: bytes) -> None:
         from tokenizers import Tokenizer
 
-        from seqedge.runtime.tokenization.pipeline import PipelineTokenizer
+        from seqedge.runtime.tokenization.tokenizer_json import PipelineTokenizer
 
         self._tokenizer, definition = PipelineTokenizer(data), Tokenizer.from_str(data.decode())
         self._normalizer = definition.normalizer

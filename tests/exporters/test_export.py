@@ -13,7 +13,7 @@ from huggingface_hub import hf_hub_download
 from safetensors.torch import load_file, save_file
 
 import seqedge
-from seqedge.exporters import staging
+from seqedge.exporters.bundle import staging
 from seqedge.runtime.errors import BundleError, CheckpointError
 
 

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from hypothesis import strategies as st
 
 from seqedge.documents import translate_document
-from seqedge.runtime.languages import language_code
+from seqedge.runtime.languages.codes import language_code
 from seqedge.runtime.results import MarkedTranslation, Markup
 
 HOSTILE = (

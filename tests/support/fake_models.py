@@ -6,9 +6,9 @@ import string
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
-from seqedge.runtime.bare import Generation, SearchOptions
+from seqedge.runtime.bundle.manifest import Route
 from seqedge.runtime.errors import SourceTooLongError
-from seqedge.runtime.manifest import Route
+from seqedge.runtime.models.protocol import Generation, SearchOptions
 
 ALPHABET = frozenset(string.ascii_letters + string.digits + " .,;:!?'\"()-$%/&@#_+=*éü")
 STAND_IN = re.compile(r"\b[A-Z]\d+\b")
@@ -75,7 +75,7 @@ def use_model(monkeypatch, model: FakeModel, bundle) -> None:
             model.on_progress = on_progress
             return model
 
-    monkeypatch.setattr("seqedge.runtime.model.Model", Loaded)
-    monkeypatch.setattr("seqedge.store.bundle_for", lambda model, **options: bundle)
-    monkeypatch.setattr("seqedge.choice.pair_of", lambda source, target: (source, target))
-    monkeypatch.setattr("seqedge.choice.choose_bundles", lambda pair, offline, gpu: [bundle])
+    monkeypatch.setattr("seqedge.runtime.models.seq2seq.Model", Loaded)
+    monkeypatch.setattr("seqedge.translation.loaded.bundle_for", lambda model, **options: bundle)
+    monkeypatch.setattr("seqedge.models.choice.pair_of", lambda source, target: (source, target))
+    monkeypatch.setattr("seqedge.models.choice.choose_bundles", lambda pair, offline, gpu: [bundle])

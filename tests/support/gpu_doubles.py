@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 import tiny_families
 import tiny_models
 
-from seqedge.runtime.devices import Device
-from seqedge.runtime.gpu.driver import Driver
-from seqedge.runtime.sessions import open_session
+from seqedge.runtime.devices.device import Device
+from seqedge.runtime.devices.driver import Driver
+from seqedge.runtime.devices.sessions import open_session
 
 # Between them, every branch of the layer builders.
 FAMILIES = {
@@ -66,14 +66,16 @@ class FakeGpu:
     def __init__(self, patch):
         self.opened, self.gpu, self.tensorrt = [], "Some GPU", 101501
         self.before_run = self.before_open = lambda *_: None
-        patch.setattr("seqedge.runtime.gpu.availability.tried_obstacle", lambda device: None)
-        patch.setattr("seqedge.runtime.devices.is_usable", lambda device: True)
-        patch.setattr("seqedge.store.is_usable", lambda device: True)
+        patch.setattr("seqedge.runtime.devices.availability.tried_obstacle", lambda device: None)
+        patch.setattr("seqedge.runtime.devices.device.is_usable", lambda device: True)
+        patch.setattr("seqedge.models.cache.is_usable", lambda device: True)
         patch.setattr(Device, "memory", "cpu")
-        patch.setattr("seqedge.runtime.gpu.tensorrt.find_driver", lambda: Driver((13, 0), (self.gpu,) * 2))
-        patch.setattr("seqedge.runtime.gpu.tensorrt.tensorrt_version", lambda: self.tensorrt)
-        for module in ("sessions", "gpu.tensorrt"):
-            patch.setattr(f"seqedge.runtime.{module}.open_on_gpu", self._open)
+        patch.setattr(
+            "seqedge.runtime.devices.tensorrt.find_driver", lambda: Driver((13, 0), (self.gpu,) * 2)
+        )
+        patch.setattr("seqedge.runtime.devices.tensorrt.tensorrt_version", lambda: self.tensorrt)
+        for module in ("sessions", "tensorrt"):
+            patch.setattr(f"seqedge.runtime.devices.{module}.open_on_gpu", self._open)
 
     def _open(self, graph, options, device, settings):
         self.before_open(settings)

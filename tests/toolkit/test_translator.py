@@ -11,7 +11,7 @@ from seqedge import Translator
 from seqedge.runtime.errors import InputError, SourceTooLongError, UsageError
 from seqedge.runtime.results import Markup
 
-CASES = Path(__file__).parents[1] / "runtime" / "text" / "protected.jsonl"
+CASES = Path(__file__).parents[1] / "runtime" / "text" / "protect" / "protected.jsonl"
 
 
 @pytest.fixture

@@ -15,9 +15,9 @@ from seqedge.cli.export import export
 from seqedge.cli.inspect import inspect
 from seqedge.cli.models import models
 from seqedge.cli.quantize import quantize
-from seqedge.cli.run import run as run_task
+from seqedge.cli.run.command import run as run_task
 from seqedge.cli.score import score
-from seqedge.cli.translate import translate
+from seqedge.cli.translate.command import translate
 from seqedge.runtime.errors import SeqedgeError, UsageError
 from seqedge.runtime.progress import show_progress_bars
 

@@ -9,7 +9,7 @@ import typer
 from seqedge.cli.tables import megabytes, print_table
 
 if TYPE_CHECKING:
-    from seqedge.cached import CachedModel
+    from seqedge.models.listing import CachedModel
 
 _NAMED_LANGUAGES = 4
 _log = logging.getLogger("seqedge")
@@ -28,7 +28,7 @@ def models(
 
     Example: seqedge models --remove Helsinki-NLP/opus-mt-en-de
     """
-    from seqedge.cached import cached_models, damaged_entries, remove_cached
+    from seqedge.models.listing import cached_models, damaged_entries, remove_cached
     from seqedge.runtime.cache_folder import cache_folder
 
     if remove:

@@ -45,8 +45,8 @@ def score(
 
     Example: seqedge score --from en --to de --source corpus.en --translation corpus.de -o scores.tsv
     """
-    from seqedge.plaintext.writing import atomic_write
-    from seqedge.task import windows
+    from seqedge.files.writing import atomic_write
+    from seqedge.translation.call import windows
 
     output = None if output == Path("-") or is_open_as(output, sys.stdout) else output
     _check(source_file, translation_file, output, encoding)
@@ -78,8 +78,8 @@ def score(
 
 
 def _check(source_file: Path, translation_file: Path, output: Path | None, encoding: str | None) -> None:
-    from seqedge.plaintext.decoding import check_encoding
-    from seqedge.plaintext.writing import check_destination, refuse_overwrite
+    from seqedge.files.charsets import check_encoding
+    from seqedge.files.writing import check_destination, refuse_overwrite
 
     check_encoding(encoding)
     for file in (source_file, translation_file):
@@ -93,13 +93,13 @@ def _check(source_file: Path, translation_file: Path, output: Path | None, encod
 
 
 def _read(file: Path, language: str | None, encoding: str | None) -> list[str]:
-    from seqedge.line_files import read_lines
+    from seqedge.files.line_files import read_lines
 
     return [unicodedata.normalize("NFC", line.strip()) for line in read_lines(file, language, encoding)]
 
 
 def _render(number: int, score: "Score", as_json: bool) -> bytes:
-    from seqedge.plaintext.writing import json_line
+    from seqedge.files.writing import json_line
 
     if not as_json:
         return (

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from seqedge.runtime.manifest import QuantizationLoss
+    from seqedge.runtime.bundle.manifest import QuantizationLoss
 
 
 def megabytes(size: int) -> str:

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING
 
 from seqedge.documents import limits
 from seqedge.documents.formats import format_of
-from seqedge.plaintext.writing import atomic_write, check_destination, refuse_overwrite
-from seqedge.runtime.decoding import Decoding
+from seqedge.files.writing import atomic_write, check_destination, refuse_overwrite
 from seqedge.runtime.errors import InputError, UsageError
+from seqedge.runtime.options import Decoding
 
 if TYPE_CHECKING:
     from seqedge.translator import GlossaryLike, Translator
@@ -45,7 +45,7 @@ def translate_document(
     glossary: "GlossaryLike" = None,
 ) -> TranslatedDocument:
     """The same document in another language. `name` is for errors and notices."""
-    from seqedge.documents.batch import Batch
+    from seqedge.documents.passages.batch import Batch
     from seqedge.documents.source import MalformedError, Source, language_tag
 
     kind = format_of(None, format)
@@ -93,7 +93,7 @@ def translate_file(
     check_destination(output)
     try:
         if kind is None:
-            from seqedge.plaintext.job import translate_text_file
+            from seqedge.files.text_file import translate_text_file
 
             flagged = translate_text_file(
                 translator,

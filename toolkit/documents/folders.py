@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING
 
 from seqedge.documents.files import FileReport, translate_file
 from seqedge.documents.formats import format_by_extension, format_named
-from seqedge.plaintext.decoding import check_encoding
-from seqedge.plaintext.writing import atomic_write, refuse_overwrite
-from seqedge.runtime.decoding import Decoding
+from seqedge.files.charsets import check_encoding
+from seqedge.files.writing import atomic_write, refuse_overwrite
 from seqedge.runtime.errors import InputError, UsageError
+from seqedge.runtime.options import Decoding
 
 if TYPE_CHECKING:
     from seqedge.translator import GlossaryLike, Translator

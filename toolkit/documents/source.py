@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from itertools import accumulate
 from typing import AnyStr
 
-from seqedge.plaintext.decoding import decode
+from seqedge.files.charsets import decode
 from seqedge.runtime.errors import InputError, LanguageError
-from seqedge.runtime.languages import language_code
+from seqedge.runtime.languages.codes import language_code
 
 _BYTE_ORDER_MARKS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
 # mBART's codes end in XX where they have no region.

@@ -10,7 +10,7 @@ from seqedge.explaining.records import ExplainedStep, Explanation
 from seqedge.runtime.results import TokenScore, Translation
 
 if TYPE_CHECKING:
-    from seqedge.runtime.tensors import Floats
+    from seqedge.runtime.bundle.tensors import Floats
 
 _CELL = 22  # pixels
 _LETTER = 7.4

@@ -8,7 +8,7 @@ from seqedge.runtime.errors import InputError
 from seqedge.runtime.results import TokenScore
 
 if TYPE_CHECKING:
-    from seqedge.runtime.tensors import Floats
+    from seqedge.runtime.bundle.tensors import Floats
 
 MOST_CHARACTERS = 4000
 MOST_TEXTS = 100

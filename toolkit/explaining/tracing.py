@@ -6,18 +6,18 @@ from itertools import pairwise
 import numpy as np
 
 from seqedge.explaining.records import ExplainedStep, Explanation
-from seqedge.exporters.graphs.decoder import build_decoder
-from seqedge.exporters.graphs.encoder import build_encoder
+from seqedge.exporters.bundle.weights import weights_of
+from seqedge.exporters.graphs.cpu.decoder import build_decoder
+from seqedge.exporters.graphs.cpu.encoder import build_encoder
 from seqedge.exporters.graphs.loading import open_graph
-from seqedge.exporters.weights import weights_of
-from seqedge.runtime.bare import Generation
-from seqedge.runtime.decoder import Decoder
-from seqedge.runtime.direction import Direction
-from seqedge.runtime.model import Model
-from seqedge.runtime.prompts import Prompt
+from seqedge.runtime.bundle.spec import ModelSpec
+from seqedge.runtime.devices.sessions import Sessions
+from seqedge.runtime.engine.decoders.cpu import Decoder
+from seqedge.runtime.models.direction import Direction
+from seqedge.runtime.models.prompts import Prompt
+from seqedge.runtime.models.protocol import Generation
+from seqedge.runtime.models.seq2seq import Model
 from seqedge.runtime.results import TokenScore
-from seqedge.runtime.sessions import Sessions
-from seqedge.runtime.spec import ModelSpec
 
 _SHOWN = 5
 _RANKED = 8  # int8 ranks roughly, so a few more are scored than shown

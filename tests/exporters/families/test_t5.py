@@ -11,7 +11,7 @@ from transformers.models.t5.modeling_t5 import T5Attention
 
 import seqedge
 from seqedge.exporters.families.t5 import bucket_by_offset
-from seqedge.runtime.model import Model
+from seqedge.runtime.models.seq2seq import Model
 
 SENTENCES = [
     "We have 5 dogs.",

@@ -6,8 +6,8 @@ from torch import nn
 
 import seqedge
 from seqedge.modules import export_autoregressive
-from seqedge.runtime.bare import SearchOptions
-from seqedge.runtime.model import Model
+from seqedge.runtime.models.protocol import SearchOptions
+from seqedge.runtime.models.seq2seq import Model
 
 
 class Recurrent(nn.Module):

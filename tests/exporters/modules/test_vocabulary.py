@@ -7,9 +7,9 @@ import seqedge
 from seqedge.exporters.modules.text_side import write_text_side
 from seqedge.exporters.modules.vocabulary import read_vocabulary
 from seqedge.modules import Vocabulary
-from seqedge.runtime.bundle import Bundle
-from seqedge.runtime.manifest import GenerationSettings, Origin
-from seqedge.runtime.spec import TracedSpec, TracedStack
+from seqedge.runtime.bundle.folder import Bundle
+from seqedge.runtime.bundle.manifest import GenerationSettings, Origin
+from seqedge.runtime.bundle.spec import TracedSpec, TracedStack
 from seqedge.runtime.tokenization import open_tokenizer
 
 TEXTS = [*lines(), "Ba  de ñ", "ko"]

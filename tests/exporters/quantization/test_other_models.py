@@ -8,7 +8,7 @@ from PIL import Image
 
 import seqedge
 from seqedge import Decoding, Runner
-from seqedge.exporters.quantization.drawings import scene
+from seqedge.exporters.quantization.samples.drawings import scene
 from seqedge.runtime.errors import InputError
 
 TEXTS = tiny_models.sentences(60, seed=9)

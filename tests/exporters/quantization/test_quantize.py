@@ -6,12 +6,12 @@ import tiny_models
 from running import raw_texts
 
 import seqedge
-from seqedge.exporters.quantization import recipe
-from seqedge.exporters.quantization.samples import choose_samples
-from seqedge.exporters.weights import weights_of
-from seqedge.runtime.bundle import open_bundle
+from seqedge.exporters.bundle.weights import weights_of
+from seqedge.exporters.quantization.recipes import cpu
+from seqedge.exporters.quantization.samples.text import choose_samples
+from seqedge.runtime.bundle.folder import open_bundle
 from seqedge.runtime.errors import BundleError, InputError, UsageError
-from seqedge.runtime.model import Model
+from seqedge.runtime.models.seq2seq import Model
 
 TEXTS = tiny_models.sentences(120, seed=3)
 
@@ -82,13 +82,13 @@ def test_a_language_without_shipped_text_needs_no_data(marian_checkpoint, marian
 
 
 def test_a_collapsed_bundle_is_not_written(marian_float32, tmp_path, monkeypatch):
-    sound = recipe.round_int8
+    sound = cpu.round_int8
 
     def scrambled(weights, moment):
         codes, scales = sound(weights, moment)
         return codes[::-1], scales
 
-    monkeypatch.setattr(recipe, "round_int8", scrambled)
+    monkeypatch.setattr(cpu, "round_int8", scrambled)
     with pytest.raises(BundleError, match="collapses"):
         seqedge.quantize(marian_float32, tmp_path / "int8")
     assert list(tmp_path.iterdir()) == []

@@ -4,9 +4,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from recordings import RATE, silence, tone
 
-from seqedge.exporters.quantization.babble import babble
+from seqedge.exporters.quantization.samples.babble import babble
+from seqedge.runtime.bundle.spec import SpeechFront
 from seqedge.runtime.media.clips import spoken_parts, windows_of
-from seqedge.runtime.spec import SpeechFront
 
 FRONT = SpeechFront(RATE, 80, 400, 160, 3000)
 SPEECH = babble(6, RATE, np.random.default_rng(0))

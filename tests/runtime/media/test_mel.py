@@ -3,9 +3,9 @@ import pytest
 import transformers
 from recordings import RATE
 
-from seqedge.exporters.quantization.babble import babble
+from seqedge.exporters.quantization.samples.babble import babble
+from seqedge.runtime.bundle.spec import SpeechFront
 from seqedge.runtime.media.mel import speech_source
-from seqedge.runtime.spec import SpeechFront
 
 
 @pytest.mark.parametrize(("bands", "seconds"), [(80, 0.01), (80, 30), (128, 7.3)])

@@ -8,8 +8,8 @@ import torch
 import transformers
 
 import seqedge
-from seqedge.runtime.bare import SearchOptions
-from seqedge.runtime.model import Model
+from seqedge.runtime.models.protocol import SearchOptions
+from seqedge.runtime.models.seq2seq import Model
 from seqedge.runtime.search.planning import search_job
 
 TEXTS = tiny_models.sentences(12, seed=4)

@@ -12,7 +12,7 @@ from running import assert_short_error, seqedge_command
 
 import seqedge
 from seqedge import Runner
-from seqedge.exporters.quantization.babble import babble
+from seqedge.exporters.quantization.samples.babble import babble
 from seqedge.runtime.errors import LanguageError, TaskError, UsageError
 from seqedge.runtime.media.audio import read_audio
 

@@ -8,10 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from seqedge.exporters.checkpoint.folder import Checkpoint
-from seqedge.exporters.vocabulary.plain import t5
+from seqedge.exporters.tokenizers.plain import t5
 from seqedge.runtime.tokenization import clean_up_spaces
-from seqedge.runtime.tokenization.pieces import PieceTokenizer
-from seqedge.runtime.tokenization.pipeline import PipelineTokenizer
+from seqedge.runtime.tokenization.sentencepiece_vocab import PieceTokenizer
+from seqedge.runtime.tokenization.tokenizer_json import PipelineTokenizer
 
 PARTS = [
     "red",

@@ -9,10 +9,10 @@ from collections.abc import Iterator
 from lxml import etree
 
 from seqedge.documents import limits
-from seqedge.documents.batch import Batch
-from seqedge.documents.pieces import has_letters
+from seqedge.documents.office.word import read_paragraph, write_paragraph
+from seqedge.documents.passages.batch import Batch
+from seqedge.documents.passages.pieces import has_letters
 from seqedge.documents.source import MalformedError, Source
-from seqedge.documents.word import read_paragraph, write_paragraph
 from seqedge.documents.xml import Element, local_name, namespace_of, parse_xml
 
 _OLE_SIGNATURE = b"\xd0\xcf\x11\xe0"

@@ -12,9 +12,9 @@ import turbohtml.detect
 from turbohtml import Element, Node, Token, TokenType
 
 from seqedge.documents import limits
-from seqedge.documents.batch import Batch, Passage
-from seqedge.documents.markup import KEPT, role_of_element
-from seqedge.documents.pieces import Piece, Role, Tag, has_letters, scan
+from seqedge.documents.passages.batch import Batch, Passage
+from seqedge.documents.passages.html_roles import KEPT, role_of_element
+from seqedge.documents.passages.pieces import Piece, Role, Tag, has_letters, scan
 from seqedge.documents.source import LineNumbers, MalformedError, Source, known_language, splice
 
 _ATTRIBUTES = ("title", "alt", "placeholder")

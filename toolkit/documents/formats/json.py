@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterator
 
 from seqedge.documents import limits
-from seqedge.documents.batch import Batch
-from seqedge.documents.messages import Message
+from seqedge.documents.passages.batch import Batch
+from seqedge.documents.passages.messages import Message
 from seqedge.documents.source import LineNumbers, MalformedError, Source, splice
 
 _TOKEN = re.compile(r'(?P<string>"(?:[^"\\]++|\\.)*+")(?P<is_key>\s*+:)?|[\[\]{}]')

@@ -11,9 +11,9 @@ import turbohtml
 from pyromark import Options
 
 from seqedge.documents import limits
-from seqedge.documents.batch import Batch, Passage
-from seqedge.documents.markup import KEPT, role_of_element
-from seqedge.documents.pieces import Piece, Role, Tag, has_letters, merged, role_of, scan
+from seqedge.documents.passages.batch import Batch, Passage
+from seqedge.documents.passages.html_roles import KEPT, role_of_element
+from seqedge.documents.passages.pieces import Piece, Role, Tag, has_letters, merged, role_of, scan
 from seqedge.documents.source import LineNumbers, MalformedError, Source, splice
 
 _OPTIONS = (

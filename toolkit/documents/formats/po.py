@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import polib
 
-from seqedge.documents.batch import Batch
-from seqedge.documents.messages import Message
+from seqedge.documents.passages.batch import Batch
+from seqedge.documents.passages.messages import Message
 from seqedge.documents.plurals import PluralForms, declared_forms, forms_of
 from seqedge.documents.source import LineNumbers, MalformedError, Source, known_language, splice
 

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 import regex
 import srt
 
-from seqedge.documents.batch import Batch
-from seqedge.documents.pieces import Tag, disarmed
+from seqedge.documents.passages.batch import Batch
+from seqedge.documents.passages.pieces import Tag, disarmed
+from seqedge.documents.passages.subtitles import Cue, Dialect, check_line_lengths, translate_cues
 from seqedge.documents.source import MalformedError, Source
-from seqedge.documents.subtitles import Cue, Dialect, check_line_lengths, translate_cues
 
 _MARKUP = regex.compile(
     r"<(?P<slash>/?)(?P<name>[A-Za-z]+)[^<>]*>|(?P<override>\{(?:\\|[a-zA-Z]:)[^{}]*\}|\\N)|\\h"

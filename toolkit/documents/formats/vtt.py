@@ -5,10 +5,10 @@ from collections.abc import Iterator
 
 import regex
 
-from seqedge.documents.batch import Batch
-from seqedge.documents.pieces import Tag
+from seqedge.documents.passages.batch import Batch
+from seqedge.documents.passages.pieces import Tag
+from seqedge.documents.passages.subtitles import Cue, Dialect, check_line_lengths, translate_cues
 from seqedge.documents.source import MalformedError, Source
-from seqedge.documents.subtitles import Cue, Dialect, check_line_lengths, translate_cues
 
 _TIME = r"(?:\d{1,9}:)?\d\d?:\d\d?(?:[.,]\d{1,3})?"
 _TIMES = regex.compile(rf"[ \t]*({_TIME})[ \t]*-->[ \t]*({_TIME})(?!\S)")

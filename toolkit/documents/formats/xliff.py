@@ -6,9 +6,9 @@ from copy import deepcopy
 
 from lxml import etree
 
-from seqedge.documents.batch import Batch
-from seqedge.documents.messages import Message
-from seqedge.documents.pieces import Piece, Role, Tag
+from seqedge.documents.passages.batch import Batch
+from seqedge.documents.passages.messages import Message
+from seqedge.documents.passages.pieces import Piece, Role, Tag
 from seqedge.documents.source import MalformedError, Source, known_language
 from seqedge.documents.xml import XML_LANG, XML_SPACE, Element, local_name, namespace_of, parse_xml
 

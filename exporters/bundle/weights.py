@@ -1,0 +1,88 @@
+"""The bundle's weight file: aligned raw tensors, each stored once, which the graphs point into."""
+
+import hashlib
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+from ml_dtypes import int4
+from numpy.typing import NDArray
+
+from seqedge.runtime.bundle.folder import AnyBundle
+from seqedge.runtime.errors import BundleError
+
+WEIGHTS_FILE = "weights.bin"
+_ALIGNMENT = 64
+
+Tensors = Iterable[tuple[str, NDArray[Any]]]
+
+
+@dataclass(frozen=True)
+class Stored:
+    dtype: np.dtype[Any]
+    shape: tuple[int, ...]
+    offset: int
+
+    @property
+    def size(self) -> int:
+        count = math.prod(self.shape)
+        return (count + 1) // 2 if self.dtype == int4 else count * self.dtype.itemsize
+
+
+Directory = Mapping[str, Stored]
+
+
+@dataclass(frozen=True)
+class WeightFile:
+    folder: Path
+    directory: Directory
+
+    def __getitem__(self, name: str) -> NDArray[Any]:
+        stored = self.directory[name]
+        count = math.prod(stored.shape)
+        return np.fromfile(self.folder / WEIGHTS_FILE, stored.dtype, count, offset=stored.offset).reshape(
+            stored.shape
+        )
+
+
+def write_weights(folder: Path, tensors: Tensors) -> WeightFile:
+    """Holds one tensor in memory at a time."""
+    directory: dict[str, Stored] = {}
+    offsets: dict[bytes, int] = {}
+    with (folder / WEIGHTS_FILE).open("wb") as file:
+        for name, tensor in tensors:
+            data = np.ascontiguousarray(_packed(tensor) if tensor.dtype == int4 else tensor).data
+            digest = hashlib.sha256(data).digest()
+            if digest not in offsets:
+                file.write(bytes(-file.tell() % _ALIGNMENT))
+                offsets[digest] = file.tell()
+                file.write(data)
+            directory[name] = Stored(tensor.dtype, tensor.shape, offsets[digest])
+    return WeightFile(folder, directory)
+
+
+def _packed(tensor: NDArray[Any]) -> NDArray[np.uint8]:
+    return np.frombuffer(onnx.numpy_helper.from_array(tensor).raw_data, np.uint8)
+
+
+def weights_of(bundle: AnyBundle) -> WeightFile:
+    """The graphs are the only index of the weight file."""
+    directory: dict[str, Stored] = {}
+    for graph in next(iter(bundle.manifest.graphs.values())).names:
+        directory |= stored_in(bundle, graph)
+    return WeightFile(bundle.folder, directory)
+
+
+def stored_in(bundle: AnyBundle, graph: str) -> dict[str, Stored]:
+    directory = {}
+    for tensor in onnx.load(bundle.folder / graph, load_external_data=False).graph.initializer:
+        if place := {entry.key: entry.value for entry in tensor.external_data}:
+            if place["location"] != WEIGHTS_FILE or WEIGHTS_FILE not in bundle.manifest.files:
+                raise BundleError(f"{bundle.folder / graph} points at {place['location']!r} for its weights.")
+            dtype = onnx.helper.tensor_dtype_to_np_dtype(tensor.data_type)
+            directory[tensor.name] = Stored(np.dtype(dtype), tuple(tensor.dims), int(place["offset"]))
+    return directory

@@ -1,0 +1,132 @@
+"""The check of a fresh float32 export against PyTorch, where that is installed."""
+
+import logging
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from seqedge.exporters.checkpoint.folder import Checkpoint
+from seqedge.exporters.checks.pytorch import batch_of, pytorch_model
+from seqedge.runtime.bundle.folder import Bundle, EncoderBundle
+from seqedge.runtime.bundle.spec import EncoderSpec, ModelSpec, Spec, front_of
+from seqedge.runtime.bundle.tensors import Floats, Source
+from seqedge.runtime.engine.encoder_only import Reading, output_for
+from seqedge.runtime.engine.loop import Job
+from seqedge.runtime.errors import CheckpointError
+from seqedge.runtime.models.encoder_model import EncoderModel
+from seqedge.runtime.models.seq2seq import Model
+from seqedge.runtime.search.forced import ForcedSearch
+
+_TOLERANCE = 1e-3
+_LENGTHS = ((3, 5), (21, 12), (21, 3), (150, 36))  # of source and target, past the nearest position buckets
+_LOADERS = {
+    "answer": "AutoModelForQuestionAnswering",
+    "classify": "AutoModelForSequenceClassification",
+    "classify-image": "AutoModelForImageClassification",
+    "embed": "AutoModel",
+    "entities": "AutoModelForTokenClassification",
+    "fill-mask": "AutoModelForMaskedLM",
+    "image-to-text": "VisionEncoderDecoderModel",
+    "next-sentence": "AutoModelForPreTraining",
+    "transcribe": "AutoModelForSpeechSeq2Seq",
+}
+
+
+def check_parity(checkpoint: Checkpoint, bundle: Bundle | EncoderBundle) -> None:
+    pairs = (
+        _decoder_logits(checkpoint, bundle)
+        if isinstance(bundle, Bundle)
+        else _head_logits(checkpoint, bundle)
+    )
+    for actual, expected in pairs:
+        difference = float(np.abs(actual - expected).max())
+        # float32 itself is the limit where logits are large.
+        if not difference <= max(_TOLERANCE, 1e-4 * np.abs(expected).max()):
+            raise CheckpointError(
+                f"The export of {checkpoint.name} doesn't match PyTorch: logits differ by {difference:.2g}. "
+                "No bundle was written."
+            )
+    logging.getLogger("seqedge").info("The logits match PyTorch's.")
+
+
+def check_runs(bundle: Bundle) -> None:
+    """For graphs from elsewhere, where there is no original to compare with."""
+    logits = forced_logits(Model(bundle), [[5] * 3, [6] * 3, [7] * 9], [[5, 6, 7]] * 3, [5])
+    if not np.isfinite(logits).all():
+        raise CheckpointError(f"The graphs of {bundle.manifest.origin.name} give no finite logits.")
+
+
+def forced_logits(
+    model: Model, sources: Sequence[Source], targets: list[list[int]], watched: list[int]
+) -> list[Floats]:
+    """For each pair, the logits of the watched tokens: [target_length, watched]."""
+    start = model.manifest.generation.start_token
+    searches = [ForcedSearch(start, tuple(target), [watched] * len(target)) for target in targets]
+    model.engine.run(Job(sources, searches.__getitem__))
+    return [
+        np.array([[step[token] for token in watched] for step in search.steps], np.float32)
+        + np.array(search.log_normalizers, np.float32)[:, None]
+        for search in searches
+    ]
+
+
+def _decoder_logits(checkpoint: Checkpoint, bundle: Bundle) -> list[tuple[Floats, Floats]]:
+    import transformers
+
+    spec, start = bundle.manifest.spec, bundle.manifest.generation.start_token
+    sources = _sources(checkpoint, spec)
+    lengths = [min(length, spec.longest_sequence) for _, length in _LENGTHS[-len(sources) :]]
+    targets = [_tokens(checkpoint, spec.decoder.vocabulary, length) for length in lengths]
+    # A spread of the vocabulary, with both its ends, where the special tokens are.
+    every = np.arange(spec.decoder.vocabulary)
+    watched = np.unique([*every[:32], *every[-32:], *every[:: len(every) // 1000 + 1]]).tolist()
+    ours = forced_logits(Model(bundle), sources, targets, watched)
+
+    # Transformers 5 saves every T5 as tied, and 4 would then discard the output layer.
+    untied = isinstance(spec, ModelSpec) and spec.output_table != spec.decoder.table
+    changes = {"tie_word_embeddings": False} if untied and transformers.__version__.startswith("4.") else {}
+    loader = _LOADERS.get(bundle.manifest.tasks[0].name, "AutoModelForSeq2SeqLM")
+    with pytorch_model(checkpoint, loader, **changes) as model:
+        theirs = [
+            model(batch_of(source, front_of(spec)), decoder_input_ids=batch_of([start, *target[:-1]])).logits
+            for source, target in zip(sources, targets, strict=True)
+        ]
+    return [(actual, logits[0].numpy()[:, watched]) for actual, logits in zip(ours, theirs, strict=True)]
+
+
+def _head_logits(checkpoint: Checkpoint, bundle: EncoderBundle) -> list[tuple[Floats, Floats]]:
+    spec, model = bundle.manifest.spec, EncoderModel(bundle)
+    pairs: list[tuple[Floats, Floats]] = []
+    for task in bundle.manifest.task_names:
+        readings, theirs = [], []
+        with pytorch_model(checkpoint, _LOADERS[task]) as original:
+            for source in _sources(checkpoint, spec):
+                segments = [index * spec.segments // len(source) for index in range(len(source))]
+                named = {"token_type_ids": batch_of(segments)} if spec.segments else {}
+                theirs.append(_head_output(task, original(batch_of(source, spec.front), **named)))
+                readings.append(Reading(source, range(len(theirs[-1])), segments))
+        pairs += zip(model.encoder.run(readings, output_for(task), np.copy), theirs, strict=True)
+    return pairs
+
+
+def _head_output(task: str, outputs: Any) -> Floats:
+    """-> [positions, outputs]"""
+    rows = (
+        np.stack(outputs[:2], axis=-1) if task == "answer" else outputs[1 if task == "next-sentence" else 0]
+    )
+    return np.atleast_2d(np.asarray(rows[0]))
+
+
+def _sources(checkpoint: Checkpoint, spec: Spec | EncoderSpec) -> list[Source]:
+    if front := front_of(spec):
+        return [np.random.default_rng(0).uniform(-1, 1, front.source_shape).astype(np.float32)]
+    lengths = [min(length, spec.longest_sequence) for length, _ in _LENGTHS]
+    return [_tokens(checkpoint, spec.encoder.vocabulary, length, seed) for seed, length in enumerate(lengths)]
+
+
+def _tokens(checkpoint: Checkpoint, vocabulary: int, length: int, seed: int = 0) -> list[int]:
+    """No text holds the padding token, and M2M100 and RoBERTa give it no position."""
+    padding = checkpoint.config.values.get("pad_token_id")
+    tokens = np.random.default_rng([seed, length]).integers(vocabulary, size=length).tolist()
+    return [(token + 1) % vocabulary if token == padding else token for token in tokens]

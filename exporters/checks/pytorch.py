@@ -1,0 +1,65 @@
+"""A checkpoint as PyTorch runs it, where that is installed."""
+
+import importlib.util
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from seqedge.exporters.checkpoint.folder import Checkpoint
+from seqedge.runtime.bundle.spec import Front, SpeechFront
+from seqedge.runtime.bundle.tensors import Source
+from seqedge.runtime.errors import CheckpointError
+
+
+def can_check() -> bool:
+    return all(importlib.util.find_spec(name) for name in ("torch", "transformers"))
+
+
+@contextmanager
+def pytorch_model(checkpoint: Checkpoint, loader: str, **changes: Any) -> Iterator[Any]:
+    """`loader` names a class of Transformers. Its notices are kept quiet, and its failures become ours."""
+    import torch
+    import transformers
+
+    logs = transformers.utils.logging
+    verbosity, had_bars = logs.get_verbosity(), logs.is_progress_bar_enabled()
+    logs.set_verbosity_error()
+    logs.disable_progress_bar()
+    try:
+        with warnings.catch_warnings(action="ignore"), torch.inference_mode():
+            yield (
+                getattr(transformers, loader)
+                .from_pretrained(
+                    checkpoint.folder,
+                    dtype=torch.float32,
+                    local_files_only=True,
+                    trust_remote_code=False,
+                    **changes,
+                )
+                .eval()
+            )
+    except Exception as error:  # whatever Transformers makes of a checkpoint that it dislikes
+        cause = str(error).strip().partition("\n")[0]
+        raise CheckpointError(f"PyTorch can't run {checkpoint.name} to check the export: {cause}") from error
+    finally:
+        logs.set_verbosity(verbosity)
+        if had_bars:
+            logs.enable_progress_bar()
+
+
+def batch_of(source: Source, front: Front | None = None) -> Any:
+    """A batch of one, in the layout that Transformers has for it."""
+    import torch
+
+    values = np.asarray(source)
+    if isinstance(front, SpeechFront):
+        values = values.reshape(front.frames, front.bands).T
+    elif front:
+        side, rows, columns = front.patch, front.height // front.patch, front.width // front.patch
+        values = values.reshape(rows, columns, 3, side, side).transpose(2, 0, 3, 1, 4)
+        margins = (0, 0), (0, front.height % side), (0, front.width % side)
+        values = np.pad(values.reshape(3, rows * side, columns * side), margins)
+    return torch.tensor(values[None])

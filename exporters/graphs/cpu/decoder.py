@@ -1,0 +1,143 @@
+"""The decoder graph: one step for every row, each at its own position."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from seqedge.exporters.bundle.weights import Directory
+from seqedge.exporters.graphs.cpu.candidates import add_candidates
+from seqedge.exporters.graphs.graph import Graph, Shape
+from seqedge.exporters.graphs.layers import Layers, cache_codes, cache_scales
+from seqedge.runtime.bundle import tensors
+from seqedge.runtime.bundle.spec import ModelSpec
+
+
+@dataclass(frozen=True)
+class _Cache:
+    block: str
+    names: tuple[str, str]
+    rows: str
+    room: str
+
+    def form(self, layers: Layers) -> tuple[DTypeLike, Shape]:
+        dtype = np.int8 if cache_scales(layers.graph, self.block) else np.float32
+        return dtype, [self.rows, layers.stack.heads, self.room, layers.stack.head_width]
+
+    def declare(self, layers: Layers) -> list[str]:
+        return [layers.graph.input(name, *self.form(layers)) for name in self.names]
+
+
+def build_decoder(spec: ModelSpec, directory: Directory, attention_maps: bool = False) -> Graph:
+    """With `attention_maps`, the graph also returns where each row looks in the source."""
+    graph = Graph("decoder", directory)
+    layers = Layers(graph, spec, "decoder")
+    tokens = graph.input(tensors.TOKENS, np.int64, ["rows"])
+    positions = graph.input(tensors.POSITIONS, np.int32, ["rows"])
+    graph.input(tensors.SOURCE_ENDS, np.int32, ["source_rows"])
+    longest = _extent(graph, positions)
+
+    bias = ""
+    if spec.positions == "relative":
+        by_head = graph.op(
+            "Transpose", layers.relative_bias(positions, layers.count_to(longest)), perm=[0, 2, 1]
+        )
+        bias = graph.op("Unsqueeze", by_head, graph.ints(2))  # [rows, heads, 1, longest]
+
+    queries: list[str] = []
+    x = layers.embed(tokens, lambda: positions)
+    for layer in range(spec.decoder.layers):
+        x = layers.block(
+            f"decoder.{layer}.attention", x, partial(_attend_to_past, layers, layer, longest, bias)
+        )
+        x = layers.block(f"decoder.{layer}.cross", x, partial(_attend_to_source, layers, layer, queries))
+        x = layers.feed_forward(layer, x)
+    add_candidates(graph, spec, graph.scale(layers.finish(x), spec.output_scale))
+    if attention_maps:
+        _add_attention_maps(layers, queries)
+    return graph
+
+
+def _add_attention_maps(layers: Layers, queries: list[str]) -> None:
+    """Worked out beside the attention itself, as the operator for int8 caches keeps its weights inside."""
+    graph, maps = layers.graph, []
+    for layer, query in enumerate(queries):
+        keys = tensors.cross_cache(layer)[0]
+        if scales := cache_scales(graph, f"decoder.{layer}.cross"):
+            keys = graph.op("Mul", graph.cast(keys, np.float32), scales[0])
+        maps.append(graph.op("ReduceMean", _attention_weights(layers, query, keys), graph.ints(1)))
+    shape: Shape = ["source_rows", len(maps), "beam", "source_room"]
+    graph.output(tensors.ATTENTION, graph.op("Concat", *maps, axis=1), np.float32, shape)
+
+
+def _attend_to_past(layers: Layers, layer: int, longest: str, bias: str, fused: str) -> str:
+    """GroupQueryAttention appends to the cache in place, and reads each row only as far as it has come."""
+    graph, stack = layers.graph, layers.stack
+    cache = _Cache(f"decoder.{layer}.attention", tensors.past_cache(layer), "rows", "target_room")
+    extent, caches = [tensors.POSITIONS, longest, "", "", "", bias], cache.declare(layers)
+    if not (scales := cache_scales(graph, cache.block)):
+        packed = graph.reshape(fused, -1, 1, 3 * stack.attention_width)
+        return _cached_attention(layers, [packed, "", "", *caches, *extent], cache)
+    # It would round to int8 number by number, which takes as long as the attention itself.
+    query, *new = graph.ops("Split", 3, fused, axis=1, num_outputs=3)
+    for name, values, steps in zip(caches, new, scales, strict=True):
+        codes = cache_codes(graph, values, graph.reshape(steps, -1))
+        codes = graph.reshape(codes, -1, stack.heads, 1, stack.head_width)
+        written = graph.op("TensorScatter", name, codes, graph.cast(tensors.POSITIONS, np.int64), axis=-2)
+        graph.output(tensors.appended(name), written, *cache.form(layers))
+    return _read_cache(layers, query, list(map(tensors.appended, caches)), extent, cache)
+
+
+def _attend_to_source(layers: Layers, layer: int, queries: list[str], query: str) -> str:
+    queries.append(query)
+    graph = layers.graph
+    cache = _Cache(f"decoder.{layer}.cross", tensors.cross_cache(layer), "source_rows", "source_room")
+    if not cache_scales(graph, cache.block):
+        return _shared_attention(layers, query, *cache.declare(layers))
+    # The one operator that reads an int8 cache can't share it among beams, so each row has its own.
+    extent = [tensors.SOURCE_ENDS, _extent(graph, tensors.SOURCE_ENDS), "", "", "", ""]
+    return _read_cache(layers, query, cache.declare(layers), extent, cache)
+
+
+def _read_cache(layers: Layers, query: str, caches: list[str], extent: list[str], cache: _Cache) -> str:
+    graph = layers.graph
+    query = graph.reshape(query, -1, 1, layers.stack.attention_width)
+    nothing_new = graph.op("Slice", query, graph.ints(0), graph.ints(0), graph.ints(1))
+    return _cached_attention(layers, [query, nothing_new, nothing_new, *caches, *extent], cache, causal=0)
+
+
+def _cached_attention(layers: Layers, inputs: list[str], cache: _Cache, **attributes: object) -> str:
+    graph, stack = layers.graph, layers.stack
+    if scales := cache_scales(graph, cache.block):
+        inputs = [*inputs, "", *scales]
+        attributes |= {"k_quant_type": "PER_CHANNEL", "v_quant_type": "PER_CHANNEL", "kv_cache_bit_width": 8}
+    attributes |= {"num_heads": stack.heads, "kv_num_heads": stack.heads, "scale": layers.attention_scale}
+    mixed, *updated = graph.ops("com.microsoft.GroupQueryAttention", 3, *inputs, **attributes)
+    for name, value in zip(cache.names, updated, strict=True):
+        graph.output(tensors.updated(name), value, *cache.form(layers))
+    return graph.reshape(mixed, -1, stack.attention_width)
+
+
+def _shared_attention(layers: Layers, query: str, keys: str, values: str) -> str:
+    """A sentence's beams become the length of one query, so they share its keys and values."""
+    graph, weights = layers.graph, _attention_weights(layers, query, keys)
+    mixed = graph.op("Transpose", graph.op("MatMul", weights, values), perm=[0, 2, 1, 3])
+    return graph.reshape(mixed, -1, layers.stack.attention_width)
+
+
+def _attention_weights(layers: Layers, query: str, keys: str) -> str:
+    """-> [source_rows, heads, beam, source_room]"""
+    graph, stack = layers.graph, layers.stack
+    first_keys, ends = tensors.cross_cache(0)[0], tensors.SOURCE_ENDS
+    mask = layers.padding_mask(layers.count_to(graph.length(first_keys, 2)), ends)
+    by_beam = graph.op(
+        "Concat", graph.op("Shape", ends), graph.ints(-1, stack.heads, stack.head_width), axis=0
+    )
+    query = graph.op("Transpose", graph.op("Reshape", query, by_beam), perm=[0, 2, 1, 3])
+    scores = graph.op("com.microsoft.FusedMatMul", query, keys, transB=1, alpha=layers.attention_scale)
+    return graph.op("Softmax", graph.op("Add", scores, mask))
+
+
+def _extent(graph: Graph, last_positions: str) -> str:
+    return graph.op("Add", graph.op("ReduceMax", last_positions, keepdims=0), graph.constant(1, np.int32))

@@ -1,0 +1,60 @@
+"""The encoder graph. It ends with every decoder layer's cross-attention keys and values."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from seqedge.exporters.bundle.weights import Directory
+from seqedge.exporters.graphs.frontends import EmbeddedSource, embed_source
+from seqedge.exporters.graphs.graph import Graph
+from seqedge.exporters.graphs.layers import Layers, cache_codes, cache_scales
+from seqedge.exporters.graphs.linear import product
+from seqedge.runtime.bundle import tensors
+from seqedge.runtime.bundle.spec import ModelSpec, SpeechFront, encoder_of, front_of
+
+
+def fused_attention(layers: Layers, source: EmbeddedSource) -> Callable[[str], str]:
+    """Among the rows of each sentence, which has no padding."""
+    graph, stack = layers.graph, layers.stack
+    bias = [layers.encoder_bias(source.positions)] if layers.spec.positions == "relative" else []
+
+    def attend(fused: str) -> str:
+        by_sentence = _by_sentence(graph, source, fused, 3 * stack.attention_width)
+        parts = graph.ops("Split", 3, by_sentence, axis=2, num_outputs=3)
+        if isinstance(front_of(layers.spec), SpeechFront):
+            # It works in blocks that stay in the cache, which pays from about a thousand positions on.
+            kind, heads = "com.microsoft.MultiHeadAttention", {"num_heads": stack.heads}
+        else:
+            kind, heads = "Attention", {"q_num_heads": stack.heads, "kv_num_heads": stack.heads}
+        mixed = graph.op(kind, *parts, *bias, scale=layers.attention_scale, **heads)
+        return graph.reshape(mixed, -1, stack.attention_width)
+
+    return attend
+
+
+def build_encoder(spec: ModelSpec, directory: Directory) -> Graph:
+    graph = Graph("encoder", directory)
+    layers = Layers(graph, encoder_of(spec), "encoder")
+    source = embed_source(layers)
+    x = layers.encode(source.rows, fused_attention(layers, source))
+
+    per_token = spec.decoder.layers, spec.decoder.heads, spec.decoder.head_width
+    scales = [cache_scales(graph, f"decoder.{layer}.cross") for layer in range(spec.decoder.layers)]
+    outputs = (tensors.SOURCE_KEYS, "source.keys"), (tensors.SOURCE_VALUES, "source.values")
+    for index, (output, name) in enumerate(outputs):
+        projected = product(graph, name, x)
+        if scales[0]:
+            steps = graph.reshape(graph.op("Concat", *(pair[index] for pair in scales), axis=0), -1)
+            projected = cache_codes(graph, projected, steps)
+        dtype = np.int8 if scales[0] else np.float32
+        graph.output(
+            output,
+            _by_sentence(graph, source, projected, *per_token),
+            dtype,
+            ["sentences", "source_length", *per_token],
+        )
+    return graph
+
+
+def _by_sentence(graph: Graph, source: EmbeddedSource, x: str, *trailing: int) -> str:
+    return graph.op("Reshape", x, graph.op("Concat", source.shape, graph.ints(*trailing), axis=0))

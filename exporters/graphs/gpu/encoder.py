@@ -1,0 +1,39 @@
+"""The encoder for padded sentences. Its outputs are the decoder's cross caches, in their very layout."""
+
+from functools import partial
+
+import numpy as np
+
+from seqedge.exporters.bundle.weights import Directory
+from seqedge.exporters.graphs.frontends import embed_source
+from seqedge.exporters.graphs.gpu.attention import HEADS_FIRST, Attention
+from seqedge.exporters.graphs.graph import Graph, Shape
+from seqedge.exporters.graphs.layers import Layers
+from seqedge.exporters.graphs.linear import product
+from seqedge.runtime.bundle import tensors
+from seqedge.runtime.bundle.spec import ModelSpec, encoder_of, front_of
+
+
+def build_encoder(spec: ModelSpec, directory: Directory) -> Graph:
+    graph = Graph("encoder", directory, portable=True)
+    layers = Layers(graph, encoder_of(spec), "encoder")
+    source = embed_source(layers, "source_room")
+    attention, bias = Attention(layers, source.shape), ""
+    if front_of(spec) is None:  # recordings and pictures come in one size
+        bias = layers.padding_mask(
+            source.positions, graph.input(tensors.SOURCE_ENDS, np.int32, ["sentences"])
+        )
+    if layers.spec.positions == "relative":
+        bias = graph.op("Add", bias, layers.encoder_bias(source.positions))
+    encoded = layers.encode(source.rows, partial(attention.among, bias=bias))
+    _add_cross_caches(Attention(Layers(graph, spec, "decoder"), attention.shape), encoded)
+    return graph
+
+
+def _add_cross_caches(attention: Attention, encoded: str) -> None:
+    graph, stack = attention.layers.graph, attention.layers.stack
+    shape: Shape = ["sentences", stack.heads, "source_room", stack.head_width]
+    for index, name in enumerate(("source.keys", "source.values")):
+        for layer, part in enumerate(attention.split(product(graph, name, encoded), stack.layers)):
+            cache = tensors.cross_cache(layer)[index]
+            graph.output(cache, attention.by_head(part, HEADS_FIRST), attention.dtype, shape)

@@ -1,0 +1,1 @@
+"""Running the float32 model on samples, to measure what quantizing needs and what it costs."""

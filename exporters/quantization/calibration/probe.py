@@ -1,0 +1,91 @@
+"""How closely a quantized model follows its original."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from difflib import SequenceMatcher
+
+import numpy as np
+
+from seqedge.runtime.bundle.spec import Spec, parallel_of
+from seqedge.runtime.engine.engine import AnyEngine
+from seqedge.runtime.engine.loop import Job
+from seqedge.runtime.models.prompts import Prompt
+from seqedge.runtime.models.protocol import SearchOptions
+from seqedge.runtime.search.forced import ForcedSearch
+from seqedge.runtime.search.greedy import GreedySearch
+from seqedge.runtime.search.planning import search_job
+from seqedge.runtime.search.protocol import Candidates, Search, Tokens
+from seqedge.runtime.search.rules import PrefixedRules
+
+_AFTER_SCRIPT = 16
+
+
+@dataclass(frozen=True)
+class ScriptedPrompt(Prompt):
+    """The output follows a script, and then goes on by itself for a few tokens."""
+
+    script: Tokens
+
+
+@dataclass(frozen=True)
+class Reference:
+    """The original's greedy outputs, and its likeliest tokens at each of their steps."""
+
+    spec: Spec
+    prompts: Sequence[Prompt]
+    outputs: list[Tokens]
+    steps: list[list[Candidates]]
+
+
+@dataclass(frozen=True)
+class Agreement:
+    tokens: float  # the share of steps with the same likeliest token
+    divergence: float  # Kullback-Leibler, for each step, over the original's likeliest tokens
+
+
+def reference_of(engine: AnyEngine, spec: Spec, prompts: Sequence[Prompt]) -> Reference:
+    outputs = greedy_outputs(engine, spec, prompts)
+    return Reference(spec, prompts, outputs, _follow(engine, prompts, outputs, [[]] * len(prompts)))
+
+
+def greedy_outputs(engine: AnyEngine, spec: Spec, prompts: Sequence[Prompt]) -> list[Tokens]:
+    return [result.tokens for result in engine.run(greedy_job(spec, prompts))]
+
+
+def greedy_job(spec: Spec, prompts: Sequence[Prompt]) -> Job:
+    job = search_job(spec, prompts, SearchOptions(beam=1))
+
+    def search_for(index: int) -> Search:
+        if not isinstance(prompt := prompts[index], ScriptedPrompt):
+            return job.search_for(index)
+        limit = min(len(prompt.script) + _AFTER_SCRIPT, spec.longest_sequence)
+        return GreedySearch(PrefixedRules(prompt.settings, limit, prompt.script))
+
+    return replace(job, search_for=search_for)
+
+
+def agreement(engine: AnyEngine, reference: Reference) -> Agreement:
+    """Teacher-forced, so that one early difference doesn't count again at every later step."""
+    if parallel_of(reference.spec):  # it follows no given tokens, so those that its outputs share are counted
+        pairs = zip(greedy_outputs(engine, reference.spec, reference.prompts), reference.outputs, strict=True)
+        return Agreement(float(np.mean([SequenceMatcher(None, *pair, False).ratio() for pair in pairs])), 0.0)
+    followed = _follow(engine, reference.prompts, reference.outputs, reference.steps)
+    same, divergences = [], []
+    for our_steps, their_steps in zip(followed, reference.steps, strict=True):
+        for ours, theirs in zip(our_steps, their_steps, strict=True):
+            expected, actual = np.array([(theirs[token], ours[token]) for token in theirs]).T
+            expected, actual = expected - np.logaddexp.reduce(expected), actual - np.logaddexp.reduce(actual)
+            divergences.append(np.exp(expected) @ (expected - actual))
+            same.append(max(ours, key=ours.__getitem__) == max(theirs, key=theirs.__getitem__))
+    return Agreement(float(np.mean(same)), float(np.mean(divergences)))
+
+
+def _follow(
+    engine: AnyEngine, prompts: Sequence[Prompt], outputs: list[Tokens], watched: list[list[Candidates]]
+) -> list[list[Candidates]]:
+    searches = [
+        ForcedSearch(prompt.settings.start_token, output, [list(step) for step in steps])
+        for prompt, output, steps in zip(prompts, outputs, watched, strict=True)
+    ]
+    engine.run(Job([prompt.source for prompt in prompts], searches.__getitem__))
+    return [search.steps for search in searches]

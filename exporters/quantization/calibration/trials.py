@@ -1,0 +1,155 @@
+"""How the quantizer runs a model: to calibrate it, to try a choice of weights, and to measure its loss."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property, partial
+
+import numpy as np
+
+from seqedge.exporters.bundle.weights import WeightFile
+from seqedge.exporters.graphs.cpu.decoder import build_decoder
+from seqedge.exporters.graphs.cpu.encoder import build_encoder
+from seqedge.exporters.graphs.heads import build_lone_encoder
+from seqedge.exporters.graphs.loading import open_graph
+from seqedge.exporters.quantization.calibration.probe import (
+    Reference,
+    agreement,
+    greedy_outputs,
+    reference_of,
+)
+from seqedge.exporters.quantization.calibration.statistics import (
+    Needs,
+    Statistics,
+    calibrate,
+    calibrate_encoder,
+)
+from seqedge.exporters.quantization.samples.encoder import encoder_samples
+from seqedge.exporters.quantization.samples.media import media_samples
+from seqedge.exporters.quantization.samples.text import choose_samples
+from seqedge.runtime.bundle.folder import AnyBundle, Bundle, EncoderBundle
+from seqedge.runtime.bundle.manifest import Embedding, QuantizationLoss
+from seqedge.runtime.bundle.spec import ModelSpec, front_of
+from seqedge.runtime.bundle.tensors import Floats
+from seqedge.runtime.devices.cores import usable_cores
+from seqedge.runtime.devices.sessions import Sessions
+from seqedge.runtime.engine.encoder_only import Encoder, Reading, output_for
+from seqedge.runtime.engine.engine import Engine, Progress
+from seqedge.runtime.models.encoder_model import EncoderModel
+from seqedge.runtime.models.prompts import Prompt
+from seqedge.runtime.models.seq2seq import Model
+
+_TRIED_TEXTS, _TRIED_MEDIA = 40, 2
+
+
+class DecoderTrial:
+    def __init__(self, original: Bundle, own: Sequence[str]) -> None:
+        self._original, self._spec = original, original.manifest.spec
+        front, model = front_of(self._spec), Model(original)
+        self.samples = media_samples(model, front, own) if front else choose_samples(model, own)
+
+    def calibrate(self, weights: WeightFile, needs: Needs, on_progress: Progress) -> Statistics:
+        assert isinstance(self._spec, ModelSpec)
+        return calibrate(self._spec, weights, self.samples.calibration, on_progress, needs)
+
+    def divergence(self, weights: WeightFile) -> float:
+        spec = self._spec
+        assert isinstance(spec, ModelSpec)
+
+        def open_sessions(threads: int) -> Sessions:
+            graphs = build_encoder(spec, weights.directory), build_decoder(spec, weights.directory)
+            return Sessions(*(open_graph(graph, weights.folder, threads) for graph in graphs))
+
+        return agreement(Engine(open_sessions, spec, usable_cores()), self._tried).divergence
+
+    def loss(self, quantized: AnyBundle, advance: Progress) -> QuantizationLoss:
+        assert isinstance(quantized, Bundle)
+        reference = self._reference(self.samples.probe)
+        advance(1)
+        engine = Model(quantized).engine
+        outputs = greedy_outputs(engine, self._spec, self.samples.probe)
+        same = [ours == theirs for ours, theirs in zip(outputs, reference.outputs, strict=True)]
+        return _loss(
+            self._original, quantized, self.samples.probe_text, same, agreement(engine, reference).tokens
+        )
+
+    @cached_property
+    def _tried(self) -> Reference:
+        return self._reference(
+            self.samples.calibration[: _TRIED_MEDIA if front_of(self._spec) else _TRIED_TEXTS]
+        )
+
+    def _reference(self, prompts: Sequence[Prompt]) -> Reference:
+        return reference_of(Model(self._original).engine, self._spec, prompts)
+
+
+class EncoderTrial:
+    def __init__(self, original: EncoderBundle, own: Sequence[str]) -> None:
+        self._original, self._spec, self._task = original, original.manifest.spec, original.manifest.tasks[0]
+        self._output = output_for(self._task.name)
+        self.samples = encoder_samples(EncoderModel(original), own)
+
+    def calibrate(self, weights: WeightFile, needs: Needs, on_progress: Progress) -> Statistics:
+        return calibrate_encoder(
+            self._spec, weights, self.samples.calibration, self._output, on_progress, needs
+        )
+
+    def divergence(self, weights: WeightFile) -> float:
+        graph = build_lone_encoder(self._spec, weights.directory)
+        ours = self._rows(Encoder(partial(open_graph, graph, weights.folder), usable_cores()), self._tried)
+        return float(np.square(np.concatenate(ours) - self._tried_rows).mean())
+
+    def loss(self, quantized: AnyBundle, advance: Progress) -> QuantizationLoss:
+        assert isinstance(quantized, EncoderBundle)
+        theirs = self._rows(EncoderModel(self._original).encoder, self.samples.probe)
+        advance(1)
+        ours = self._rows(EncoderModel(quantized).encoder, self.samples.probe)
+        measured = partial(_loss, self._original, quantized, self.samples.probe_text)
+        if isinstance(self._task, Embedding):
+            pooled = np.s_[:] if self._task.pooling == "mean" else np.s_[:1]
+            cosines = [
+                _cosine(a[pooled].mean(0), b[pooled].mean(0)) for a, b in zip(ours, theirs, strict=True)
+            ]
+            return measured([False] * len(ours), 0.0, min(cosines))
+        if self._spec.labels == 1:  # a regression's values on all the probes make one vector
+            return measured([False] * len(ours), 0.0, _cosine(np.ravel(ours), np.ravel(theirs)))
+        axis = 0 if self._task.name == "answer" else 1  # the best start and end, or each row's best label
+        same = [a.argmax(axis) == b.argmax(axis) for a, b in zip(ours, theirs, strict=True)]
+        return measured([bool(own.all()) for own in same], float(np.concatenate(same).mean()))
+
+    @property
+    def _tried(self) -> list[Reading]:
+        tried = self.samples.calibration[: _TRIED_MEDIA if self._spec.front else _TRIED_TEXTS]
+        return [replace(reading, picked=reading.picked[::8]) for reading in tried]
+
+    @cached_property
+    def _tried_rows(self) -> Floats:
+        return np.concatenate(self._rows(EncoderModel(self._original).encoder, self._tried))
+
+    def _rows(self, encoder: Encoder, readings: Sequence[Reading]) -> list[Floats]:
+        return encoder.run(readings, self._output, np.copy)
+
+
+Trial = DecoderTrial | EncoderTrial
+
+
+def trial_of(original: Bundle | EncoderBundle, own: Sequence[str]) -> Trial:
+    """`own` holds the user's sentences, or the files of their recordings or pictures."""
+    return DecoderTrial(original, own) if isinstance(original, Bundle) else EncoderTrial(original, own)
+
+
+def _cosine(first: Floats, second: Floats) -> float:
+    return round(float(first @ second / (np.linalg.norm(first) * np.linalg.norm(second) + 1e-30)), 4)
+
+
+def _loss(
+    original: AnyBundle,
+    quantized: AnyBundle,
+    text: str,
+    same: Sequence[bool],
+    tokens: float,
+    cosine: float | None = None,
+) -> QuantizationLoss:
+    size = sum(file.stat().st_size for file in quantized.folder.iterdir())
+    return QuantizationLoss(
+        text, len(same), round(sum(same) / len(same), 4), round(tokens, 4), size, original.size, cosine
+    )

@@ -1,0 +1,1 @@
+"""The tensors that replace the float32 weights, with a recipe for each kind of bundle."""

@@ -1,0 +1,108 @@
+"""The tensors that stand for each float32 weight in a quantized bundle."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from seqedge.exporters.graphs.cpu.candidates import GROUP
+from seqedge.exporters.graphs.tables import RESIDUAL_STEPS
+from seqedge.exporters.quantization.calibration.statistics import Peaks
+from seqedge.exporters.quantization.recipes.rounding import (
+    int8_scales,
+    round_int4,
+    round_int8,
+    smoothing_factors,
+)
+from seqedge.runtime.bundle.spec import StackSpec
+from seqedge.runtime.bundle.tensors import Floats
+
+Parts = dict[str, NDArray[Any]]  # by the suffix of the tensor's name
+
+INT4_BLOCK = 64
+_HEADROOM = 1.3  # over the largest number that calibration saw
+_LARGEST_OFFSET = 2**30  # leaves the product its room in an int32
+_TABLE_ROWS = 4096
+
+
+def int8_product(weights: Floats, moment: Floats, smoothed: bool) -> Parts:
+    parts: Parts = {}
+    if smoothed:
+        weights, moment, parts = _smooth(weights, moment)
+    codes, scales = round_int8(weights, moment)
+    return parts | {"int8": codes, "scales": scales}
+
+
+def int4_product(weights: Floats, moment: Floats, signed: bool = True) -> Parts:
+    weights, moment, parts = _smooth(weights, moment)
+    codes, scales = round_int4(weights, moment, INT4_BLOCK, signed)
+    nibbles = (codes + 8).astype(np.uint8).reshape(len(codes), -1, INT4_BLOCK)
+    return parts | {"int4": nibbles[..., 0::2] | nibbles[..., 1::2] << 4, "scales": scales}
+
+
+def table(weights: Floats, moment: Floats | None, residual: bool) -> Parts:
+    """`moment` is the output layer's input, where the table is one. Rows are rounded to nearest, because
+    errors that cancel in a product don't when a row is read as an embedding."""
+    if moment is None:
+        factors = np.sqrt(np.einsum("oi,oi->i", weights, weights) / len(weights)) + np.float32(1e-20)
+    else:
+        factors = smoothing_factors(weights, moment)
+    codes, rest = np.empty(weights.shape, np.int8), np.empty(weights.shape, np.int8)
+    scales = np.empty(len(weights), np.float32)
+    for rows in _slices(len(weights)):
+        steps = weights[rows] / factors
+        scales[rows] = int8_scales(steps)
+        steps /= scales[rows, None]
+        codes[rows] = np.rint(steps)
+        rest[rows] = np.rint((steps - codes[rows]) * RESIDUAL_STEPS)
+    parts: Parts = {"int8": codes, "scales": scales, "smoothing": factors}
+    return parts | {"residual": rest} if residual else parts
+
+
+def with_fixed_scale(table: Parts, peaks: Floats, bias: Floats | None) -> Parts:
+    """An output layer in whole groups of tokens, for inputs with these peaks. They come from a norm, so
+    their size varies little, and a coarser step costs little where the best tokens are scored again."""
+    tokens, step = len(table["scales"]), np.float32((peaks * table["smoothing"]).max() * _HEADROOM / 127)
+    padding = -tokens % GROUP
+    table = table | {"input_scale": np.array([step])}
+    if bias is None and not padding:
+        return table
+    # A row of next to nothing needs a coarser scale than its own, for its bias to be counted in.
+    usual = np.median(table["scales"])
+    kept = table["scales"] > 1e-4 * usual
+    coarsest = 2 * table["scales"].max()  # so that the padding ranks below even a token that the bias bans
+    table["scales"] = np.pad(np.where(kept, table["scales"], usual), (0, padding), constant_values=coarsest)
+    for part in table.keys() & {"int8", "residual"}:
+        table[part] = np.pad(table[part] * kept[:, None], ((0, padding), (0, 0)))
+    bias = np.pad(
+        np.zeros(tokens, np.float32) if bias is None else bias, (0, padding), constant_values=-np.inf
+    )
+    offsets = np.rint(bias.astype(np.float64) / (step * table["scales"]))
+    return table | {"offsets": offsets.clip(-_LARGEST_OFFSET, _LARGEST_OFFSET).astype(np.int32)}
+
+
+def cache_scales(stack: StackSpec, peaks: Mapping[str, Peaks]) -> Iterator[tuple[str, Floats]]:
+    """For keys and values held in int8: a quarter of the memory, and of the reading at each step."""
+    shape = (-1, 1, stack.heads, 1, stack.head_width)
+    source_keys, source_values = (
+        peaks[f"source.{kind}"].values.reshape(shape) for kind in ("keys", "values")
+    )
+    for layer in range(stack.layers):
+        _, keys, values = peaks[f"decoder.{layer}.attention.in"].values.reshape(shape)
+        for name, peak in (
+            ("attention.key", keys),
+            ("attention.value", values),
+            ("cross.key", source_keys[layer]),
+            ("cross.value", source_values[layer]),
+        ):
+            yield f"decoder.{layer}.{name}_scales", (peak + np.float32(1e-12)) * np.float32(_HEADROOM / 127)
+
+
+def _smooth(weights: Floats, moment: Floats) -> tuple[Floats, Floats, Parts]:
+    factors = smoothing_factors(weights, moment)
+    return weights / factors, moment * factors * factors[:, None], {"smoothing": factors}
+
+
+def _slices(rows: int) -> Iterator[slice]:
+    return (slice(start, start + _TABLE_ROWS) for start in range(0, rows, _TABLE_ROWS))

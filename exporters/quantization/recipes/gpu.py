@@ -1,0 +1,95 @@
+"""A GPU bundle's tensors: float16 where calibration finds room, and integers in its provider's form."""
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from ml_dtypes import int4
+from numpy.typing import DTypeLike, NDArray
+
+from seqedge.exporters.bundle.weights import Tensors, WeightFile
+from seqedge.exporters.graphs.gpu.attention import feeds_attention
+from seqedge.exporters.quantization.calibration.statistics import Statistics
+from seqedge.exporters.quantization.recipes.cpu import Parts
+from seqedge.runtime.bundle.spec import BuiltSpec, ModelSpec, StackSpec
+from seqedge.runtime.bundle.tensors import Floats
+
+_LARGEST = float(np.finfo(np.float16).max)
+_HEADROOM = 8  # over the largest number that calibration saw
+_INT8_BLOCK, _SMALLEST_BLOCK = 128, 16  # MatMulNBits takes powers of two
+
+
+def gpu_tensors(
+    spec: BuiltSpec, provider: str, original: WeightFile, rounded: WeightFile, statistics: Statistics
+) -> Tensors:
+    """`rounded` has the integer products in the CPU's layout, or is the original. Tables stay in float."""
+    matrices = [name.removesuffix(".weight") for name in original.directory if name.endswith(".weight")]
+    tables, overflowing = spec.tables, _overflowing_scores(spec, statistics)
+    for name in matrices:
+        source = original if name in tables else rounded
+        parts = {
+            key.rpartition(".")[2]: source[key] for key in source.directory if key.rpartition(".")[0] == name
+        }
+        peak = max(np.abs(original[f"{name}.weight"]).max(), _HEADROOM * _peak(name, parts, statistics))
+        dtype = np.float16 if peak < _LARGEST and not (overflowing and feeds_attention(name)) else np.float32
+        parts = _tensorrt_layout(parts) if provider == "tensorrt" else _cuda_layout(parts)
+        yield from ((f"{name}.{part}", _converted(part, tensor, dtype)) for part, tensor in parts.items())
+    yield from (
+        (name, original[name]) for name in original.directory if name.rpartition(".")[0] not in matrices
+    )
+
+
+def _peak(name: str, parts: Parts, statistics: Statistics) -> float:
+    if name not in statistics.peaks:  # a table that is only looked up
+        return 0.0
+    fed = statistics.input_peaks[name].values * parts.get("smoothing", 1)
+    return float(max(fed.max(), statistics.peaks[name].values.max()))
+
+
+def _overflowing_scores(spec: BuiltSpec, statistics: Statistics) -> bool:
+    """As if every channel of a query and a key were at its peak at once, which is headroom enough."""
+    return any(
+        (queries * keys).sum(-1).max() >= _LARGEST for queries, keys in _queries_and_keys(spec, statistics)
+    )
+
+
+def _queries_and_keys(spec: BuiltSpec, statistics: Statistics) -> Iterator[tuple[Floats, Floats]]:
+    def by_head(name: str, stack: StackSpec) -> Floats:
+        return statistics.peaks[name].values.reshape(-1, stack.heads, stack.head_width)
+
+    stacks = {"encoder": spec.encoder} | ({"decoder": spec.decoder} if isinstance(spec, ModelSpec) else {})
+    for side, stack in stacks.items():
+        for layer in range(stack.layers):
+            queries, keys, _ = by_head(f"{side}.{layer}.attention.in", stack)
+            yield queries, keys
+    if decoder := stacks.get("decoder"):
+        for layer, keys in enumerate(by_head("source.keys", decoder)):
+            yield by_head(f"decoder.{layer}.cross.in", decoder), keys
+
+
+def _cuda_layout(parts: Parts) -> Parts:
+    if "int8" not in parts:
+        return parts
+    codes, scales = parts.pop("int8").T, parts.pop("scales")[:, None]
+    block = math.gcd(codes.shape[1], _INT8_BLOCK)
+    if block < _SMALLEST_BLOCK:
+        return parts | {"weight": codes * scales}
+    blocks = (codes.astype(np.int16) + 128).astype(np.uint8).reshape(len(codes), -1, block)
+    return parts | {"blocks": blocks, "scales": scales.repeat(blocks.shape[1], axis=1)}
+
+
+def _tensorrt_layout(parts: Parts) -> Parts:
+    if "int8" in parts:
+        parts["codes"] = parts.pop("int8")
+    elif "int4" in parts:
+        pairs = parts.pop("int4")
+        nibbles = np.stack([pairs & 15, pairs >> 4], axis=-1).reshape(len(pairs), -1)
+        parts |= {"codes": (nibbles.astype(np.int8) - 8).T.astype(int4), "scales": parts["scales"].T}
+    return parts
+
+
+def _converted(part: str, tensor: NDArray[Any], dtype: DTypeLike) -> NDArray[Any]:
+    if part == "scales":  # TensorRT refuses a zero
+        return np.asarray(np.maximum(tensor, np.finfo(np.float16).smallest_subnormal), dtype)
+    return tensor.astype(dtype) if part in ("weight", "bias") else tensor

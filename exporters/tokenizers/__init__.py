@@ -1,0 +1,57 @@
+"""A checkpoint's text side: its tokenizer, in a form that needs no Transformers, and its languages.
+
+It goes by the tokenizer's class, since checkpoints mix architectures and tokenizers freely.
+"""
+
+from collections.abc import Callable
+
+from seqedge.exporters.checkpoint.folder import Checkpoint
+from seqedge.exporters.tokenizers import marian, multilingual, plain
+from seqedge.exporters.tokenizers.record import Vocabulary
+
+# Each reader is also told how many tokens the model has.
+_READERS: dict[str, Callable[[Checkpoint, int], Vocabulary]] = {
+    "Albert": plain.albert,
+    "Bart": plain.byte_level,
+    "Bert": plain.word_pieces,
+    "DistilBert": plain.word_pieces,
+    "GPT2": plain.gpt2,
+    "LED": plain.byte_level,
+    "M2M100": multilingual.m2m_100,
+    "MBart": multilingual.mbart,
+    "MBart50": multilingual.mbart,
+    "MT5": plain.t5,
+    "Marian": marian.marian,
+    "Mvp": plain.byte_level,
+    "Nllb": multilingual.nllb,
+    "Pegasus": plain.pegasus,
+    "Roberta": plain.byte_level,
+    "T5": plain.t5,
+    "Whisper": plain.gpt2,
+}
+_USUAL_CLASS = {
+    "albert": "Albert",
+    "bart": "Bart",
+    "bert": "Bert",
+    "bigbird_pegasus": "Pegasus",
+    "distilbert": "DistilBert",
+    "gpt2": "GPT2",
+    "led": "LED",
+    "longt5": "T5",
+    "m2m_100": "M2M100",
+    "marian": "Marian",
+    "mbart": "MBart",
+    "mt5": "T5",
+    "pegasus": "Pegasus",
+    "roberta": "Roberta",
+    "t5": "T5",
+    "trocr": "Roberta",
+    "whisper": "Whisper",
+}
+
+
+def vocabulary_of(checkpoint: Checkpoint, rows: int) -> Vocabulary:
+    name = checkpoint.tokenizer_class or _USUAL_CLASS.get(checkpoint.text_config.need("model_type", str), "")
+    if name == "M2M100" and not checkpoint.has("vocab.json") and checkpoint.has("tokenizer.json"):
+        name = "Nllb"  # it shares M2M100's model_type
+    return _READERS.get(name, plain.as_defined)(checkpoint, rows)

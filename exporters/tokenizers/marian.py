@@ -1,0 +1,26 @@
+"""Marian's tokenizer, and the languages that OPUS-MT states beside it."""
+
+from seqedge.exporters.checkpoint.folder import Checkpoint
+from seqedge.exporters.checkpoint.settings import read_settings
+from seqedge.exporters.tokenizers.marks import marked_targets, single_language
+from seqedge.exporters.tokenizers.record import Vocabulary
+from seqedge.runtime.bundle.manifest import Route
+
+
+def marian(checkpoint: Checkpoint, rows: int) -> Vocabulary:
+    config = checkpoint.tokenizer_config
+    roles = {"source_model": "source.spm", "target_model": "target.spm", "vocabulary": "vocab.json"}
+    if config.get("separate_vocabs", False):
+        roles["target_vocabulary"] = "target_vocab.json"
+    files = {role: (name, checkpoint.read(name)) for role, name in roles.items()}
+    # A model with several targets is told which by a token such as `>>deu<<`.
+    targets = marked_targets(read_settings(checkpoint.folder / "vocab.json").values, r">>(\w+)<<")
+    targets = targets or dict.fromkeys(_languages(config.get("target_lang", "")), "")
+    sources = _languages(config.get("source_lang", ""))
+    routes = tuple(Route(source, target, prefix) for source in sources for target, prefix in targets.items())
+    return Vocabulary("marian", files, routes)
+
+
+def _languages(names: str) -> list[str | None]:
+    codes = [single_language(name) for name in names.split("+")]
+    return [None] if None in codes else list(dict.fromkeys(codes))

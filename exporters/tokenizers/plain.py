@@ -1,0 +1,161 @@
+"""Tokenizers without language tokens. A model that has one learns its task from a prefix, if at all."""
+
+import json
+import re
+
+from tokenizers import AddedToken, Tokenizer, decoders, models, normalizers, pre_tokenizers, processors
+
+from seqedge.exporters.checkpoint.folder import Checkpoint
+from seqedge.exporters.checkpoint.settings import Settings
+from seqedge.exporters.tokenizers import definitions
+from seqedge.exporters.tokenizers.definitions import DEFINITION, Pieces
+from seqedge.exporters.tokenizers.marks import marked_targets
+from seqedge.exporters.tokenizers.record import Vocabulary
+from seqedge.runtime.bundle.manifest import Route
+from seqedge.runtime.errors import CheckpointError
+
+
+def t5(checkpoint: Checkpoint, rows: int) -> Vocabulary:
+    count = checkpoint.tokenizer_config.get("extra_ids", 100)
+    sentinels = [f"<extra_id_{index}>" for index in reversed(range(count))]
+
+    def numbered(pieces: Pieces) -> Pieces:
+        return pieces + [(name, 0.0) for name in sentinels]
+
+    special = ["<pad>", "<s>", "</s>", "<unk>", *sentinels]
+    tokenizer = definitions.load(
+        checkpoint, lambda: definitions.unigram(checkpoint, "spiece.model", numbered, special)
+    )
+    if isinstance(tokenizer.model, models.Unigram):
+        # Some saved definitions make a token of a trailing space, which SentencePiece never does.
+        definitions.split_at_spaces(tokenizer)
+    return _vocabulary(checkpoint, tokenizer, rows)
+
+
+def pegasus(checkpoint: Checkpoint, rows: int) -> Vocabulary:
+    offset = checkpoint.tokenizer_config.get("offset", 103)
+    reserved = ["<mask_1>", "<mask_2>", *(f"<unk_{index}>" for index in range(2, offset))][:offset]
+
+    def numbered(pieces: Pieces) -> Pieces:
+        return [*pieces[:2], *((name, -100.0) for name in reserved), *pieces[2:]]
+
+    special = ["<pad>", "</s>", "<unk>", *reserved]
+    tokenizer = definitions.load(
+        checkpoint, lambda: definitions.unigram(checkpoint, "spiece.model", numbered, special)
+    )
+    return _vocabulary(checkpoint, tokenizer, rows)
+
+
+def byte_level(checkpoint: Checkpoint, rows: int) -> Vocabulary:
+    """BART's and RoBERTa's."""
+
+    def build() -> Tokenizer:
+        tokenizer = _byte_pairs(checkpoint)
+        ids = tokenizer.get_vocab()
+        tokenizer.post_processor = processors.RobertaProcessing(("</s>", ids["</s>"]), ("<s>", ids["<s>"]))
+        tokenizer.add_special_tokens(["<s>", "<pad>", "</s>", "<unk>", AddedToken("<mask>", lstrip=True)])
+        return tokenizer
+
+    tokenizer = definitions.load(checkpoint, build)
+    if isinstance(splitter := tokenizer.pre_tokenizer, pre_tokenizers.ByteLevel):
+        splitter.add_prefix_space = checkpoint.tokenizer_config.get(
+            "add_prefix_space", splitter.add_prefix_space
+        )
+    return _vocabulary(checkpoint, tokenizer, rows)
+
+
+def gpt2(checkpoint: Checkpoint, rows: int) -> Vocabulary:
+    """Whisper's too."""
+
+    def build() -> Tokenizer:
+        tokenizer = _byte_pairs(checkpoint)
+        tokenizer.add_special_tokens(["<|endoftext|>"])
+        return tokenizer
+
+    return _vocabulary(checkpoint, definitions.load(checkpoint, build), rows)
+
+
+def word_pieces(checkpoint: Checkpoint, rows: int) -> Vocabulary:
+    """BERT's. Where its config and its definition disagree, Transformers follows the config."""
+    config = checkpoint.tokenizer_config
+
+    def build() -> Tokenizer:
+        lines = checkpoint.read("vocab.txt").decode().replace("\r\n", "\n").removesuffix("\n").split("\n")
+        ids = {piece: index for index, piece in enumerate(lines)}
+        tokenizer = Tokenizer(models.WordPiece(ids, unk_token="[UNK]"))
+        tokenizer.normalizer = normalizers.BertNormalizer()
+        tokenizer.pre_tokenizer = pre_tokenizers.BertPreTokenizer()
+        tokenizer.decoder = decoders.WordPiece()
+        _frame_as_bert(tokenizer)
+        tokenizer.add_special_tokens(
+            [name for name in ("[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]") if name in ids]
+        )
+        return tokenizer
+
+    tokenizer = definitions.load(checkpoint, build)
+    if isinstance(normalizer := tokenizer.normalizer, normalizers.BertNormalizer):
+        normalizer.lowercase = config.get("do_lower_case", normalizer.lowercase)
+        normalizer.handle_chinese_chars = config.get(
+            "tokenize_chinese_chars", normalizer.handle_chinese_chars
+        )
+        if config.values.get("strip_accents") is not None:
+            normalizer.strip_accents = config.need("strip_accents", bool)
+    return _vocabulary(checkpoint, tokenizer, rows)
+
+
+def albert(checkpoint: Checkpoint, rows: int) -> Vocabulary:
+    config = checkpoint.tokenizer_config
+
+    def build() -> Tokenizer:
+        tokenizer = definitions.unigram(
+            checkpoint, "spiece.model", list, ["<pad>", "<unk>", "[CLS]", "[SEP]"]
+        )
+        tokenizer.add_special_tokens([AddedToken("[MASK]", lstrip=True)])
+        steps: list[normalizers.Normalizer] = [normalizers.Replace(quotes, '"') for quotes in ("``", "''")]
+        steps += [] if config.get("keep_accents", False) else [normalizers.NFKD(), normalizers.StripAccents()]
+        steps += [normalizers.Lowercase()] if config.get("do_lower_case", True) else []
+        tokenizer.normalizer = normalizers.Sequence([*steps, *filter(None, [tokenizer.normalizer])])
+        _frame_as_bert(tokenizer)
+        return tokenizer
+
+    return _vocabulary(checkpoint, definitions.load(checkpoint, build), rows)
+
+
+def as_defined(checkpoint: Checkpoint, rows: int) -> Vocabulary:
+    """Any other tokenizer, provided that its definition says everything."""
+    if not checkpoint.has(DEFINITION):
+        name = f"{checkpoint.tokenizer_class}Tokenizer" if checkpoint.tokenizer_class else "tokenizer"
+        raise CheckpointError(f"{checkpoint.name} has no {DEFINITION}, and its {name} is supported only so.")
+    return _vocabulary(checkpoint, definitions.load(checkpoint), rows)
+
+
+def _frame_as_bert(tokenizer: Tokenizer) -> None:
+    ids = tokenizer.get_vocab()
+    tokenizer.post_processor = processors.BertProcessing(("[SEP]", ids["[SEP]"]), ("[CLS]", ids["[CLS]"]))
+
+
+def _byte_pairs(checkpoint: Checkpoint) -> Tokenizer:
+    lines = checkpoint.read("merges.txt").decode().splitlines()
+    merges = [line.partition(" ")[::2] for line in lines if line and not line.startswith("#version")]
+    tokenizer = Tokenizer(models.BPE(json.loads(checkpoint.read("vocab.json")), merges))
+    tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
+    tokenizer.decoder = decoders.ByteLevel()
+    return tokenizer
+
+
+def _vocabulary(checkpoint: Checkpoint, tokenizer: Tokenizer, rows: int) -> Vocabulary:
+    # MADLAD-400 reads any language, and is told its target by a token such as `<2de>`.
+    targets = marked_targets(sorted(tokenizer.get_vocab()), r"<2([a-z]{2,3}(?:[-_]\w+)*)>")
+    marked = tuple(Route(None, target, prefix) for target, prefix in targets.items())
+    routes = marked or _task_routes(checkpoint.config) or (Route(None, None),)
+    files = definitions.definition_files(tokenizer, rows)
+    return Vocabulary("tokenizers", files, routes, keeps_spaces=isinstance(tokenizer.model, models.BPE))
+
+
+def _task_routes(config: Settings) -> tuple[Route, ...]:
+    tasks = Settings(config.name, config.get("task_specific_params", {}))
+    return tuple(
+        Route(pair[1], pair[2], Settings(config.name, tasks.need(task, dict)).get("prefix", ""))
+        for task in tasks.values
+        if (pair := re.fullmatch(r"translation_([a-z]+)_to_([a-z]+)", task))
+    )

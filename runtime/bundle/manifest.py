@@ -1,0 +1,194 @@
+"""What a bundle says about itself. docs/bundle.md describes each field."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from seqedge.runtime.bundle.spec import EncoderSpec, Spec
+
+FORMAT_VERSION = 2
+MANIFEST_FILE = "manifest.json"
+
+Precision = Literal["float32", "float16", "int8", "int4"]
+TokenizerKind = Literal["tokenizers", "marian", "sentencepiece", "paired"]
+LabellingName = Literal["classify", "entities", "answer", "fill-mask", "next-sentence", "classify-image"]
+Scoring = Literal["softmax", "sigmoid", "raw"]
+Pooling = Literal["mean", "first"]
+
+
+@dataclass(frozen=True)
+class Origin:
+    name: str  # a hub id or a folder's name, never a path
+    family: str
+    revision: str | None = None
+    licence: str | None = None
+
+
+@dataclass(frozen=True)
+class Route:
+    """A direction that the model translates in. A language is None where the checkpoint doesn't name one."""
+
+    source: str | None
+    target: str | None
+    prefix: str = ""
+    source_token: int | None = None  # of a model with language tokens
+    target_token: int | None = None
+
+
+@dataclass(frozen=True)
+class Language:
+    name: str  # the model's own, such as zho_Hant
+    code: str
+    token: int
+
+
+@dataclass(frozen=True)
+class LanguageTokens:
+    """The model translates between any two of these. Its one route names the usual pair, if it has one."""
+
+    languages: tuple[Language, ...]
+    source_last: bool = False  # the source's token follows the end token, and doesn't lead the text
+    target_starts: bool = False  # the target's token is the start token, and isn't forced after that
+
+
+@dataclass(frozen=True)
+class GenerationSettings:
+    """The checkpoint's search settings, with the meanings and defaults that Transformers gives them."""
+
+    start_token: int
+    end_tokens: tuple[int, ...]
+    forced_first_token: int | None = None
+    forced_last_token: int | None = None
+    banned_sequences: tuple[tuple[int, ...], ...] = ()
+    banned_first_tokens: tuple[int, ...] = ()
+    min_new_tokens: int = 0
+    no_repeat_ngram_size: int = 0
+    repetition_penalty: float = 1.0
+    length_penalty: float = 1.0
+    stopping: Literal["heuristic", "early", "never"] = "heuristic"
+    renormalize: bool = False
+    spare_tokens: int = 16  # an output may have three times its source's tokens, and these
+
+
+@dataclass(frozen=True)
+class Writing:
+    """A task for the plain search. Translation has its prefix in the route, and no fixed limit."""
+
+    name: Literal["translate", "summarize", "prompt", "image-to-text"]
+    prefix: str = ""
+    beam: int = 1
+    max_length: int = 512  # output tokens with the end token
+    generation: GenerationSettings | None = None  # where the task's differ from the model's
+
+
+@dataclass(frozen=True, kw_only=True)
+class Transcription:
+    name: Literal["transcribe"] = "transcribe"
+    untimed_token: int
+    transcribe_token: int | None = None  # a model for English alone has neither this nor languages
+    languages: tuple[Language, ...] = ()
+    usual_language: Language | None = None  # that the model was fine-tuned for
+
+    @property
+    def silence_token(self) -> int:
+        return self.untimed_token - 1
+
+    @property
+    def first_time_token(self) -> int:
+        return self.untimed_token + 1
+
+
+@dataclass(frozen=True)
+class Labelling:
+    """A task for one of an encoder's heads."""
+
+    name: LabellingName
+    labels: tuple[str, ...] = ()
+    scoring: Scoring = "softmax"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Embedding:
+    name: Literal["embed"] = "embed"
+    pooling: Pooling
+    normalize: bool = False
+    lower_case: bool = False
+    prefix: str = ""
+
+
+Task = Writing | Transcription | Labelling | Embedding
+
+
+@dataclass(frozen=True)
+class TokenizerSettings:
+    kind: TokenizerKind
+    files: dict[str, str]  # role -> file name
+    trained_length: int
+    clean_up_spaces: bool = False
+
+
+@dataclass(frozen=True)
+class GraphFiles:
+    encoder: str = "encoder.onnx"
+    decoder: str = "decoder.onnx"  # empty for an encoder alone
+    first_step: str | None = None  # of a traced decoder that starts without a cache
+
+    @property
+    def names(self) -> list[str]:
+        return list(filter(None, [self.encoder, self.decoder, self.first_step]))
+
+
+@dataclass(frozen=True)
+class FileRecord:
+    size: int
+    crc32: int
+
+
+@dataclass(frozen=True)
+class QuantizationLoss:
+    """The bundle against its float32 original, on probes that took no part in calibration."""
+
+    text: str
+    sentences: int
+    identical_sentences: float
+    identical_tokens: float  # the same next token, given the original's tokens so far
+    size: int  # of the graphs, weights and tokenizer, in bytes
+    original_size: int
+    lowest_cosine: float | None = None  # of embeddings, which have no tokens to compare
+
+
+@dataclass(frozen=True, kw_only=True)
+class AnyManifest:
+    origin: Origin
+    spec: Spec | EncoderSpec
+    tokenizer: TokenizerSettings | None
+    tasks: tuple[Task, ...] = (Writing("translate"),)  # the first is the usual one
+    precision: Precision = "float32"
+    graphs: dict[str, GraphFiles] = field(default_factory=lambda: {"cpu": GraphFiles()})  # by provider
+    files: dict[str, FileRecord] = field(default_factory=dict)
+    loss: QuantizationLoss | None = None
+    oldest_onnxruntime: str = "1.32"
+    format_version: int = FORMAT_VERSION
+
+    @property
+    def task_names(self) -> tuple[str, ...]:
+        return tuple(task.name for task in self.tasks)
+
+    @property
+    def tokenizer_files(self) -> list[str]:
+        return list(self.tokenizer.files.values()) if self.tokenizer else []
+
+
+@dataclass(frozen=True, kw_only=True)
+class Manifest(AnyManifest):
+    """Of an encoder-decoder."""
+
+    spec: Spec
+    tokenizer: TokenizerSettings
+    routes: tuple[Route, ...]
+    generation: GenerationSettings
+    language_tokens: LanguageTokens | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class EncoderManifest(AnyManifest):
+    spec: EncoderSpec

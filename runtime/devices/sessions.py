@@ -1,0 +1,101 @@
+"""ONNX Runtime sessions for a bundle's graphs."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import onnxruntime as ort
+
+from seqedge.runtime.bundle.folder import AnyBundle
+from seqedge.runtime.bundle.spec import TracedSpec
+from seqedge.runtime.bundle.tensors import past_cache
+from seqedge.runtime.devices.device import CPU, Device
+from seqedge.runtime.devices.providers import open_on_gpu
+from seqedge.runtime.errors import BundleError, SeqedgeError
+
+ort.disable_telemetry_events()
+
+
+@dataclass(frozen=True)
+class Sessions:
+    """Any number of threads may run these at once, and they share the weights."""
+
+    encoder: ort.InferenceSession
+    decoder: ort.InferenceSession
+    first_step: ort.InferenceSession | None = None
+
+    @cached_property
+    def cache_type(self) -> type[np.int8] | type[np.float32]:
+        kinds = {tensor.name: tensor.type for tensor in self.decoder.get_inputs()}
+        return np.int8 if kinds.get(past_cache(0)[0]) == "tensor(int8)" else np.float32
+
+    @property
+    def beams_share_source(self) -> bool:
+        return self.cache_type is np.float32
+
+
+def session_options(threads: int, traced: bool = False) -> ort.SessionOptions:
+    options = ort.SessionOptions()
+    options.intra_op_num_threads = threads
+    options.log_severity_level = 4  # every failure also arrives as an exception
+    # Built graphs are in their final form, so the optimizer would only delay the start.
+    levels = ort.GraphOptimizationLevel
+    options.graph_optimization_level = levels.ORT_ENABLE_EXTENDED if traced else levels.ORT_DISABLE_ALL
+    # A pattern is kept for each shape ever seen, which grows without end.
+    options.enable_mem_pattern = False
+    options.add_session_config_entry("session.force_spinning_stop", "1")
+    return options
+
+
+def open_session(graph: Path | bytes, options: ort.SessionOptions) -> ort.InferenceSession:
+    return ort.InferenceSession(graph, options, providers=["CPUExecutionProvider"], enable_fallback=False)
+
+
+def open_sessions(bundle: AnyBundle, threads: int, device: Device = CPU) -> Sessions:
+    """`threads` is how many cores share each single run."""
+
+    def load(name: str) -> ort.InferenceSession:
+        return open_graph_file(bundle, name, threads, device)
+
+    with loading(bundle):
+        graphs = bundle.manifest.graphs["cpu"]
+        # The decoder first: packing its output table takes a passing copy, which then adds to less.
+        decoder = load(graphs.decoder)
+        return Sessions(load(graphs.encoder), decoder, load(graphs.first_step) if graphs.first_step else None)
+
+
+def open_graph_file(
+    bundle: AnyBundle, name: str, threads: int, device: Device, replayed: bool = False
+) -> ort.InferenceSession:
+    """With `replayed`, CUDA records the first run on each binding, and repeats it from then on."""
+    if device.provider == "tensorrt":
+        from seqedge.runtime.devices.tensorrt import Engines
+
+        return Engines(bundle, name, device)
+    options = session_options(threads, isinstance(bundle.manifest.spec, TracedSpec))
+    if device == CPU:
+        if "cpu" not in bundle.manifest.graphs:  # or each step would turn the weights into float32 again
+            options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_ENABLE_ALL
+            options.add_session_config_entry("session.disable_quant_qdq", "1")
+        return open_session(bundle.folder / name, options)
+    return open_on_gpu(bundle.folder / name, options, device, {"enable_cuda_graph": str(int(replayed))})
+
+
+@contextmanager
+def loading(bundle: AnyBundle) -> Iterator[None]:
+    needed = bundle.manifest.oldest_onnxruntime
+    if _release(ort.__version__) < _release(needed):
+        raise BundleError(f"The bundle needs ONNX Runtime {needed} or newer, not {ort.__version__}.")
+    try:
+        yield
+    except SeqedgeError:
+        raise
+    except Exception as error:  # ONNX Runtime's exceptions have no narrower common base
+        raise BundleError(f"ONNX Runtime can't load {bundle.folder}: {error}") from error
+
+
+def _release(version: str) -> list[int]:
+    return [int(part) for part in version.split(".")[:2] if part.isdecimal()]

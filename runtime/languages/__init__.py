@@ -1,0 +1,1 @@
+"""Language names and codes, and which of a model's directions they select."""

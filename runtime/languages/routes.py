@@ -1,0 +1,65 @@
+"""Matching the languages that a user asks for with the directions that a model has."""
+
+from collections.abc import Iterable
+
+from seqedge.runtime.bundle.manifest import Language, Manifest, Route
+from seqedge.runtime.errors import LanguageError
+from seqedge.runtime.languages.codes import language_code, language_name
+from seqedge.runtime.languages.variants import closest_name, code_of_name
+
+_MOST_LISTED = 12
+
+
+def choose_route(manifest: Manifest, source: str | None, target: str | None) -> Route:
+    """Either language may be left out where the model has only one, or was fine-tuned for one."""
+    model, routes = manifest.origin.name, manifest.routes
+    if manifest.language_tokens:
+        languages, usual = manifest.language_tokens.languages, routes[0]
+        first = _choose_token(model, "from", source, languages, usual.source_token)
+        second = _choose_token(model, "to", target, languages, usual.target_token)
+        return Route(first.code, second.code, usual.prefix, first.token, second.token)
+    source = _choose(model, "from", source, [route.source for route in routes])
+    routes = tuple(route for route in routes if route.source in (source, None))
+    target = _choose(model, "to", target, [route.target for route in routes])
+    route = next(route for route in routes if route.target in (target, None))
+    # The prefix carries a variant, and the text stages need the plain language.
+    return Route(source, target and code_of_name(target), route.prefix)
+
+
+def describe_languages(codes: Iterable[str | None]) -> str:
+    known = sorted(filter(None, set(codes)))
+    if len(known) > _MOST_LISTED:
+        return f"{len(known)} languages, which `seqedge inspect` lists"
+    return ", ".join(f"{code} ({language_name(code)})" for code in known)
+
+
+def _choose(model: str, side: str, asked: str | None, names: list[str | None]) -> str | None:
+    known = dict.fromkeys(names)
+    if asked is None:
+        if len(known) > 1 and None not in known:
+            raise _unsaid(model, side, describe_languages(known))
+        return None if None in known else names[0]
+    if found := closest_name(asked, {name: code_of_name(name) for name in known if name}):
+        return found
+    if None in known:
+        return language_code(asked)
+    raise LanguageError(f"{model} can't translate {side} {asked!r}. It has {describe_languages(known)}.")
+
+
+def _choose_token(
+    model: str, side: str, asked: str | None, languages: tuple[Language, ...], usual: int | None
+) -> Language:
+    codes = {language.name: language.code for language in languages}
+    name = None if asked is None else closest_name(asked, codes)
+    for language in languages:
+        if language.token == usual if asked is None else language.name == name:
+            return language
+    if asked is None:
+        raise _unsaid(model, side, describe_languages(codes))
+    near = [other for other, code in codes.items() if code == code_of_name(asked)]
+    has = ", ".join(near) or describe_languages(codes)
+    raise LanguageError(f"{model} can't translate {side} {asked!r}. It has {has}.")
+
+
+def _unsaid(model: str, side: str, languages: str) -> LanguageError:
+    return LanguageError(f"Say which language to translate {side}, with --{side}. {model} has {languages}.")

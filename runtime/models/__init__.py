@@ -1,0 +1,1 @@
+"""A loaded bundle: its tokenizer and its engine, with text going in and out."""

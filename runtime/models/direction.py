@@ -1,0 +1,184 @@
+"""A loaded model in one direction: texts in; translations, text as it comes, or scores out."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from seqedge.runtime.bundle.manifest import Route
+from seqedge.runtime.bundle.spec import parallel_of
+from seqedge.runtime.engine.engine import Progress
+from seqedge.runtime.engine.loop import Job
+from seqedge.runtime.errors import SourceTooLongError, UsageError
+from seqedge.runtime.models.prompts import Prompt, prompt_for
+from seqedge.runtime.models.protocol import Generation, SearchOptions
+from seqedge.runtime.results import Score, TokenScore
+from seqedge.runtime.search.forced import ForcedSearch
+from seqedge.runtime.search.planning import rules_for, search_job
+from seqedge.runtime.search.protocol import Hypothesis, Tokens
+from seqedge.runtime.search.watched import WatchedSearch
+from seqedge.runtime.tokenization import clean_up_spaces
+
+if TYPE_CHECKING:
+    from seqedge.runtime.models.seq2seq import Model
+
+# What later tokens may still change: half a character, or a space that `clean_up_spaces` may take out.
+_UNSETTLED_END = re.compile(r"(?: n'?| '[vr]?|[\s\ufffd])*\Z")
+
+
+class Direction:
+    """A `BareModel`."""
+
+    def __init__(self, model: "Model", route: Route, on_progress: Progress | None = None) -> None:
+        self.model, self.route, self._on_progress = model, route, on_progress
+        self.source, self.target = route.source, route.target
+        self.history: list[tuple[Prompt, Generation]] | None = None  # kept once a list is put here
+
+    @property
+    def special_tokens(self) -> Sequence[str]:
+        return self.model.tokenizer.special_tokens
+
+    @property
+    def max_source_tokens(self) -> int:
+        return self.model.manifest.tokenizer.trained_length - self._overhead
+
+    @cached_property
+    def _overhead(self) -> int:
+        return len(self.prompt("").source)
+
+    def check(self, options: SearchOptions) -> None:
+        """Refuses what the user asks for and this kind of model can't do."""
+        if parallel_of(self.model.manifest.spec):
+            options.decoding.refuse_stepwise_settings()
+
+    def prompt(self, text: str) -> Prompt:
+        return prompt_for(self.model.manifest, self.model.tokenizer, self.route, text)
+
+    def count_tokens(self, texts: Sequence[str]) -> list[int]:
+        return [len(self.prompt(text).source) - self._overhead for text in texts]
+
+    def can_spell(self, text: str) -> bool:
+        return self.model.tokenizer.can_spell(text)
+
+    def can_write(self, text: str) -> bool:
+        return self.model.tokenizer.rewrite(text).split() == text.split()
+
+    def generate(self, texts: Sequence[str], options: SearchOptions) -> list[Generation]:
+        return self._generate(texts, options, None)
+
+    def generate_live(self, text: str, options: SearchOptions, write: Callable[[str], object]) -> Generation:
+        """`write` gets the output's text piece by piece, each as soon as it is certain."""
+        written = 0
+
+        def catch_up(output: str) -> None:
+            nonlocal written
+            if len(output) > written:
+                write(output[written:])
+                written = len(output)
+
+        def on_tokens(tokens: Tokens) -> None:
+            catch_up(self._tidy(_UNSETTLED_END.sub("", self.model.tokenizer.decode(tokens))))
+
+        (generation,) = self._generate([text], options, on_tokens)
+        catch_up(generation.text)
+        return generation
+
+    def score(self, pairs: Sequence[tuple[str, str]]) -> list[Score]:
+        """The model's own probabilities for each translation of its source, with no ban or penalty."""
+        spec = self.model.manifest.spec
+        if parallel_of(spec):
+            raise UsageError(
+                "A non-autoregressive model can't score: its tokens don't follow from earlier ones."
+            )
+        tokenizer, prompts = self.model.tokenizer, self._prompts([source for source, _ in pairs])
+        forced, scored = [], []
+        for index, (prompt, (_, translation)) in enumerate(zip(prompts, pairs, strict=True)):
+            settings = prompt.settings
+            given = () if settings.forced_first_token is None else (settings.forced_first_token,)
+            tokens = (*tokenizer.encode_target(translation), settings.end_tokens[0])
+            for side, most in ((prompt.source, spec.longest_sequence), (given + tokens, spec.longest_output)):
+                if len(side) > most:
+                    raise SourceTooLongError(index, len(side), most, "Score it sentence by sentence.")
+            forced.append(given + tokens)
+            scored.append(tokens)
+        searches: dict[int, ForcedSearch] = {}
+
+        def search_for(index: int) -> ForcedSearch:
+            searches[index] = ForcedSearch(prompts[index].settings.start_token, forced[index])
+            return searches[index]
+
+        self.model.engine.run(Job([prompt.source for prompt in prompts], search_for), self._on_progress)
+        scores = []
+        for index, (pair, tokens) in enumerate(zip(pairs, scored, strict=True)):
+            parts = (
+                TokenScore(tokenizer.token_text(token, target=True), token, min(step[token], 0.0))
+                for token, step in zip(tokens, searches[index].steps[-len(tokens) :], strict=True)
+            )
+            scores.append(Score(*pair, tuple(parts)))
+        return scores
+
+    def _prompts(self, texts: Sequence[str]) -> list[Prompt]:
+        self.model.engine.expect(len(texts))
+        return [self.prompt(text) for text in texts]
+
+    def _generate(
+        self, texts: Sequence[str], options: SearchOptions, on_tokens: Callable[[Tokens], object] | None
+    ) -> list[Generation]:
+        manifest, prompts = self.model.manifest, self._prompts(texts)
+        for index, prompt in enumerate(prompts):
+            if len(prompt.source) > manifest.spec.longest_sequence:
+                raise SourceTooLongError(index, len(prompt.source), manifest.spec.longest_sequence)
+        prefix = self._target_prefix(options.decoding.target_prefix)
+        job = search_job(manifest.spec, prompts, options, prefix, manifest.precision != "float32")
+        if on_tokens:
+            search_for = job.search_for
+            job = replace(job, search_for=lambda index: WatchedSearch(search_for(index), on_tokens))
+        results, draws = self.model.engine.run(job, self._on_progress), options.draws
+        generations = [
+            self._best(prompt, results[index * draws : (index + 1) * draws], options, prefix)
+            for index, prompt in enumerate(prompts)
+        ]
+        if self.history is not None:
+            self.history += zip(prompts, generations, strict=True)
+        return generations
+
+    def _best(
+        self, prompt: Prompt, results: list[Hypothesis], options: SearchOptions, prefix: Tokens
+    ) -> Generation:
+        rules, tokenizer = (
+            rules_for(self.model.manifest.spec, prompt, options.decoding, prefix),
+            self.model.tokenizer,
+        )
+        found = [*results, *results[0].runners_up][: options.decoding.n_best or 1]
+        generations = [
+            Generation(
+                self._tidy(tokenizer.decode(result.tokens)),
+                len(prompt.source) - self._overhead,
+                len(result.tokens) - rules.given,
+                result.log_probability,
+                result.reached_limit,
+                tokenizer.decode_with_gaps(result.tokens),
+                rules.score(result.log_probability, len(result.tokens)),
+                result.tokens,
+            )
+            for result in found
+        ]
+        best, *others = sorted(generations, key=lambda generation: -generation.score)
+        return replace(best, runners_up=tuple(others)) if others else best
+
+    def _target_prefix(self, text: str | None) -> Tokens:
+        if not text:
+            return ()
+        tokenizer = self.model.tokenizer
+        tokens = tuple(tokenizer.encode_target(text.strip()))
+        if special := [name for name in self.special_tokens if name in text]:
+            raise UsageError(
+                f"--target-prefix holds {special[0]}, which is one of the model's control tokens."
+            )
+        if tokenizer.decode_with_gaps(tokens) is not None:
+            raise UsageError(f"The model's vocabulary can't write the --target-prefix {text!r}.")
+        return tokens
+
+    def _tidy(self, text: str) -> str:
+        return clean_up_spaces(text) if self.model.manifest.tokenizer.clean_up_spaces else text

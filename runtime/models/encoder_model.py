@@ -1,0 +1,61 @@
+"""The bundle of an encoder alone, loaded."""
+
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from itertools import islice
+from typing import TypeVar
+
+import onnxruntime as ort
+
+from seqedge.runtime.bundle.folder import EncoderBundle
+from seqedge.runtime.bundle.tensors import Floats
+from seqedge.runtime.devices.cores import usable_cores
+from seqedge.runtime.devices.device import CPU, choose_device, graphs_for
+from seqedge.runtime.devices.sessions import loading, open_graph_file
+from seqedge.runtime.engine.encoder_only import Encoder, Reading
+from seqedge.runtime.errors import BundleError
+from seqedge.runtime.tasks.windows import TextReader
+from seqedge.runtime.tokenization import open_tokenizer
+from seqedge.runtime.tokenization.tokenizer_json import PipelineTokenizer
+
+T = TypeVar("T")
+
+_GPU_TOKENS = 8192
+
+
+class EncoderModel:
+    """Thread-safe."""
+
+    def __init__(
+        self,
+        bundle: EncoderBundle,
+        *,
+        threads: int | None = None,
+        batch_size: int | None = None,
+        device: str = "cpu",
+    ) -> None:
+        self.bundle, self.manifest = bundle, bundle.manifest
+        self.device = choose_device(self.manifest, device)
+        if self.device == CPU:
+            self.encoder = Encoder(self._open, min(threads or usable_cores(), usable_cores()), batch_size)
+        else:
+            self.encoder = Encoder(self._open, 1, batch_size, _GPU_TOKENS)
+
+    @cached_property
+    def reader(self) -> TextReader:
+        tokenizer, settings = open_tokenizer(self.bundle), self.manifest.tokenizer
+        if settings is None or not isinstance(tokenizer, PipelineTokenizer):
+            raise BundleError(f"{self.manifest.origin.name} needs a tokenizer that has a tokenizer.json.")
+        return TextReader(tokenizer, settings.trained_length)
+
+    def read(
+        self, readings: Sequence[Sequence[Reading]], output: str, finish: Callable[[Floats], T]
+    ) -> list[list[T]]:
+        """Each input has any number of readings, and gets what `finish` makes of each one's rows."""
+        results = iter(self.encoder.run([reading for own in readings for reading in own], output, finish))
+        return [list(islice(results, len(own))) for own in readings]
+
+    def _open(self, threads: int) -> ort.InferenceSession:
+        with loading(self.bundle):
+            files = self.manifest.graphs[str(graphs_for(self.manifest, self.device))]
+            return open_graph_file(self.bundle, files.encoder, threads, self.device)

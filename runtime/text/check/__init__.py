@@ -1,0 +1,1 @@
+"""Checking each sentence's translation, and trying again where it fails."""

@@ -1,0 +1,1 @@
+"""Keeping from the model what it must not change, and putting that back."""

@@ -1,0 +1,159 @@
+"""Stand-ins that a model copies, in place of the spans that it must not touch."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass
+from itertools import count
+
+import regex
+
+from seqedge.runtime.text.check.numbers import NUMBER
+from seqedge.runtime.text.protect.patterns import Kind
+from seqedge.runtime.text.protect.protection import Kept
+from seqedge.runtime.text.protect.sentence import SLOTS, Sentence
+from seqedge.runtime.text.scripts import WORD_CHARACTER
+
+# Spans with no word between them share a stand-in, with any digits that touch them: "%s/%s", "¥3500".
+_TOUCHING = r"(?:\d++(?:[.,]\d++)*+)?"
+_RUN = rf"(?:(?<![\d.,]){_TOUCHING}|)[{SLOTS}](?:(?:\ ++|[\p{{P}}\p{{S}}\d]*+)[{SLOTS}])*+{_TOUCHING}"
+_SPANS_AND_NUMBERS = regex.compile(rf"{_RUN}|(?P<number>{NUMBER})")
+_LABEL_LIKE = regex.compile(r"(?<!\w)[A-Z]\d*+(?!\w)")
+_COUNT = regex.compile(
+    r"%(?:\d+\$|\(\w+\))?[\d.]*l*[diuf]"
+    r"|(?i:[$%]?[{(]+\ ?(?:\w+_)?"
+    r"(?:count|n|num|total|min|max|length|size|days|hours|minutes|seconds)\ ?[})]+s?)"
+)
+_FIRST_COUNT = 14  # models spell out smaller numbers
+_LONGEST_NAME = 40
+_WORD_BEFORE = regex.compile(rf"(?r){WORD_CHARACTER}++", regex.V1)
+_WORD_AFTER = regex.compile(rf"{WORD_CHARACTER}++", regex.V1)
+_WORD_CHARACTER = regex.compile(WORD_CHARACTER, regex.V1)
+
+
+@dataclass(frozen=True)
+class Style:
+    letter: str  # of stand-ins such as X1
+    natural: bool = False  # names as they are and counts as numbers: better grammar, but less often copied
+    numbers: Collection[str] = ()  # ordinary numbers that need a stand-in too
+
+
+@dataclass(frozen=True)
+class _StandIn:
+    label: str
+    original: str
+    word_before: str  # the words that touched it, as in "%dpx"
+    word_after: str
+
+
+@dataclass(frozen=True)
+class Masked:
+    text: str
+    sentence: Sentence
+    letter: str
+    stand_ins: tuple[_StandIn, ...]
+
+    def restore(self, output: str) -> str | None:
+        """The output with the spans back in, or None unless each came back exactly once."""
+        labels = Counter(stand_in.label for stand_in in self.stand_ins)
+        known = set(_LABEL_LIKE.findall(self.text))
+        invented = any(
+            label[0] == self.letter and label not in known for label in _LABEL_LIKE.findall(output)
+        )
+        if (invented and labels) or regex.search(f"[{SLOTS}]", output):
+            return None
+        places = _find(output, labels)
+        if Counter(label for _, label in places) != labels:
+            return None
+        waiting = defaultdict(list)
+        for stand_in in reversed(self.stand_ins):
+            waiting[stand_in.label].append(stand_in)
+        restored, done = "", 0
+        for start, label in places:
+            stand_in = waiting[label].pop()
+            restored += output[done:start]
+            done = start + len(label)
+            first, last = (self.sentence.kept.get(stand_in.original[at]) for at in (0, -1))
+            if stand_in.word_before and restored.endswith(_touching(stand_in.word_before, first) + " "):
+                restored = restored[:-1]
+            restored += stand_in.original
+            if stand_in.word_after and output.startswith(" " + _touching(stand_in.word_after, last), done):
+                done += 1
+            elif self._is_false_compound(stand_in, output[done : done + 2]):
+                restored += " "
+                done += 1
+        restored += output[done:]
+        return restored if self._ordered(restored) == self._ordered(self.sentence.text) else None
+
+    def _is_false_compound(self, stand_in: _StandIn, following: str) -> bool:
+        """German makes "X1-Dateien" of "X1 files", which suits a name, but not a count or an address."""
+        last = self.sentence.kept.get(stand_in.original[-1])
+        is_name = last is not None and (last.kind == Kind.NAME or str(last.value).isalpha())
+        is_compound = following[:1] == "-" and following[1:].isalpha()
+        return is_compound and not is_name and f"{stand_in.original}-" not in self.sentence.text
+
+    def _ordered(self, text: str) -> list[str]:
+        kept = self.sentence.kept
+        return [slot for slot in text if slot in kept and kept[slot].kind == Kind.ORDERED]
+
+
+def runs(text: str, numbers: Collection[str]) -> Iterator[tuple[int, int]]:
+    """Where stand-ins would go."""
+    return (match.span() for match in _SPANS_AND_NUMBERS.finditer(text) if _is_hidden(match, numbers))
+
+
+def mask(sentence: Sentence, style: Style) -> Masked:
+    text = sentence.text
+    stand_ins: list[_StandIn] = []
+    written = text + " ".join(str(sentence.kept[slot].value) for slot in text if slot in sentence.kept)
+    labels = (label for n in count(1) if (label := f"{style.letter}{n}") not in written)
+    counts = (str(n) for n in count(_FIRST_COUNT) if str(n) not in written)
+
+    def replace(match: regex.Match[str]) -> str:
+        if not _is_hidden(match, style.numbers):
+            return match[0]
+        before = _WORD_BEFORE.match(text, 0, match.start())
+        after = _WORD_AFTER.match(text, match.end())
+        name = None
+        if style.natural and not before and not after:
+            name = next(counts) if _is_count(match[0], sentence.kept) else _name(match[0], sentence.kept)
+        stand_ins.append(
+            _StandIn(name or next(labels), match[0], before[0] if before else "", after[0] if after else "")
+        )
+        return " " * bool(before) + stand_ins[-1].label + " " * bool(after)
+
+    masked = _SPANS_AND_NUMBERS.sub(replace, text)
+    return Masked(masked, sentence, style.letter, tuple(stand_ins))
+
+
+def _is_hidden(match: regex.Match[str], numbers: Collection[str]) -> bool:
+    return match["number"] is None or match[0] in numbers
+
+
+def _name(run: str, kept: Mapping[str, Kept]) -> str | None:
+    if any(kept[slot].kind != Kind.NAME for slot in run if slot in kept):
+        return None
+    name = "".join(str(kept[character].value) if character in kept else character for character in run)
+    return name if len(name) <= _LONGEST_NAME else None
+
+
+def _find(output: str, labels: Collection[str]) -> list[tuple[int, str]]:
+    """Where the labels stand as whole words, the longer first where they overlap."""
+    places = []
+    for label in sorted(labels, key=len, reverse=True):
+        start = output.find(label)
+        while start >= 0:
+            end = start + len(label)
+            if not _WORD_CHARACTER.search(output[max(start - 1, 0) : start] + output[end : end + 1]):
+                places.append((start, label))
+                output = output[:start] + " " * len(label) + output[end:]
+            start = output.find(label, start + 1)
+    return sorted(places)
+
+
+def _touching(word: str, kept: Kept | None) -> str:
+    """What must be beside a span for the two to be joined again. A tag joins any word; "%d" only its "px"."""
+    return "" if kept and kept.kind == Kind.DECORATION else word
+
+
+def _is_count(run: str, kept: Mapping[str, Kept]) -> bool:
+    return run in kept and _COUNT.fullmatch(str(kept[run].value)) is not None

@@ -1,0 +1,1 @@
+"""Cutting text into lines, sentences and clauses, and joining their translations."""

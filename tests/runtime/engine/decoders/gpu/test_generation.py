@@ -1,0 +1,150 @@
+"""The GPU graphs and their runtime, on the CPU."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import gpu_doubles
+import numpy as np
+import pytest
+import tiny_models
+import torch
+import transformers
+from running import raw_texts, seqedge_command
+
+from seqedge import Decoding, Translator
+from seqedge.exporters.checks.parity import forced_logits
+from seqedge.runtime.engine.decoders.gpu.binding import Call
+from seqedge.runtime.errors import BundleError, DeviceError
+from seqedge.runtime.models.seq2seq import Model
+
+TEXTS = tiny_models.sentences(40, 11, longest=20)
+OUT_OF_MEMORY = "BFCArena::AllocateRawInternal Failed to allocate memory for requested buffer of size 8388608"
+
+
+@pytest.mark.parametrize("device", ["cuda", "tensorrt"])
+@pytest.mark.parametrize("family", gpu_doubles.FAMILIES)
+def test_logits_equal_pytorchs_whatever_the_padding(fake_gpu, family_bundles, family, device):
+    checkpoint, bundle = family_bundles(family)
+    chooser = np.random.default_rng(0)
+    sources = [chooser.integers(3, 30, length).tolist() for length in (1, 5, 16, 17, 40)]
+    targets = [chooser.integers(3, 30, length).tolist() for length in (9, 1, 30, 4, 12)]
+    model = Model(bundle, device=device)
+    ours = forced_logits(model, sources, targets, list(range(30)))
+    original = transformers.AutoModelForSeq2SeqLM.from_pretrained(checkpoint)
+    for source, target, logits in zip(sources, targets, ours, strict=True):
+        fed = [model.manifest.generation.start_token, *target[:-1]]
+        expected = original(input_ids=torch.tensor([source]), decoder_input_ids=torch.tensor([fed])).logits
+        np.testing.assert_allclose(logits, expected[0, :, :30].detach(), atol=2e-4)
+
+
+@pytest.mark.parametrize("beam", [1, 2, 5])
+@pytest.mark.parametrize("rules", [{}, {"repetition_penalty": 1.4, "no_repeat_ngram_size": 2}])
+def test_searches_write_what_transformers_writes(fake_gpu, unsure, unsure_float32, beam, rules):
+    translator = Translator(unsure_float32, device="cuda", batch_size=12)
+    results = translator.translate(TEXTS, raw=True, beam=beam, decoding=Decoding(max_length=40, **rules))
+    expected = tiny_models.generate(unsure, TEXTS, beam, max_new_tokens=40, **rules)
+    assert [result.text for result in results] == expected
+
+
+@pytest.mark.parametrize("beam", [1, 3])
+def test_an_output_that_outgrows_its_cache_goes_on_as_in_pytorch(fake_gpu, family_bundles, beam):
+    checkpoint, bundle = family_bundles("gated-t5")
+    decoding, texts = Decoding(min_length=70, max_length=80, no_repeat_ngram_size=2), TEXTS[:3]
+    results = Translator(bundle, device="cuda", prefix="").translate(
+        texts, raw=True, beam=beam, decoding=decoding
+    )
+    settings = {"min_new_tokens": 70, "max_new_tokens": 80, "no_repeat_ngram_size": 2}
+    assert [result.text for result in results] == tiny_models.generate(checkpoint, texts, beam, **settings)
+    (decoder,) = fake_gpu.sessions("decoder")
+    assert {inputs["past.0.key"][0][2] for _, inputs in decoder.runs} == {64 * beam, 256 * beam}
+
+
+@pytest.mark.parametrize("precision", ["float32", "float16", "int8", "int4"])
+@pytest.mark.parametrize("provider", ["cuda", "tensorrt"])
+def test_any_gpu_bundle_runs_on_the_cpu(marian_for_gpu, marian_float32, provider, precision):
+    texts = tiny_models.sentences(40, 3, longest=4)
+    results = raw_texts(marian_for_gpu(provider, precision), texts, 4, device="cpu")
+    same = np.mean(np.array(results) == raw_texts(marian_float32, texts, 4))
+    assert same >= (0.9 if precision == "int4" else 0.97)
+
+
+def test_sampling_and_scoring_give_the_cpus_results(fake_gpu, unsure_float32):
+    ours, cpu = (Translator(unsure_float32, device=device) for device in ("cuda", "cpu"))
+    options = {"raw": True, "decoding": Decoding(top_k=40, seed=3)}
+    assert [r.text for r in ours.translate(TEXTS, **options)] == [
+        r.text for r in cpu.translate(TEXTS, **options)
+    ]
+    targets = [tiny_models.respelled(text) for text in TEXTS]
+    expected = [score.log_probability for score in cpu.score(TEXTS, targets)]
+    assert [score.log_probability for score in ours.score(TEXTS, targets)] == pytest.approx(
+        expected, abs=1e-3
+    )
+
+
+def test_a_recorded_step_keeps_its_shapes_and_addresses_and_copies_no_cache(fake_gpu, marian_float32):
+    translator = Translator(marian_float32, device="cuda")
+    for count, beam in ((3, 1), (40, 4), (3, 1), (40, 4), (1, 4)):
+        translator.translate(TEXTS[:count], raw=True, beam=beam)
+    (encoder,), (decoder,) = fake_gpu.sessions("encoder"), fake_gpu.sessions("decoder")
+    recordings = dict(decoder.runs)
+    assert all(recordings[number] == inputs for number, inputs in decoder.runs)
+    assert len(recordings) < len(decoder.runs) / 4
+    last = decoder.runs[-1][1]
+    assert decoder.outputs["past.1.value.updated"] == last["past.1.value"]
+    assert encoder.outputs["cross.1.key"] == last["cross.1.key"]
+
+
+def test_calls_from_many_threads_take_turns(fake_gpu, marian_float32):
+    translator = Translator(marian_float32, device="cuda")
+    with ThreadPoolExecutor(4) as pool:
+        results = list(pool.map(lambda text: translator.translate([text], raw=True)[0].text, TEXTS[:12]))
+    assert results == raw_texts(marian_float32, TEXTS[:12], 4, device="cpu")
+
+
+def test_out_of_memory_is_retried_in_smaller_batches_and_loses_nothing(fake_gpu, marian_float32):
+    def limit(opened, inputs):
+        if len(opened.runs) > 2 and inputs["source_ends"][0][0] > 8:  # in the middle of a batch
+            raise RuntimeError(OUT_OF_MEMORY)
+
+    fake_gpu.before_run = limit
+    assert raw_texts(marian_float32, TEXTS, 4, device="cuda") == raw_texts(
+        marian_float32, TEXTS, 4, device="cpu"
+    )
+    ours, cpu = (Translator(marian_float32, device=device).score(TEXTS, TEXTS) for device in ("cuda", "cpu"))
+    assert [s.log_probability for s in ours] == pytest.approx([s.log_probability for s in cpu], abs=1e-2)
+
+
+@pytest.mark.parametrize(
+    ("error", "raised", "cause"),
+    [(OUT_OF_MEMORY, DeviceError, "even for one"), ("lost", RuntimeError, "lost")],
+)
+def test_a_failure_is_reported_and_the_next_call_works(fake_gpu, marian_float32, error, raised, cause):
+    def fail(*_):
+        raise RuntimeError(error)
+
+    translator, sound = Translator(marian_float32, device="cuda"), fake_gpu.before_run
+    fake_gpu.before_run = fail
+    with pytest.raises(raised, match=cause):
+        translator.translate(TEXTS, raw=True)
+    fake_gpu.before_run = sound
+    assert translator.translate(["red cat"], raw=True)[0].text == "blue dog"
+
+
+def test_an_overflow_is_an_error_and_not_a_text(marian_for_gpu, monkeypatch):
+    bundle, fetch = marian_for_gpu("cuda", "float16"), Call.fetch
+    monkeypatch.setattr(
+        Call, "fetch", lambda call, name: fetch(call, name) * (np.nan if name == "log_normalizer" else 1)
+    )
+    with pytest.raises(BundleError, match="overflow"):
+        raw_texts(bundle, ["red cat"], device="cpu")
+
+
+@pytest.mark.parametrize(
+    ("provider", "precision"), [("cuda", "float16"), ("cuda", "int8"), ("tensorrt", "int4")]
+)
+def test_a_gpu_bundle_can_be_explained(marian_for_gpu, tmp_path, provider, precision):
+    page = tmp_path / "page.html"
+    done = seqedge_command(
+        "translate", "-m", marian_for_gpu(provider, precision), "--explain", page, "red cat"
+    )
+    assert (done.returncode, done.stdout) == (0, "blue dog\n"), done.stderr
+    assert "blue" in page.read_text("utf-8")

@@ -1,0 +1,136 @@
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+
+import pytest
+import tiny_models
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from seqedge.runtime.devices.sessions import open_sessions
+from seqedge.runtime.engine.decoders.cpu import Decoder
+from seqedge.runtime.engine.engine import Engine
+from seqedge.runtime.errors import SourceTooLongError, UsageError
+from seqedge.runtime.models.protocol import SearchOptions
+from seqedge.runtime.models.seq2seq import Model
+from seqedge.runtime.search.planning import search_job
+
+TEXTS = tiny_models.sentences(40, seed=5)
+ENGLISH = [
+    "Yes.",
+    "The ferry leaves at seven, but only if the wind drops.",
+    "Our neighbours painted their house green and nobody in the street has forgiven them since then.",
+    "Where did you put the keys?",
+    "Rents have risen faster than wages.",
+    "He plays the cello.",
+    "Neither of the two reports mentions the cost of moving the hospital.",
+    "Close the door, please.",
+    "It was raining when we arrived.",
+]
+
+
+def run(model, texts, beam, threads=1, batch_size=None, opened=None):
+    engine = Engine(opened or partial(open_sessions, model.bundle), model.manifest.spec, threads, batch_size)
+    prompts = [model.direction(None, "de").prompt(text) for text in texts]
+    return engine.run(search_job(model.manifest.spec, prompts, SearchOptions(beam)))
+
+
+@pytest.mark.parametrize("bundle", ["marian_float32", "marian_int8"])
+@settings(max_examples=20)
+@given(
+    texts=st.lists(st.sampled_from([*TEXTS, "", "cat " * 40]), max_size=25),
+    beam=st.integers(1, 5),
+    threads=st.sampled_from([1, 2, 16]),
+    batch_size=st.sampled_from([None, 1, 2, 5]),
+)
+def test_a_result_does_not_depend_on_its_company(request, bundle, texts, beam, threads, batch_size):
+    model = Model(request.getfixturevalue(bundle))
+    together, alone = run(model, texts, beam, threads, batch_size), run(model, texts, beam, batch_size=1)
+    assert [result.tokens for result in together] == [result.tokens for result in alone]
+
+
+@pytest.mark.parametrize("beam", [1, 4])
+def test_int8_scores_are_the_same_alone_and_in_a_batch(t5_int8, beam):
+    """One rounding that went another way would move a score a thousand times further than this allows."""
+    model, texts = Model(t5_int8), ENGLISH
+    alone = [result.log_probability for result in run(model, texts, beam, batch_size=1)]
+    for count, threads, batch_size in ((9, 2, None), (9, 1, 3), (5, 2, None)):
+        scores = [result.log_probability for result in run(model, texts[:count], beam, threads, batch_size)]
+        assert scores == pytest.approx(alone[:count], abs=2e-5)
+
+
+def test_finished_rows_are_refilled_at_once(marian_float32, monkeypatch):
+    rows, step = [], Decoder.step
+    monkeypatch.setattr(
+        Decoder, "step", lambda self, tokens, *rest: rows.append(len(tokens)) or step(self, tokens, *rest)
+    )
+    results = run(Model(marian_float32), TEXTS, 1, batch_size=4)
+    assert sum(rows) == sum(len(result.tokens) for result in results)
+    assert rows == sorted(rows, reverse=True)
+    assert rows[0] == 4
+
+
+def test_workers_share_one_copy_of_the_weights(marian_float32):
+    model, opened = Model(marian_float32), []
+    run(
+        model,
+        TEXTS,
+        1,
+        threads=16,
+        opened=lambda cores: opened.append(cores) or open_sessions(model.bundle, cores),
+    )
+    assert opened == [1]
+
+
+def test_one_model_serves_several_threads(marian_int8):
+    direction = Model(marian_int8).direction(None, None)
+    jobs = [TEXTS[start : start + size] for start in range(20) for size in (1, 12)]
+    with ThreadPoolExecutor(6) as pool:
+        results = list(pool.map(lambda texts: direction.generate(texts, SearchOptions()), jobs))
+    expected = dict(zip(TEXTS, direction.generate(TEXTS, SearchOptions()), strict=True))
+    for texts, found in zip(jobs, results, strict=True):
+        assert [result.text for result in found] == [expected[text].text for text in texts]
+
+
+def test_a_workers_error_reaches_the_caller_and_the_model_goes_on(marian_float32):
+    def fail(_):
+        raise RuntimeError("from the callback")
+
+    model = Model(marian_float32)
+    with pytest.raises(RuntimeError, match="from the callback"):
+        model.direction(None, None, fail).generate(TEXTS, SearchOptions())
+    assert model.direction(None, None).generate(["red cat"], SearchOptions())[0].text == "blue dog"
+
+
+def test_a_text_past_the_models_positions_is_refused_not_cut(marian_float32):
+    with pytest.raises(SourceTooLongError, match="at most 64") as refusal:
+        Model(marian_float32).direction(None, None).generate(["cat", "cat " * 64], SearchOptions())
+    assert refusal.value.index == 1
+
+
+@pytest.mark.parametrize(
+    "options", [{"threads": 0}, {"batch_size": -1}, {"threads": 1.5}, {"device": "abacus"}]
+)
+def test_impossible_options_are_refused(marian_float32, options):
+    with pytest.raises(UsageError):
+        Model(marian_float32, **options)
+
+
+FORKING = """
+import multiprocessing, sys, seqedge
+translator = seqedge.Translator(sys.argv[1])
+
+def translate(text):
+    return translator.translate(text, raw=True)[0].text
+
+translate("cat")
+with multiprocessing.get_context("fork").Pool(1) as pool:
+    print(pool.apply_async(translate, ["red cat"]).get(60))
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="forking is usual on Linux only")
+def test_a_model_that_has_run_still_works_in_a_forked_child(marian_int8):
+    done = subprocess.run([sys.executable, "-c", FORKING, marian_int8], capture_output=True, text=True)
+    assert done.stdout == "blue dog\n", done.stderr

@@ -1,0 +1,111 @@
+import os
+import stat
+
+import pytest
+from fake_models import FakeModel, rot13, use_model
+
+from seqedge.files.journal import open_journal
+from seqedge.files.text_file import translate_text_file
+from seqedge.files.writing import atomic_write
+from seqedge.runtime.errors import InputError, UsageError
+from seqedge.translator import Translator
+
+LINES = [f"Line {number} is here." for number in range(300)]
+TEXT = "\r\n".join(LINES)
+
+
+def interrupt_at_line_200(text):
+    if " 200 " in text:
+        raise KeyboardInterrupt
+    return rot13(text)
+
+
+@pytest.fixture
+def folder(tmp_path):
+    for name in ("bundle", "work"):
+        (tmp_path / name).mkdir()
+    (tmp_path / "work" / "in.txt").write_bytes(TEXT.encode())
+    return tmp_path / "work"
+
+
+@pytest.fixture
+def run(monkeypatch, folder):
+    def run(behaviour=rot13, output="out.txt", **options):
+        model = FakeModel(behaviour)
+        use_model(monkeypatch, model, folder.parent / "bundle")
+        translate_text_file(Translator(), folder / "in.txt", folder / output, **options)
+        return model.seen
+
+    return run
+
+
+@pytest.fixture
+def interrupted(run, folder):
+    with pytest.raises(KeyboardInterrupt):
+        run(interrupt_at_line_200)
+    return folder / "out.txt.seqedge-resume"
+
+
+def names(folder):
+    return sorted(path.name for path in folder.iterdir())
+
+
+def test_an_interrupted_job_leaves_only_private_resume_data(interrupted, folder):
+    assert names(folder) == ["in.txt", interrupted.name]
+    if os.name == "posix":
+        assert stat.S_IMODE(interrupted.stat().st_mode) == 0o600
+
+
+def test_a_resumed_job_translates_only_the_rest_and_cleans_up(interrupted, run, folder):
+    assert run() == LINES[128:]
+    assert (folder / "out.txt").read_bytes() == rot13(TEXT).encode()
+    assert names(folder) == ["in.txt", "out.txt"]
+
+
+def test_a_record_that_the_kill_cut_off_is_translated_again(interrupted, run, folder):
+    interrupted.write_bytes(interrupted.read_bytes()[:-1])
+    assert run() == LINES[127:]
+    assert (folder / "out.txt").read_bytes() == rot13(TEXT).encode()
+
+
+@pytest.mark.parametrize("text", [TEXT.replace("Line 5 ", "Row 5 "), "\r\n".join(LINES[:9]) + "\r\n"])
+def test_nothing_stale_comes_from_an_input_that_has_changed(interrupted, run, folder, text):
+    (folder / "in.txt").write_bytes(text.encode())
+    run()
+    assert (folder / "out.txt").read_bytes() == rot13(text).encode()
+
+
+@pytest.mark.parametrize("options", [{"beam": 2}, {"glossary": {"dog": "Hund"}}])
+def test_other_options_start_afresh(interrupted, run, options):
+    assert run(**options) == LINES
+
+
+def test_another_model_starts_afresh(interrupted, run, folder):
+    (folder.parent / "bundle" / "manifest.json").write_text("{}")
+    assert run() == LINES
+
+
+def test_bad_input_leaves_an_earlier_output_as_it_was(run, folder):
+    (folder / "in.txt").write_bytes(bytes(range(256)))
+    (folder / "out.txt").write_text("earlier")
+    with pytest.raises(InputError):
+        run()
+    assert ((folder / "out.txt").read_text(), names(folder)) == ("earlier", ["in.txt", "out.txt"])
+
+
+def test_the_input_is_never_overwritten_under_another_name(run, folder):
+    (folder / "link.txt").hardlink_to(folder / "in.txt")
+    with pytest.raises(UsageError, match="also an input"):
+        run(output="link.txt")
+
+
+def test_two_jobs_cannot_write_one_output(run, folder):
+    with open_journal(folder / "out.txt", "other"), pytest.raises(InputError, match="Another job"):
+        run()
+
+
+def test_a_failed_write_leaves_nothing(folder):
+    with pytest.raises(OSError, match="full"), atomic_write(folder / "out.txt") as file:
+        file.write(b"half")
+        raise OSError("full")
+    assert names(folder) == ["in.txt"]

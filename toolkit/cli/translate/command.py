@@ -1,0 +1,150 @@
+"""`seqedge translate`."""
+
+import logging
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from seqedge.cli import options
+from seqedge.runtime.options import Decoding
+
+logger = logging.getLogger("seqedge")
+
+
+def translate(
+    texts: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[TEXT]...", help="Texts to translate. Without any, -i or stdin is read."),
+    ] = None,
+    model: options.Model = None,
+    source: options.Source = None,
+    target: options.Target = None,
+    prefix: options.Prefix = None,
+    input: Annotated[
+        Path | None, typer.Option("--input", "-i", help="A file or folder to translate.")
+    ] = None,
+    output: Annotated[
+        Path | None,
+        typer.Option(
+            "--output", "-o", help="Where to write. A killed text job resumes when it is run again."
+        ),
+    ] = None,
+    format: Annotated[
+        str | None,
+        typer.Option(
+            help="text, srt, vtt, markdown, html, po, xliff, json or docx.", show_default="by extension"
+        ),
+    ] = None,
+    encoding: options.Encoding = None,
+    as_json: Annotated[
+        bool, typer.Option("--json", help="One object a line, with source, text, confidence and flags.")
+    ] = False,
+    strict: Annotated[bool, typer.Option("--strict", help="Exit with 1 if any line is flagged.")] = False,
+    glossary: Annotated[
+        Path | None,
+        typer.Option(help="A CSV or TSV file of terms and their translations."),
+    ] = None,
+    join_lines: Annotated[
+        bool,
+        typer.Option("--join-lines", help="Join hard-wrapped lines into paragraphs."),
+    ] = False,
+    raw: Annotated[
+        bool,
+        typer.Option("--raw", help="The bare model: no splitting, protection or retry."),
+    ] = False,
+    beam: Annotated[
+        int | None,
+        typer.Option(min=1, help="Beam size; 1 is greedy.", show_default="4"),
+    ] = None,
+    n_best: Annotated[
+        int | None, typer.Option(help="List this many translations of each line: number, score, text.")
+    ] = None,
+    length_penalty: Annotated[
+        float | None, typer.Option(help="Scores are divided by length to this power; more favours longer.")
+    ] = None,
+    repetition_penalty: Annotated[
+        float | None, typer.Option(help="Above 1 discourages tokens that were already written.")
+    ] = None,
+    no_repeat_ngram_size: Annotated[
+        int | None, typer.Option(help="Never write the same run of this many tokens twice.")
+    ] = None,
+    min_length: Annotated[int | None, typer.Option(help="The fewest output tokens. Needs --raw.")] = None,
+    max_length: Annotated[int | None, typer.Option(help="The most output tokens. Needs --raw.")] = None,
+    target_prefix: Annotated[
+        str | None, typer.Option(help="Text that every output starts with. Needs --raw.")
+    ] = None,
+    sample: Annotated[bool, typer.Option("--sample", help="Draw each token at random.")] = False,
+    temperature: Annotated[
+        float | None, typer.Option(help="Sample; below 1 is more careful.", show_default="1")
+    ] = None,
+    top_k: Annotated[
+        int | None, typer.Option(help="Sample among this many best tokens.", show_default="50")
+    ] = None,
+    top_p: Annotated[
+        float | None, typer.Option(help="Sample among the best tokens that hold this much probability.")
+    ] = None,
+    seed: Annotated[int | None, typer.Option(help="Makes sampling repeatable.")] = None,
+    stream: Annotated[bool, typer.Option("--stream", help="Print tokens as they come. Needs --raw.")] = False,
+    explain: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE.html", help="Write a page of attention maps and each step's best tokens."),
+    ] = None,
+    batch_size: options.BatchSize = None,
+    threads: options.Threads = None,
+    device: options.Device = "auto",
+    offline: options.Offline = False,
+) -> None:
+    """Translate text, a document or a folder.
+
+    Example: seqedge translate --to de "We have 5 dogs."
+
+    Example: seqedge translate --to fr -i manual.md -o manuel.md --glossary terms.csv
+
+    Example: seqedge translate --from fr --to de --n-best 3 "Nous avons cinq chiens."
+    """
+    from seqedge.cli.translate.dispatch import run_request
+    from seqedge.cli.translate.request import Request
+    from seqedge.translator import Translator
+
+    def load() -> Translator:
+        return Translator(
+            model, threads=threads, batch_size=batch_size, device=device, offline=offline, prefix=prefix
+        )
+
+    decoding = Decoding(
+        n_best=n_best,
+        length_penalty=length_penalty,
+        repetition_penalty=repetition_penalty,
+        no_repeat_ngram_size=no_repeat_ngram_size,
+        min_length=min_length,
+        max_length=max_length,
+        target_prefix=target_prefix,
+        sample=sample,
+        temperature=temperature,
+        top_k=top_k,
+        top_p=top_p,
+        seed=seed,
+    )
+    input, output = (None if path == Path("-") else path for path in (input, output))
+    request = Request(
+        load=load,
+        texts=texts or [],
+        input=input,
+        output=output,
+        format=format,
+        encoding=encoding,
+        source=source,
+        target=target,
+        beam=beam,
+        decoding=decoding,
+        glossary=glossary,
+        raw=raw,
+        as_json=as_json,
+        join_lines=join_lines,
+        stream=stream,
+        explain=explain,
+    )
+    if (flagged := run_request(request)) and strict:
+        logger.error("%d flagged, and --strict was given.", flagged)
+        raise typer.Exit(1)

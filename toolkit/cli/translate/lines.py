@@ -1,0 +1,81 @@
+"""Plain text, from arguments, a file or a pipe."""
+
+import sys
+from collections.abc import Iterable
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+
+from seqedge.cli.translate.request import Request
+from seqedge.files.blocks import count_lines, read_blocks
+from seqedge.files.lines import Line
+from seqedge.files.text_file import Job
+from seqedge.files.writing import atomic_write
+from seqedge.runtime.progress import progress_bar
+from seqedge.runtime.results import Translation
+from seqedge.runtime.text.split.wrapping import unwrap
+from seqedge.translator import LONG_INPUT
+
+
+def translate_lines(request: Request) -> int:
+    """Returns the number of flagged lines."""
+    texts = request.texts
+    with ExitStack() as stack:
+        if texts:
+            total, is_long = len(texts), len(texts) >= LONG_INPUT
+        else:
+            stream = request.open(stack)
+            total = count_lines(stream) if sys.stderr.isatty() and not request.join_lines else 0
+            # A pipe's length is unknown. Its bar would get between a terminal's lines, so it needs a file.
+            is_long = total >= LONG_INPUT or not (
+                total or stream.isatty() or (sys.stdout.isatty() and not request.output)
+            )
+            blocks = read_blocks(stream)
+        translator = request.load()
+        translator.languages(request.source, request.target)  # a model may be chosen, which is no progress
+        advance = None
+        if is_long and not request.stream:
+            advance = stack.enter_context(progress_bar("Translating", total or None, "lines"))
+        task = translator.task(
+            source=request.source,
+            target=request.target,
+            beam=request.beam,
+            decoding=request.decoding,
+            raw=request.raw,
+            glossary=request.glossary,
+            on_progress=advance,
+        )
+        job = Job(task, "arguments" if texts else request.name, request.as_json)
+        if texts:
+            lines = [
+                Line(number, unwrap(text) if request.join_lines else text, "\n")
+                for number, text in enumerate(texts, 1)
+            ]
+            groups = iter([lines])
+        else:
+            groups = job.read(blocks, encoding=request.encoding, join_lines=request.join_lines)
+        if request.explain:
+            return _write_explained(request, job, groups, request.explain)
+        if request.output:
+            return job.to_file(groups, request.output)
+        return (job.to_stream_live if request.stream else job.to_stream)(groups, sys.stdout.buffer)
+
+
+def _write_explained(request: Request, job: Job, groups: Iterable[list[Line]], page: Path) -> int:
+    """Never resumes, as the page needs every line to pass through the model."""
+    from seqedge.explaining.page import render_page
+    from seqedge.explaining.records import check_size
+
+    lines: list[Line] = []
+    for group in groups:
+        lines += group
+        check_size([line.text for line in lines])
+    translations: list[Translation] = []
+    job = replace(job, on_translation=translations.append)
+    job.task.keep_history()
+    with ExitStack() as stack:
+        file = stack.enter_context(atomic_write(page))
+        output = stack.enter_context(atomic_write(request.output)) if request.output else sys.stdout.buffer
+        flagged = (job.to_stream_live if request.stream else job.to_stream)([lines], output)
+        file.write(render_page(translations, job.task.explanations()).encode())
+    return flagged

@@ -1,0 +1,1 @@
+"""The parts of office files, which are XML in a ZIP package."""

@@ -1,0 +1,107 @@
+"""The finished lines of a job, kept beside its output so that a killed job can carry on."""
+
+import hashlib
+import json
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import BinaryIO
+
+from filelock import FileLock, Timeout
+
+from seqedge.files.lines import Line
+from seqedge.runtime.errors import InputError, SeqedgeError
+from seqedge.runtime.results import Alternative, Translation
+
+_OWNER_ONLY = 0o600
+_MAX_NAME_BYTES = 200
+
+
+class Journal:
+    """One JSON array a line, after a first line that identifies the model and the options."""
+
+    def __init__(self, file: BinaryIO, fingerprint: str) -> None:
+        self._file = file
+        self._header = f"seqedge resume {fingerprint}\n".encode()
+        self._replaying = file.readline(len(self._header)) == self._header
+        if not self._replaying:
+            file.seek(0)
+            file.truncate()
+            file.write(self._header)
+
+    def replay(self, line: Line) -> Translation | None:
+        """The next saved translation. From the first line that differs or was cut off, there is none."""
+        if not self._replaying:
+            return None
+        position = self._file.tell()
+        with suppress(ValueError, TypeError):
+            saved, translation = _parse(self._file.readline())
+            if saved == line:
+                return translation
+        self._file.seek(position)
+        self._file.truncate()
+        self._replaying = False
+        return None
+
+    def save(self, finished: Iterable[tuple[Line, Translation]]) -> None:
+        for line, result in finished:
+            record: list[object] = [
+                line.number,
+                line.text,
+                line.ending,
+                result.text,
+                result.confidence,
+                result.flags,
+            ]
+            record += [(entry.text, entry.score) for entry in result.alternatives]
+            self._file.write(json.dumps(record, ensure_ascii=False).encode() + b"\n")
+        self._file.flush()
+
+    def finished(self) -> Iterator[tuple[Line, Translation]]:
+        """Every line that this run replayed or saved."""
+        self._file.truncate(self._file.tell())
+        self._file.seek(len(self._header))
+        return map(_parse, self._file)
+
+
+@contextmanager
+def open_journal(output: Path, fingerprint: str) -> Iterator[Journal]:
+    """The journal outlives a kill, Ctrl-C or a full disk, and goes when the job ends or can't ever end."""
+    output = output.resolve()
+    name = os.fsencode(output.name)
+    stem = output.name if len(name) <= _MAX_NAME_BYTES else hashlib.sha256(name).hexdigest()
+    path = output.with_name(f"{stem}.seqedge-resume")
+    with _exclusive(output.with_name(f"{stem}.seqedge-lock"), output):
+        flags = os.O_RDWR | os.O_CREAT | getattr(os, "O_NOFOLLOW", 0) | getattr(os, "O_BINARY", 0)
+        try:
+            with os.fdopen(os.open(path, flags, _OWNER_ONLY), "r+b") as file:
+                path.chmod(_OWNER_ONLY)
+                yield Journal(file, fingerprint)
+        except SeqedgeError:
+            path.unlink()
+            raise
+        path.unlink()
+
+
+@contextmanager
+def _exclusive(path: Path, output: Path) -> Iterator[None]:
+    lock = FileLock(path, mode=_OWNER_ONLY)
+    try:
+        lock.acquire(timeout=0)
+    except Timeout:
+        raise InputError(f"Another job is writing {output}. Wait for it, or choose another output.") from None
+    try:
+        yield
+    finally:
+        lock.release()
+        with suppress(OSError):
+            path.unlink()
+
+
+def _parse(record: bytes) -> tuple[Line, Translation]:
+    if not record.endswith(b"\n"):
+        raise ValueError("the record was cut off")
+    number, source, ending, text, confidence, flags, *listed = json.loads(record)
+    alternatives = tuple(Alternative(*entry) for entry in listed)
+    return Line(number, source, ending), Translation(source, text, confidence, tuple(flags), alternatives)

@@ -1,0 +1,106 @@
+"""The user's cache of bundles that were made from checkpoints."""
+
+import hashlib
+import json
+import logging
+import os
+import re
+import shutil
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import TypeVar
+
+from seqedge.runtime.bundle.folder import is_bundle, read_manifest
+from seqedge.runtime.bundle.manifest import MANIFEST_FILE
+from seqedge.runtime.cache_folder import cache_folder
+from seqedge.runtime.devices.device import CPU, CUDA, GPU_PROVIDERS, is_usable, parse_device
+from seqedge.runtime.errors import BundleError, UnavailableModelError, UsageError
+
+T = TypeVar("T")
+
+_MODEL_SUFFIXES = (".json", ".safetensors", ".bin", ".model", ".spm", ".onnx", ".onnx_data")
+_log = logging.getLogger("seqedge")
+
+
+def bundle_for(
+    model: str | os.PathLike[str], *, offline: bool = False, device: str = "cpu", any_task: bool = False
+) -> Path:
+    """A bundle is returned as it is. A checkpoint is exported and quantized for the device, once.
+
+    Without `any_task`, a checkpoint that can't translate is refused before its weights are downloaded.
+    """
+    if model == "":
+        raise UsageError("The model's name is empty.")
+    folder = Path(model).expanduser()
+    if folder.is_dir() and not (folder / "config.json").exists():
+        return folder
+    try:
+        return first_available(device, lambda gpu: _cached_bundle(model, folder, offline, gpu, any_task))
+    except ModuleNotFoundError as error:
+        raise BundleError(
+            f"{model} is not a bundle's folder, and exporting a model needs {error.name}, "
+            "which the small install leaves out."
+        ) from error
+
+
+def first_available(device: str, find: Callable[[bool], T]) -> T:
+    """`find` is told whether bundles for a GPU are wanted. Without them, auto makes do with the CPU's."""
+    chosen = parse_device(device)
+    if chosen is None and is_usable(CUDA):
+        with suppress(UnavailableModelError):
+            return find(True)
+    return find(chosen not in (None, CPU))
+
+
+def _cached_bundle(
+    model: str | os.PathLike[str], folder: Path, offline: bool, gpu: bool, any_task: bool
+) -> Path:
+    cached = cache_folder() / (("gpu--" if gpu else "") + _entry_name(model, folder))
+    if any_task and is_bundle(cached) and read_manifest(cached / MANIFEST_FILE).format_version == 1:
+        cached = cached.with_name(f"tasks--{cached.name}")  # format 1 names no task but translation
+    if not is_bundle(cached):
+        try:
+            _build(model, cached, offline, gpu, any_task)
+        except OSError as error:
+            raise BundleError(
+                f"Can't write to the cache {cached.parent}: {error.strerror or error}. "
+                "SEQEDGE_CACHE names another folder for it."
+            ) from error
+    return cached
+
+
+def _entry_name(model: str | os.PathLike[str], folder: Path) -> str:
+    """A folder is known by its files too, so that a model that was trained further is exported again."""
+    identity: object = str(model)
+    if folder.is_dir():
+        found = [*folder.iterdir(), *folder.glob("onnx/*")]
+        files = sorted(file for file in found if file.suffix in _MODEL_SUFFIXES and file.is_file())
+        stamps = [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files]
+        identity, model = [str(folder.resolve()), stamps], folder.resolve().name
+    readable = re.sub(r"[^\w.-]+", "--", str(model), flags=re.ASCII).strip(".-")[-60:]
+    return f"{readable}-{hashlib.sha256(json.dumps(identity).encode()).hexdigest()[:12]}"
+
+
+def _build(model: str | os.PathLike[str], cached: Path, offline: bool, gpu: bool, any_task: bool) -> None:
+    from filelock import FileLock
+
+    from seqedge.exporters.bundle.staging import scratch_folder
+    from seqedge.exporters.checkpoint.hub import locate
+    from seqedge.exporters.export import export_checkpoint
+    from seqedge.exporters.families import family_of, translating_family_of
+    from seqedge.exporters.quantization.quantize import quantize_bundle
+
+    checkpoint = locate(model, offline, vet=family_of if any_task else translating_family_of)
+    cached.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(cached.with_name(f"{cached.name}.lock")):
+        if is_bundle(cached):  # another process made it meanwhile
+            return
+        _log.info("Exporting and quantizing %s, once, into %s", model, cached)
+        shutil.rmtree(cached, ignore_errors=True)
+        with scratch_folder(cached.parent) as scratch:
+            original = export_checkpoint(checkpoint, scratch / "float32", check=True)
+            if gpu and "tensorrt" not in original.manifest.graphs:
+                original.folder.rename(cached)  # it has one form for all providers
+            else:
+                quantize_bundle(original, cached, providers=GPU_PROVIDERS if gpu else ("cpu",))

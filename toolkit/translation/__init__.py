@@ -1,0 +1,1 @@
+"""What stands between `Translator` and a loaded model."""
