@@ -3,8 +3,6 @@
 import argparse
 import json
 import os
-import platform
-import re
 import shutil
 import subprocess
 import sys
@@ -12,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from seqedge import diagnosis
 from seqedge.runtime.cache_folder import cache_folder
 
 HERE = Path(__file__).parent
@@ -45,11 +44,10 @@ def wmt14(data: Path, target: str, side: str, count: int | None = None) -> list[
 def processor_name() -> str:
     file = Path("/proc/cpuinfo")
     text = file.read_text() if file.exists() else ""
-    name = re.search(r"model name\s*: (.*)", text)
     features = [
         flag for flag in ("avx2", "avx512f", "avx512_vnni", "avx_vnni", "amx_int8") if flag in text.split()
     ]
-    return (name[1] if name else platform.processor()) + (f" ({', '.join(features)})" if features else "")
+    return diagnosis.processor_name() + (f" ({', '.join(features)})" if features else "")
 
 
 def engine_command(engine: str, python: str | None = None, **settings: object) -> list[str]:

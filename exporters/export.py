@@ -18,12 +18,12 @@ from seqedge.exporters.checks.pytorch import can_check
 from seqedge.exporters.families import FAMILIES, TEXT_TO_TEXT, family_of
 from seqedge.exporters.families.description import Weights
 from seqedge.exporters.graphs import write_graphs
-from seqedge.exporters.tokenizers import vocabulary_of
-from seqedge.exporters.tokenizers.record import Vocabulary
+from seqedge.exporters.tokenizers import tokenizer_of
+from seqedge.exporters.tokenizers.record import TokenizerExport
 from seqedge.exporters.traced import optimum_export, optimum_graphs
 from seqedge.runtime.bundle.folder import AnyBundle, Bundle, EncoderBundle, bundle_of
 from seqedge.runtime.bundle.manifest import AnyManifest, EncoderManifest, Manifest, Origin, Task
-from seqedge.runtime.bundle.spec import EncoderSpec, ModelSpec, Spec, TracedSpec, front_of
+from seqedge.runtime.bundle.spec import EncoderSpec, Spec
 from seqedge.runtime.errors import CheckpointError
 from seqedge.runtime.progress import progress_bar
 from seqedge.runtime.tokenization import open_tokenizer
@@ -51,7 +51,7 @@ def export_checkpoint(
         _check_tokenizer(bundle)
         if check and can_check() and checkpoint.has_weights:
             check_parity(checkpoint, bundle)
-        elif isinstance(bundle, Bundle) and isinstance(manifest.spec, TracedSpec):
+        elif isinstance(bundle, Bundle) and manifest.spec.kind == "traced":
             check_runs(bundle)
         return stage.publish(manifest)
 
@@ -59,14 +59,14 @@ def export_checkpoint(
 def _build(checkpoint: Checkpoint, family: str, folder: Path) -> AnyManifest:
     description = FAMILIES[family](checkpoint)
     spec = description.spec
-    if isinstance(spec, EncoderSpec):
+    if spec.kind == "encoder":
         manifest: AnyManifest = _write_encoder_text_side(checkpoint, spec, description.tasks, folder)
     else:
         manifest = _write_text_side(checkpoint, spec, folder)
     with progress_bar("Exporting", None, "B") as advance:
         weights = write_weights(folder, _counted(description.weights, advance))
     checkpoint.state.refuse_unused()
-    return replace(manifest, graphs=write_graphs(folder, spec, weights.directory))
+    return replace(manifest, graphs=write_graphs(folder, spec, weights.tensor_index))
 
 
 def _trace(checkpoint: Checkpoint, family: str, folder: Path) -> Manifest:
@@ -88,38 +88,36 @@ def _wrap(checkpoint: Checkpoint, files: list[Path], folder: Path) -> Manifest:
 
 def _write_text_side(checkpoint: Checkpoint, spec: Spec, folder: Path) -> Manifest:
     generation = generation_settings(checkpoint, spec.decoder.vocabulary)
-    vocabulary = _write_vocabulary(checkpoint, spec, folder)
+    exported = _write_tokenizer(checkpoint, spec, folder)
     return Manifest(
         origin=_origin(checkpoint),
         spec=spec,
-        tasks=tasks_of(checkpoint, spec, vocabulary),
-        routes=vocabulary.routes,
+        tasks=tasks_of(checkpoint, spec, exported),
+        routes=exported.routes,
         generation=generation,
-        tokenizer=vocabulary.settings(checkpoint, spec.longest_sequence),
-        language_tokens=vocabulary.language_tokens,
+        tokenizer=exported.settings(checkpoint, spec.longest_sequence),
+        language_tokens=exported.language_tokens,
     )
 
 
 def _write_encoder_text_side(
     checkpoint: Checkpoint, spec: EncoderSpec, tasks: tuple[Task, ...], folder: Path
 ) -> EncoderManifest:
-    vocabulary = None if spec.front else _write_vocabulary(checkpoint, spec, folder)
-    tokenizer = vocabulary.settings(checkpoint, spec.longest_sequence) if vocabulary else None
+    exported = None if spec.frontend else _write_tokenizer(checkpoint, spec, folder)
+    tokenizer = exported.settings(checkpoint, spec.longest_sequence) if exported else None
     return EncoderManifest(origin=_origin(checkpoint), spec=spec, tasks=tasks, tokenizer=tokenizer)
 
 
-def _write_vocabulary(checkpoint: Checkpoint, spec: Spec | EncoderSpec, folder: Path) -> Vocabulary:
-    vocabulary = vocabulary_of(checkpoint, _token_count(spec))
-    for name, data in vocabulary.files.values():
+def _write_tokenizer(checkpoint: Checkpoint, spec: Spec | EncoderSpec, folder: Path) -> TokenizerExport:
+    exported = tokenizer_of(checkpoint, _token_count(spec))
+    for name, data in exported.files.values():
         (folder / name).write_bytes(data)
-    return vocabulary
+    return exported
 
 
 def _token_count(spec: Spec | EncoderSpec) -> int:
     """A model that reads speech or pictures has tokens only in its decoder."""
-    return (
-        spec.decoder.vocabulary if isinstance(spec, ModelSpec) and front_of(spec) else spec.encoder.vocabulary
-    )
+    return spec.decoder.vocabulary if spec.kind == "seq2seq" and spec.frontend else spec.encoder.vocabulary
 
 
 def _origin(checkpoint: Checkpoint) -> Origin:
@@ -135,7 +133,7 @@ def _counted(weights: Weights, advance: Callable[[int], object]) -> Weights:
 
 def _check_tokenizer(bundle: AnyBundle) -> None:
     manifest = bundle.manifest
-    if front_of(manifest.spec):  # no text is read, so no id can miss its row
+    if manifest.spec.frontend:  # no text is read, so no id can miss its row
         return
     highest, rows = max(open_tokenizer(bundle).source_pieces()), manifest.spec.encoder.vocabulary
     if highest >= rows:

@@ -1,4 +1,8 @@
-"""Errors meant for users. Each message names the cause and, where there is one, the remedy."""
+"""Errors meant for users. Each message names the cause and, where there is one, the remedy.
+
+A message or a notice names an argument of the Python API in backticks: `beam`, `raw=True`, `format='srt'`.
+The command line shows the matching flag in its place.
+"""
 
 
 class SeqedgeError(Exception):
@@ -55,3 +59,8 @@ class MissingExtraError(SeqedgeError):
 
 class DeviceError(SeqedgeError):
     """The device that was asked for can't run the bundle."""
+
+
+def first_line(error: BaseException) -> str:
+    """The part of another library's error that fits into one of our messages."""
+    return str(error).strip().partition("\n")[0][:300]

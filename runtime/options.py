@@ -1,10 +1,14 @@
-"""How a user may steer the search, and which settings make sense together."""
+"""What a user may set for a model and for its search, and which settings make sense together."""
 
-from dataclasses import dataclass, fields
+import random
+from dataclasses import dataclass, field, fields, replace
+from typing import Any
 
 from seqedge.runtime.errors import UsageError
 
-# Whole-number bounds mean that the setting is a whole number.
+DEFAULT_BEAM = 4
+MAX_BEAM = 64
+
 _RANGES = {
     "n_best": (1, 64),
     "length_penalty": (-10.0, 10.0),
@@ -17,6 +21,33 @@ _RANGES = {
     "top_p": (0.0, 1.0),
     "seed": (0, 2**64 - 1),
 }
+
+
+def check_range(name: str, value: Any, low: float, high: float, optional: bool = False) -> None:
+    """Refuses an argument outside the bounds. Whole-number bounds ask for a whole number."""
+    if optional and value is None:
+        return
+    whole = isinstance(low, int)
+    if (
+        isinstance(value, bool)
+        or not isinstance(value, int if whole else int | float)
+        or not low <= value <= high
+    ):
+        kind = "a whole number" if whole else "a number"
+        raise UsageError(f"`{name}` must be {kind} from {low:,} to {high:,}, not {value!r}.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Resources:
+    """What a model may use. None leaves the choice to the engine."""
+
+    threads: int | None = None
+    batch_size: int | None = None  # the most sentences that one worker decodes together
+    device: str = "cpu"
+
+    def __post_init__(self) -> None:
+        check_range("threads", self.threads, 1, 1024, optional=True)
+        check_range("batch_size", self.batch_size, 1, 4096, optional=True)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,17 +69,13 @@ class Decoding:
 
     def __post_init__(self) -> None:
         for name, (low, high) in _RANGES.items():
-            value, whole = getattr(self, name), isinstance(low, int)
-            is_number = isinstance(value, int if whole else int | float) and not isinstance(value, bool)
-            if value is not None and not (is_number and low <= value <= high):
-                kind = "a whole number" if whole else "a number"
-                raise UsageError(f"{flag(name)} must be {kind} from {low:,} to {high:,}, not {value!r}.")
+            check_range(name, getattr(self, name), low, high, optional=True)
         if not isinstance(self.target_prefix, str | None):
-            raise UsageError(f"--target-prefix must be a str, not {type(self.target_prefix).__name__}.")
+            raise UsageError(f"`target_prefix` must be a str, not {type(self.target_prefix).__name__}.")
         if self.min_length and self.max_length and self.min_length > self.max_length:
-            raise UsageError(f"--min-length {self.min_length} is above --max-length {self.max_length}.")
+            raise UsageError(f"`min_length` {self.min_length} is above `max_length` {self.max_length}.")
         if self.seed is not None and not self.samples:
-            raise UsageError("--seed is for sampling, and a search needs none. Add --sample.")
+            raise UsageError("`seed` is for sampling, and a search needs none. Add `sample=True`.")
 
     @property
     def samples(self) -> bool:
@@ -58,14 +85,14 @@ class Decoding:
     def whole_output_settings(self) -> list[str]:
         """The settings in use that would mean nothing for a text that is split, retried and rejoined."""
         names = ("min_length", "max_length", "target_prefix")
-        return [flag(name) for name in names if getattr(self, name) is not None]
+        return [name for name in names if getattr(self, name) is not None]
 
     def refuse_stepwise_settings(self) -> None:
         """For a non-autoregressive model."""
-        for field in fields(self):
-            if field.name != "n_best" and getattr(self, field.name) != field.default:
+        for setting in fields(self):
+            if setting.name != "n_best" and getattr(self, setting.name) != setting.default:
                 raise UsageError(
-                    f"{flag(field.name)} steers a search from token to token, and this model writes all its "
+                    f"`{setting.name}` steers a search from token to token, and this model writes all its "
                     "tokens at once. Leave it out."
                 )
 
@@ -79,5 +106,38 @@ class Decoding:
         )
 
 
-def flag(name: str) -> str:
-    return "--" + name.replace("_", "-")
+@dataclass(frozen=True)
+class SearchOptions:
+    """One call's search."""
+
+    beam: int = DEFAULT_BEAM
+    decoding: Decoding = field(default_factory=Decoding)
+
+    @classmethod
+    def of(cls, beam: int | None, decoding: Decoding | None) -> "SearchOptions":
+        """Fills in the beam and the seed, and refuses a setting that would have no effect."""
+        if not isinstance(decoding, Decoding | None):
+            raise UsageError(f"decoding must be a seqedge.Decoding, not {type(decoding).__name__}.")
+        check_range("beam", beam, 1, MAX_BEAM, optional=True)
+        decoding = decoding or Decoding()
+        wanted = decoding.n_best or 1
+        if decoding.samples:
+            if beam not in (None, 1):
+                raise UsageError("Sampling draws one token at a time, so it takes no `beam`.")
+            beam = 1
+            if decoding.seed is None:
+                decoding = replace(decoding, seed=random.SystemRandom().getrandbits(64))
+        elif beam is None:
+            beam = max(DEFAULT_BEAM, wanted)
+        elif beam < wanted:
+            raise UsageError(f"`n_best` {wanted} needs a `beam` of at least {wanted}, not {beam}.")
+        if decoding.length_penalty is not None and beam == wanted == 1:
+            raise UsageError(
+                "`length_penalty` ranks whole outputs, so it needs a `beam` or `n_best` above 1."
+            )
+        return cls(beam, decoding)
+
+    @property
+    def draws(self) -> int:
+        """The searches for each text: a beam finds its n best in one, and a sample is one search."""
+        return (self.decoding.n_best or 1) if self.decoding.samples else 1

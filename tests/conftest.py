@@ -13,6 +13,16 @@ os.environ.setdefault("OMP_NUM_THREADS", "1")
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
+DOWNLOADING_FIXTURES = {"t5_float32", "t5_int8", "flan_float32", "whisper_float32"}
+
+
+@pytest.hookimpl(tryfirst=True)  # before -m picks the tests
+def pytest_collection_modifyitems(items):
+    """A test that uses a real model's fixture is a `hub` test, and so is one that downloads a large model."""
+    for item in items:
+        if DOWNLOADING_FIXTURES.intersection(item.fixturenames) or item.get_closest_marker("large"):
+            item.add_marker(pytest.mark.hub)
+
 
 @pytest.fixture(scope="session", autouse=True)
 def _own_cache(tmp_path_factory):

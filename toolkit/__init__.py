@@ -15,23 +15,30 @@ if TYPE_CHECKING:
     from seqedge.runtime.errors import SeqedgeError
     from seqedge.runtime.options import Decoding
     from seqedge.runtime.results import Score, Translation
-    from seqedge.runtime.tasks.results import Answer, Classification, Entity, Filled, Transcript, Written
+    from seqedge.runtime.tasks.results import (
+        Answer,
+        Classification,
+        Entity,
+        Filled,
+        GeneratedText,
+        Transcript,
+    )
     from seqedge.translator import Translator
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
     "Answer",
     "Classification",
     "Decoding",
     "Entity",
     "Filled",
+    "GeneratedText",
     "Runner",
     "Score",
     "SeqedgeError",
     "Transcript",
     "Translation",
     "Translator",
-    "Written",
     "cached_models",
     "diagnose",
     "evaluate",
@@ -47,7 +54,8 @@ __all__ = [
 # Names load on first use, so that an app that only translates needs none of the exporters' libraries.
 _MODULES = {
     **dict.fromkeys(
-        ("Answer", "Classification", "Entity", "Filled", "Transcript", "Written"), "runtime.tasks.results"
+        ("Answer", "Classification", "Entity", "Filled", "Transcript", "GeneratedText"),
+        "runtime.tasks.results",
     ),
     "Decoding": "runtime.options",
     "Runner": "runner",

@@ -6,7 +6,6 @@ from pathlib import Path
 
 from seqedge.runtime.bundle.folder import open_any_bundle
 from seqedge.runtime.bundle.manifest import AnyManifest, Manifest
-from seqedge.runtime.bundle.spec import front_of
 from seqedge.runtime.devices.device import parse_device
 from seqedge.runtime.errors import BundleError, InputError, UsageError
 
@@ -58,12 +57,12 @@ def _calibration_input(manifest: AnyManifest, given: str | os.PathLike[str] | It
 
     if not isinstance(given, str | os.PathLike):
         items = list(map(str, given))
-    elif front_of(manifest.spec) is None:
+    elif manifest.spec.frontend is None:
         items = read_lines(Path(given), manifest.routes[0].source if isinstance(manifest, Manifest) else None)
     else:
         files = sorted(Path(given).glob("[!.]*")) if Path(given).is_dir() else [Path(given)]
         items = [str(file) for file in files if not file.is_dir()]
     if not any(map(str.strip, items)):
-        lack = "folder has no files" if front_of(manifest.spec) else "text has no sentences"
+        lack = "folder has no files" if manifest.spec.frontend else "text has no sentences"
         raise InputError(f"The calibration {lack}.")
     return items

@@ -54,7 +54,7 @@ def diagnose() -> Diagnosis:
         )
         problem = problem or f"ONNX Runtime can't be imported ({error}). Run: {fix}"
     return Diagnosis(
-        _processor(),
+        processor_name(),
         tuple(name for name in _FEATURES if present.get(name)),
         usable_cores(),
         installed_packages(),
@@ -76,7 +76,7 @@ def _try_providers() -> tuple[str, dict[str, str | None]]:
     return build, {provider: tried_obstacle(Device(provider)) for provider in PROVIDERS}
 
 
-def _processor() -> str:
+def processor_name() -> str:
     try:
         lines = Path("/proc/cpuinfo").read_text(errors="replace").splitlines()
     except OSError:

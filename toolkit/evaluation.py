@@ -9,11 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from seqedge.files.line_files import read_lines
-from seqedge.models.cache import bundle_for
-from seqedge.runtime.bundle.folder import open_bundle
+from seqedge.models.loading import LoadOptions, load_translating_model
 from seqedge.runtime.errors import InputError
 from seqedge.runtime.languages.routes import choose_route
-from seqedge.runtime.models.seq2seq import check_resources
+from seqedge.translation.models import NamedModel
 from seqedge.translator import Translator
 
 _RESAMPLES = 1000
@@ -77,9 +76,11 @@ def evaluate(
     for file in (source_file, reference_file):
         if not Path(file).exists():
             raise InputError(f"There is no file {file}.")
-    check_resources(threads, batch_size, device)  # before a download, not after it
+    loading = LoadOptions(threads=threads, batch_size=batch_size, device=device, offline=offline)
     names = [model] if against is None else [model, against]
-    bundles = [open_bundle(bundle_for(name, offline=offline, device=device)) for name in names]
+    # A model's sessions open when it first runs, so the second takes no memory until its turn.
+    models = [load_translating_model(name, loading) for name in names]
+    bundles = [loaded.bundle for loaded in models]
     route = choose_route(bundles[0].manifest, source, target)
     choose_route(bundles[-1].manifest, route.source, route.target)
     sources, references = _pairs(Path(source_file), route.source, Path(reference_file), route.target)
@@ -88,7 +89,7 @@ def evaluate(
 
     outputs, scores = [], []
     for name, bundle in zip(names, bundles, strict=True):
-        translator = Translator(bundle.folder, threads=threads, batch_size=batch_size, device=device)
+        translator = Translator.of(NamedModel(models.pop(0)))
         started = time.perf_counter()
         results = translator.translate(
             sources, source=source or route.source, target=target or route.target, beam=beam, raw=raw

@@ -5,31 +5,29 @@ import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
-from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar, cast
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 
-from seqedge.models import cache
-from seqedge.runtime.bundle.folder import Bundle, open_any_bundle
+from seqedge.models.loading import LoadOptions, load_model
 from seqedge.runtime.bundle.manifest import Embedding, Labelling, Transcription, Writing
-from seqedge.runtime.bundle.spec import ImageFront, SpeechFront, front_of
+from seqedge.runtime.bundle.spec import ImageFrontend, SpeechFrontend
 from seqedge.runtime.bundle.tensors import Floats
 from seqedge.runtime.errors import BundleError, InputError, TaskError, UsageError
 from seqedge.runtime.media.files import MediaFile
 from seqedge.runtime.models.encoder_model import EncoderModel
-from seqedge.runtime.models.seq2seq import Model, check_resources
-from seqedge.runtime.options import Decoding
+from seqedge.runtime.models.seq2seq import Model
+from seqedge.runtime.options import Decoding, check_range
 from seqedge.runtime.progress import progress_bar
 from seqedge.runtime.tasks import answering, classifying, embedding, entities, masks, speech, writing
-from seqedge.runtime.tasks.results import Answer, Classification, Entity, Filled, Transcript, Written
-from seqedge.translation.call import checked_text, windows
+from seqedge.runtime.tasks.results import Answer, Classification, Entity, Filled, GeneratedText, Transcript
+from seqedge.translation.texts import Texts, checked_text, each_text, windows
 
 if TYPE_CHECKING:
     from seqedge.runtime.media.pictures import Picture
+    from seqedge.translator import Translator
 
 T = TypeVar("T")
-Texts = str | Iterable[str]
 
 MAX_TEXT_CHARACTERS = 5_000_000
 _TEXTS_AT_ONCE = 4096
@@ -57,17 +55,11 @@ class Runner:
         offline: bool = False,
         prefix: str | None = None,
     ) -> None:
-        check_resources(threads, batch_size, device)  # before a download, not after it
-        self._prefix = None if prefix is None else checked_text(prefix)
-        name = model if isinstance(model, str) else Path(model)
-        bundle = open_any_bundle(cache.bundle_for(name, offline=offline, device=device, any_task=True))
-        self._manifest = bundle.manifest
-        if isinstance(bundle, Bundle):
-            self._model: Model | EncoderModel = Model(
-                bundle, threads=threads, batch_size=batch_size, device=device
-            )
-        else:
-            self._model = EncoderModel(bundle, threads=threads, batch_size=batch_size, device=device)
+        options = LoadOptions(
+            threads=threads, batch_size=batch_size, device=device, offline=offline, prefix=prefix
+        )
+        self._model, self._prefix = load_model(model, options), prefix
+        self._manifest = self._model.manifest
 
     @property
     def tasks(self) -> tuple[str, ...]:
@@ -76,13 +68,13 @@ class Runner:
 
     def summarize(
         self, texts: Texts, *, beam: int | None = None, decoding: Decoding | None = None
-    ) -> list[Written]:
+    ) -> list[GeneratedText]:
         """With the checkpoint's own search settings, unless others are given."""
         return self._write("summarize", texts, beam, decoding)
 
     def prompt(
         self, texts: Texts, *, beam: int | None = None, decoding: Decoding | None = None
-    ) -> list[Written]:
+    ) -> list[GeneratedText]:
         """Gives each text to the model as it is."""
         return self._write("prompt", texts, beam, decoding)
 
@@ -94,13 +86,13 @@ class Runner:
         The language is detected unless it is given. With `timestamps`, the segments are phrases, not
         whole stretches of speech.
         """
-        task, front = (
+        task, frontend = (
             self._task("transcribe", Transcription),
-            self._part(front_of(self._manifest.spec), SpeechFront),
+            self._part(self._manifest.spec.frontend, SpeechFrontend),
         )
         with progress_bar("Transcribing", None, "s") as advance:
-            blocks = speech.blocks_of(recording, front)
-            return speech.transcribe(self._decoder, task, front, blocks, language, timestamps, advance)
+            blocks = speech.blocks_of(recording, frontend)
+            return speech.transcribe(self._decoder, task, frontend, blocks, language, timestamps, advance)
 
     def image_to_text(
         self,
@@ -108,7 +100,7 @@ class Runner:
         *,
         beam: int | None = None,
         decoding: Decoding | None = None,
-    ) -> list[Written]:
+    ) -> list[GeneratedText]:
         """A picture is a file, a Pillow image or an array of uint8."""
         task, groups = self._task("image-to-text", Writing), self._pictures(pictures)
         results = (writing.write_for_pictures(self._decoder, task, group, beam, decoding) for group in groups)
@@ -147,8 +139,7 @@ class Runner:
     def fill_masks(self, texts: Texts, *, top: int = 5) -> list[Filled]:
         """The `top` likeliest words for each `[MASK]` or `<mask>`."""
         self._task("fill-mask", Labelling)
-        if not (isinstance(top, int) and 1 <= top <= _MOST_GUESSES):
-            raise UsageError(f"top must be a whole number from 1 to {_MOST_GUESSES:,}, not {top!r}.")
+        check_range("top", top, 1, _MOST_GUESSES)
         return [filled for group in _groups(texts) for filled in masks.fill_masks(self._encoder, group, top)]
 
     def embed(self, texts: Texts) -> Floats:
@@ -161,6 +152,14 @@ class Runner:
         _note_pieces([pieces for _, pieces in results])
         vectors = np.array([vector for vector, _ in results], np.float32)
         return vectors.reshape(len(results), self._encoder.manifest.spec.width)
+
+    def translator(self) -> "Translator":
+        """The same loaded model as a `Translator`, if translation is one of its tasks."""
+        from seqedge.translation.models import NamedModel
+        from seqedge.translator import Translator
+
+        self.require("translate")
+        return Translator.of(NamedModel(self._decoder, self._prefix))
 
     def require(self, task: str) -> None:
         """Raises an error that names the model's tasks, unless this is one of them."""
@@ -175,7 +174,9 @@ class Runner:
                 )
             )
 
-    def _write(self, name: str, texts: Texts, beam: int | None, decoding: Decoding | None) -> list[Written]:
+    def _write(
+        self, name: str, texts: Texts, beam: int | None, decoding: Decoding | None
+    ) -> list[GeneratedText]:
         task = self._task(name, Writing)
         task = task if self._prefix is None else replace(task, prefix=self._prefix)
         results = (
@@ -201,8 +202,8 @@ class Runner:
     def _pictures(self, pictures: "Picture | Iterable[Picture]") -> Iterator[list[Floats]]:
         from seqedge.runtime.media.pictures import each_picture, picture_source
 
-        front = self._part(front_of(self._manifest.spec), ImageFront)
-        sources = (picture_source(picture, front) for picture in each_picture(pictures))
+        frontend = self._part(self._manifest.spec.frontend, ImageFrontend)
+        sources = (picture_source(picture, frontend) for picture in each_picture(pictures))
         while group := list(islice(sources, _PICTURES_AT_ONCE)):
             yield group
 
@@ -227,26 +228,23 @@ class Runner:
 
 
 def _checked(text: str) -> str:
-    if not isinstance(text, str):
-        raise UsageError(f"This task takes text, as a str, not {type(text).__name__}.")
-    if len(text) > MAX_TEXT_CHARACTERS:
+    if len(checked_text(text)) > MAX_TEXT_CHARACTERS:
         raise InputError(f"A text is longer than {MAX_TEXT_CHARACTERS:,} characters. Divide it into several.")
-    return checked_text(text)
+    return text
 
 
 def _listed(texts: Texts) -> list[str]:
-    is_many = isinstance(texts, Iterable) and not isinstance(texts, str | bytes)
-    return list(map(_checked, texts)) if is_many else [_checked(cast(str, texts))]
+    return list(map(_checked, each_text(texts)))
 
 
 def _groups(texts: Texts) -> Iterator[list[str]]:
     return windows(_listed(texts), len, lambda: _TEXTS_AT_ONCE)
 
 
-def _noted(results: list[Written]) -> list[Written]:
+def _noted(results: list[GeneratedText]) -> list[GeneratedText]:
     _note_pieces([result.pieces for result in results])
     if count := sum(result.reached_limit for result in results):
-        _log.warning("The length limit ended %d of %d outputs. --max-length raises it.", count, len(results))
+        _log.warning("The length limit ended %d of %d outputs. `max_length` raises it.", count, len(results))
     return results
 
 

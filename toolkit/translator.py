@@ -1,30 +1,31 @@
 """The public translation API."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 from os import PathLike
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, Self, Unpack
 
+from seqedge.models.loading import LoadOptions
+from seqedge.runtime.engine.caller import Caller, Progress
 from seqedge.runtime.errors import InputError, SourceTooLongError, UsageError
-from seqedge.runtime.options import Decoding
 from seqedge.runtime.progress import progress_bar
 from seqedge.runtime.results import MarkedTranslation, Score, Segment, Translation
 from seqedge.runtime.text.split.wrapping import unwrap
-from seqedge.translation.call import WINDOW_TEXTS, Task, TaskSettings, checked_search, checked_text, windows
-from seqedge.translation.meter import LineMeter
+from seqedge.translation.call import TranslationCall, start_call
+from seqedge.translation.models import Models, models_for
+from seqedge.translation.options import TranslateArguments, TranslateOptions
+from seqedge.translation.texts import WINDOW_TEXTS, Texts, checked_text, each_text, windows
 
 if TYPE_CHECKING:
     from seqedge.explaining.records import Explanation
-    from seqedge.runtime.text.protect.glossary import Glossary
-
-GlossaryLike: TypeAlias = "Glossary | Mapping[str, str | None] | str | PathLike[str] | None"
 
 LONG_INPUT = 50  # texts; fewer are done before a progress bar is of use
 
 
 class Translator:
-    """A loaded model. One instance can serve many threads at once.
+    """A loaded model. One instance can serve many threads at once, and their sentences share its batches.
 
     `model` is a bundle, a checkpoint folder or a hub id; the last two are exported and quantized
     once, into the user's cache. Without one, a model is chosen for each pair of languages when that pair
@@ -41,215 +42,113 @@ class Translator:
         offline: bool = False,
         prefix: str | None = None,
     ) -> None:
-        from seqedge.translation.loaded import LoadedModels
-
-        self._prefix = prefix
-        self._models = LoadedModels(
-            model, threads=threads, batch_size=batch_size, device=device, offline=offline, prefix=prefix
+        options = LoadOptions(
+            threads=threads, batch_size=batch_size, device=device, offline=offline, prefix=prefix
         )
+        self._models = models_for(model, options)
+
+    @classmethod
+    def of(cls, models: Models) -> Self:
+        """A translator for models that are already loaded, or for a test's stand-in."""
+        translator = cls.__new__(cls)
+        translator._models = models
+        return translator
 
     def languages(
         self, source: str | None = None, target: str | None = None
     ) -> tuple[str | None, str | None]:
         """The codes of the direction that these arguments select."""
-        legs = self._models.legs(source, target)
-        return legs[0].direction().source, legs[-1].direction().target
+        directions = self._models.directions(source, target, Caller())
+        return directions[0].source, directions[-1].target
 
     def translate(
-        self,
-        texts: str | Iterable[str],
-        *,
-        source: str | None = None,
-        target: str | None = None,
-        beam: int | None = None,
-        decoding: Decoding | None = None,
-        raw: bool = False,
-        glossary: GlossaryLike = None,
-        join_lines: bool = False,
+        self, texts: Texts, *, join_lines: bool = False, **options: Unpack[TranslateArguments]
     ) -> list[Translation]:
         """One translation for each text, in order. A single string counts as one text.
 
-        `decoding` holds penalties, n-best lists, sampling and the like.
+        `source` and `target` may be left out where the model has only one such language.
+        `beam` is the width of the search. `decoding` holds penalties, n-best lists, sampling and the like.
         `raw` gives each text to the model as one sequence, with no splitting, protection or retry.
         `glossary` is a CSV or TSV file, or a mapping of terms to translations (None keeps a term).
         `join_lines` joins each text's hard-wrapped lines into paragraphs first.
         """
-        return list(
-            self.stream(
-                texts,
-                source=source,
-                target=target,
-                beam=beam,
-                decoding=decoding,
-                raw=raw,
-                glossary=glossary,
-                join_lines=join_lines,
-            )
-        )
+        return list(self.stream(texts, join_lines=join_lines, **options))
 
     def stream(
         self,
-        texts: str | Iterable[str],
+        texts: Texts,
         *,
-        source: str | None = None,
-        target: str | None = None,
-        beam: int | None = None,
-        decoding: Decoding | None = None,
-        raw: bool = False,
-        glossary: GlossaryLike = None,
         join_lines: bool = False,
         window: int = WINDOW_TEXTS,
+        **options: Unpack[TranslateArguments],
     ) -> Iterator[Translation]:
         """Like `translate`, but lazy: it reads at most `window` texts ahead of what it has yielded."""
         if window < 1:
             raise UsageError(f"The window must be at least 1, not {window}.")
-        task = self.task(
-            source=source, target=target, beam=beam, decoding=decoding, raw=raw, glossary=glossary
-        )
-        return _stream(task, _listed(texts), window, join_lines)
+        return _stream(self.start(TranslateOptions(**options)), each_text(texts), window, join_lines)
 
     def translate_marked(
-        self,
-        segments: Sequence[Segment],
-        *,
-        source: str | None = None,
-        target: str | None = None,
-        beam: int | None = None,
-        decoding: Decoding | None = None,
-        glossary: GlossaryLike = None,
+        self, segments: Sequence[Segment], **options: Unpack[TranslateArguments]
     ) -> list[MarkedTranslation]:
         """Translate text with inline markup. Each `Markup` comes out once, around the matching words."""
-
-        def translate(advance: Callable[[int], object] | None) -> list[MarkedTranslation]:
-            task = self.task(
-                source=source,
-                target=target,
-                beam=beam,
-                decoding=decoding,
-                glossary=glossary,
-                on_progress=advance,
-            )
+        is_long = len(segments) >= LONG_INPUT
+        with progress_bar("Translating", len(segments), "segments") if is_long else nullcontext() as advance:
+            call = self.start(TranslateOptions(**options), advance)
             parts = windows(segments, _segment_length, lambda: WINDOW_TEXTS)
-            return [translation for part in parts for translation in task.translate_marked(part)]
+            return [translation for part in parts for translation in call.translate_marked(part)]
 
-        if len(segments) < LONG_INPUT:
-            return translate(None)
-        with progress_bar("Translating", len(segments), "segments") as advance:
-            return translate(advance)
-
-    def stream_tokens(
-        self,
-        text: str,
-        *,
-        source: str | None = None,
-        target: str | None = None,
-        beam: int | None = None,
-        decoding: Decoding | None = None,
-    ) -> Iterator[str]:
+    def stream_tokens(self, text: str, **options: Unpack[TranslateArguments]) -> Iterator[str]:
         """The bare model's translation of one text, piece by piece. Joined, they are the `raw` result."""
         from seqedge.translation.live import written_by
 
-        task = self.task(source=source, target=target, beam=beam, decoding=decoding, raw=True)
-        return written_by(partial(task.translate_live, checked_text(text)))
+        call = self.start(replace(TranslateOptions(**options), raw=True))
+        return written_by(partial(call.translate_live, checked_text(text)))
 
     def score(
-        self,
-        sources: str | Iterable[str],
-        translations: str | Iterable[str],
-        *,
-        source: str | None = None,
-        target: str | None = None,
+        self, sources: Texts, translations: Texts, *, source: str | None = None, target: str | None = None
     ) -> list[Score]:
         """How likely the bare model finds each translation of its source, token by token."""
-        texts = [[checked_text(text) for text in _listed(side)] for side in (sources, translations)]
+        texts = [list(map(checked_text, each_text(side))) for side in (sources, translations)]
         if len(texts[0]) != len(texts[1]):
             raise InputError(f"There are {len(texts[0]):,} sources and {len(texts[1]):,} translations.")
-        leg, *others = self._models.legs(source, target)
+        direction, *others = self._models.directions(source, target, Caller())
         if others:
             raise UsageError(
-                "Scoring needs one model for the pair, not two through English. Name it with -m."
+                "Scoring needs one model for the pair, not two through English. Name it with `model`."
             )
-        return leg.direction().score(list(zip(*texts, strict=True)))
+        return direction.score(list(zip(*texts, strict=True)))
 
-    def explain(
-        self,
-        texts: str | Iterable[str],
-        *,
-        source: str | None = None,
-        target: str | None = None,
-        beam: int | None = None,
-        decoding: Decoding | None = None,
-        raw: bool = False,
-        glossary: GlossaryLike = None,
-    ) -> list["Explanation"]:
+    def explain(self, texts: Texts, **options: Unpack[TranslateArguments]) -> list["Explanation"]:
         """Attention maps and each step's best tokens, for every sequence that `translate` gives the model."""
         from seqedge.explaining.records import check_size
 
-        texts = [checked_text(text) for text in _listed(texts)]
+        texts = list(map(checked_text, each_text(texts)))
         check_size(texts)
-        task = self.task(
-            source=source, target=target, beam=beam, decoding=decoding, raw=raw, glossary=glossary
-        )
-        task.keep_history()
-        task.translate(texts)
-        return task.explanations()
+        call = self.start(TranslateOptions(**options))
+        call.keep_history()
+        call.translate(texts)
+        return call.explanations()
 
-    def task(
-        self,
-        *,
-        source: str | None = None,
-        target: str | None = None,
-        beam: int | None = None,
-        decoding: Decoding | None = None,
-        raw: bool = False,
-        glossary: GlossaryLike = None,
-        on_progress: Callable[[int], object] | None = None,
-    ) -> Task:
-        """Check the options once, for a caller that forms its own windows. `on_progress` counts texts."""
-        search = checked_search(beam, decoding, raw)
-        if raw and glossary is not None:
-            raise UsageError("The bare model takes no glossary. Leave out one of the two.")
-        meter = LineMeter(on_progress)
-        *earlier, last = self._models.legs(source, target)
-        model = last.direction(meter.count)
-        first = earlier[0].direction() if earlier else model
-        settings = TaskSettings(
-            search, raw, _load_glossary(glossary, first.source, model.target), self._prefix
-        )
-        if not earlier:
-            return Task(model, last.bundle, meter, settings)
-        inward, outward = settings.halves()
-        return Task(model, last.bundle, meter, outward, Task(first, earlier[0].bundle, LineMeter(), inward))
+    def start(
+        self, options: TranslateOptions, on_progress: Progress | None = None, caller: Caller | None = None
+    ) -> TranslationCall:
+        """Checks the options once, for code in this package that forms its own windows of texts."""
+        return start_call(self._models, options, on_progress, caller)
 
 
-def _listed(texts: str | Iterable[str]) -> Iterable[str]:
-    return [texts] if isinstance(texts, str) else texts
-
-
-def _stream(task: Task, texts: Iterable[str], size: int, join_lines: bool) -> Iterator[Translation]:
+def _stream(
+    call: TranslationCall, texts: Iterable[str], size: int, join_lines: bool
+) -> Iterator[Translation]:
     done = 0
     for window in windows(map(checked_text, texts), len, lambda: size):
         try:
-            translations = task.translate([unwrap(text) for text in window] if join_lines else window)
+            translations = call.translate([unwrap(text) for text in window] if join_lines else window)
         except SourceTooLongError as error:
             error.index += done
             raise
         done += len(window)
         for text, translation in zip(window, translations, strict=True):
             yield replace(translation, source=text) if join_lines else translation
-
-
-def _load_glossary(glossary: GlossaryLike, source: str | None, target: str | None) -> "Glossary | None":
-    if glossary is None:
-        return None
-    from seqedge.files.glossary_file import read_glossary
-    from seqedge.runtime.text.protect.glossary import Glossary
-
-    if isinstance(glossary, Glossary):
-        return glossary
-    if isinstance(glossary, Mapping):
-        return Glossary(glossary)
-    return read_glossary(glossary, source=source, target=target)
 
 
 def _segment_length(segment: Segment) -> int:

@@ -13,6 +13,7 @@ from filelock import FileLock, Timeout
 
 from seqedge.runtime.bundle.folder import Bundle, EncoderBundle, bundle_of, record_of
 from seqedge.runtime.bundle.manifest import MANIFEST_FILE, AnyManifest
+from seqedge.runtime.bundle.schema import to_json
 from seqedge.runtime.errors import BundleError
 
 _PREFIX = ".seqedge-partial-"
@@ -29,7 +30,7 @@ class Stage:
         manifest = dataclasses.replace(manifest, files={file.name: record_of(file) for file in files})
         for file in files:
             _flush(file)
-        text = json.dumps(dataclasses.asdict(manifest), indent=2, ensure_ascii=False)
+        text = json.dumps(to_json(manifest), indent=2, ensure_ascii=False)
         (self.folder / MANIFEST_FILE).write_bytes(f"{text}\n".encode())
         _flush(self.folder / MANIFEST_FILE)
         refuse_occupied(self._output)

@@ -8,33 +8,29 @@ from tokenizers import Tokenizer
 from seqedge.exporters.checkpoint.folder import Checkpoint
 from seqedge.exporters.checkpoint.generation import generation_settings
 from seqedge.exporters.checkpoint.settings import Settings
-from seqedge.exporters.tokenizers.record import Vocabulary
+from seqedge.exporters.tokenizers.record import TokenizerExport
 from seqedge.runtime.bundle.manifest import Language, Task, Transcription, Writing
-from seqedge.runtime.bundle.spec import ImageFront, Spec, SpeechFront, front_of
+from seqedge.runtime.bundle.spec import Spec
 from seqedge.runtime.errors import CheckpointError, LanguageError
 from seqedge.runtime.languages.codes import language_code
 from seqedge.runtime.languages.variants import closest_name
-from seqedge.runtime.models.protocol import MAX_BEAM
+from seqedge.runtime.options import MAX_BEAM
 
 _LONGEST_OUTPUT = 256  # tokens of a summary or a picture's text, where the checkpoint sets no limit
 _UNSET_LENGTH = 20  # Transformers' default, which configs spell out
 _MULTILINGUAL_TOKENS = 51_865  # Whisper's models for English alone have fewer, and the same special tokens
 
 
-def tasks_of(checkpoint: Checkpoint, spec: Spec, vocabulary: Vocabulary) -> tuple[Task, ...]:
+def tasks_of(checkpoint: Checkpoint, spec: Spec, exported: TokenizerExport) -> tuple[Task, ...]:
     """The usual one first."""
-    config, front = checkpoint.generation_config, front_of(spec)
-    if isinstance(front, SpeechFront):
-        return (_transcription(checkpoint, spec, vocabulary),)
-    if isinstance(front, ImageFront):
+    config, frontend = checkpoint.generation_config, spec.frontend
+    if frontend and frontend.kind == "speech":
+        return (_transcription(checkpoint, spec, exported),)
+    if frontend and frontend.kind == "image":
         return (Writing("image-to-text", beam=_beam(config), max_length=_LONGEST_OUTPUT),)
-    routes, translate = vocabulary.routes, Writing("translate")
+    routes, translate = exported.routes, Writing("translate")
     stated = checkpoint.config.part("task_specific_params").part("summarization")
-    if (
-        vocabulary.language_tokens
-        or vocabulary.kind == "marian"
-        or (routes[0].target and not routes[0].source)
-    ):
+    if exported.language_tokens or exported.kind == "marian" or (routes[0].target and not routes[0].source):
         return (translate,)
     own = Settings(config.name, {**config.values, **stated.values})
     length = own.size("max_length", _UNSET_LENGTH)
@@ -56,8 +52,8 @@ def _beam(config: Settings) -> int:
     return min(config.size("num_beams", 1), MAX_BEAM)
 
 
-def _transcription(checkpoint: Checkpoint, spec: Spec, vocabulary: Vocabulary) -> Transcription:
-    ids = Tokenizer.from_buffer(vocabulary.files["tokenizer"][1]).get_vocab()
+def _transcription(checkpoint: Checkpoint, spec: Spec, exported: TokenizerExport) -> Transcription:
+    ids = Tokenizer.from_buffer(exported.files["tokenizer"][1]).get_vocab()
     if missing := {"<|notimestamps|>", "<|transcribe|>"} - ids.keys():
         raise CheckpointError(f"The tokenizer of {checkpoint.name} lacks the token {min(missing)}.")
     config, untimed = checkpoint.generation_config, ids["<|notimestamps|>"]

@@ -33,16 +33,16 @@ class Stored:
         return (count + 1) // 2 if self.dtype == int4 else count * self.dtype.itemsize
 
 
-Directory = Mapping[str, Stored]
+TensorIndex = Mapping[str, Stored]
 
 
 @dataclass(frozen=True)
 class WeightFile:
     folder: Path
-    directory: Directory
+    tensor_index: TensorIndex
 
     def __getitem__(self, name: str) -> NDArray[Any]:
-        stored = self.directory[name]
+        stored = self.tensor_index[name]
         count = math.prod(stored.shape)
         return np.fromfile(self.folder / WEIGHTS_FILE, stored.dtype, count, offset=stored.offset).reshape(
             stored.shape
@@ -51,7 +51,7 @@ class WeightFile:
 
 def write_weights(folder: Path, tensors: Tensors) -> WeightFile:
     """Holds one tensor in memory at a time."""
-    directory: dict[str, Stored] = {}
+    tensor_index: dict[str, Stored] = {}
     offsets: dict[bytes, int] = {}
     with (folder / WEIGHTS_FILE).open("wb") as file:
         for name, tensor in tensors:
@@ -61,8 +61,8 @@ def write_weights(folder: Path, tensors: Tensors) -> WeightFile:
                 file.write(bytes(-file.tell() % _ALIGNMENT))
                 offsets[digest] = file.tell()
                 file.write(data)
-            directory[name] = Stored(tensor.dtype, tensor.shape, offsets[digest])
-    return WeightFile(folder, directory)
+            tensor_index[name] = Stored(tensor.dtype, tensor.shape, offsets[digest])
+    return WeightFile(folder, tensor_index)
 
 
 def _packed(tensor: NDArray[Any]) -> NDArray[np.uint8]:
@@ -71,18 +71,18 @@ def _packed(tensor: NDArray[Any]) -> NDArray[np.uint8]:
 
 def weights_of(bundle: AnyBundle) -> WeightFile:
     """The graphs are the only index of the weight file."""
-    directory: dict[str, Stored] = {}
+    tensor_index: dict[str, Stored] = {}
     for graph in next(iter(bundle.manifest.graphs.values())).names:
-        directory |= stored_in(bundle, graph)
-    return WeightFile(bundle.folder, directory)
+        tensor_index |= stored_in(bundle, graph)
+    return WeightFile(bundle.folder, tensor_index)
 
 
 def stored_in(bundle: AnyBundle, graph: str) -> dict[str, Stored]:
-    directory = {}
+    tensor_index = {}
     for tensor in onnx.load(bundle.folder / graph, load_external_data=False).graph.initializer:
         if place := {entry.key: entry.value for entry in tensor.external_data}:
             if place["location"] != WEIGHTS_FILE or WEIGHTS_FILE not in bundle.manifest.files:
                 raise BundleError(f"{bundle.folder / graph} points at {place['location']!r} for its weights.")
             dtype = onnx.helper.tensor_dtype_to_np_dtype(tensor.data_type)
-            directory[tensor.name] = Stored(np.dtype(dtype), tuple(tensor.dims), int(place["offset"]))
-    return directory
+            tensor_index[tensor.name] = Stored(np.dtype(dtype), tuple(tensor.dims), int(place["offset"]))
+    return tensor_index

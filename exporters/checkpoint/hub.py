@@ -11,7 +11,7 @@ from seqedge.exporters.checkpoint.folder import Checkpoint
 from seqedge.exporters.checkpoint.onnx_files import LAYOUTS, NeedsGraphsError
 from seqedge.exporters.checkpoint.state import WEIGHT_FILES, shard_names
 from seqedge.runtime.bundle.folder import is_bundle
-from seqedge.runtime.errors import CheckpointError, UnavailableModelError
+from seqedge.runtime.errors import CheckpointError, UnavailableModelError, first_line
 from seqedge.runtime.progress import progress_bars_shown
 
 _HUB_ID = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?", re.ASCII)
@@ -126,5 +126,5 @@ def _download(model: str, files: list[str], revision: str | None, offline: bool)
             raise UnavailableModelError(
                 f"Unknown model {model}: there is no such folder, and the hub has none or won't serve it."
             ) from error
-        cause = str(error.__cause__ or error).strip().partition("\n")[0]
+        cause = first_line(error.__cause__ or error)
         raise CheckpointError(f"{model} is no folder, and its download failed: {cause}") from error

@@ -1,14 +1,14 @@
-"""A checkpoint's image processor as our front end."""
+"""A checkpoint's image processor as our frontend."""
 
 from seqedge.exporters.checkpoint.settings import Settings
-from seqedge.runtime.bundle.spec import ImageFront
+from seqedge.runtime.bundle.spec import ImageFrontend
 from seqedge.runtime.errors import CheckpointError
 
 _BILINEAR = 2
 _FILTERS = {number: number for number in range(6)}
 
 
-def image_front(config: Settings, processor: Settings) -> ImageFront:
+def image_frontend(config: Settings, processor: Settings) -> ImageFrontend:
     """`config` is the encoder's. What `processor` leaves out has the value that ViT's processor gives it."""
     config.choice("num_channels", {3: None}, 3)
     processor.choice("do_center_crop", {False: None}, False)
@@ -19,7 +19,7 @@ def image_front(config: Settings, processor: Settings) -> ImageFront:
     mean, deviation = [0.0] * 3, [1.0] * 3
     if processor.get("do_normalize", True):
         mean, deviation = _by_channel(processor, "image_mean"), _by_channel(processor, "image_std")
-    return ImageFront(
+    return ImageFrontend(
         *size,
         patch=config.size("patch_size", 16),
         resample=processor.choice("resample", _FILTERS, _BILINEAR),

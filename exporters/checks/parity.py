@@ -9,9 +9,9 @@ import numpy as np
 from seqedge.exporters.checkpoint.folder import Checkpoint
 from seqedge.exporters.checks.pytorch import batch_of, pytorch_model
 from seqedge.runtime.bundle.folder import Bundle, EncoderBundle
-from seqedge.runtime.bundle.spec import EncoderSpec, ModelSpec, Spec, front_of
+from seqedge.runtime.bundle.spec import EncoderSpec, Spec
 from seqedge.runtime.bundle.tensors import Floats, Source
-from seqedge.runtime.engine.encoder_only import Reading, output_for
+from seqedge.runtime.engine.encoder_only import EncoderInput, output_for
 from seqedge.runtime.engine.loop import Job
 from seqedge.runtime.errors import CheckpointError
 from seqedge.runtime.models.encoder_model import EncoderModel
@@ -62,11 +62,21 @@ def forced_logits(
 ) -> list[Floats]:
     """For each pair, the logits of the watched tokens: [target_length, watched]."""
     start = model.manifest.generation.start_token
-    searches = [ForcedSearch(start, tuple(target), [watched] * len(target)) for target in targets]
+    found = forced_scores(model, sources, [[start, *target] for target in targets], watched)
+    return [log_probabilities + log_normalizers for log_probabilities, log_normalizers in found]
+
+
+def forced_scores(
+    model: Model, sources: Sequence[Source], rows: list[list[int]], watched: list[int]
+) -> list[tuple[Floats, Floats]]:
+    """A row is a start token and a target. -> log-probabilities [steps, watched], normalizers [steps, 1]"""
+    searches = [ForcedSearch(start, tuple(target), [watched] * len(target)) for start, *target in rows]
     model.engine.run(Job(sources, searches.__getitem__))
     return [
-        np.array([[step[token] for token in watched] for step in search.steps], np.float32)
-        + np.array(search.log_normalizers, np.float32)[:, None]
+        (
+            np.array([[step[token] for token in watched] for step in search.steps], np.float32),
+            np.array(search.log_normalizers, np.float32)[:, None],
+        )
         for search in searches
     ]
 
@@ -84,12 +94,12 @@ def _decoder_logits(checkpoint: Checkpoint, bundle: Bundle) -> list[tuple[Floats
     ours = forced_logits(Model(bundle), sources, targets, watched)
 
     # Transformers 5 saves every T5 as tied, and 4 would then discard the output layer.
-    untied = isinstance(spec, ModelSpec) and spec.output_table != spec.decoder.table
+    untied = spec.kind == "seq2seq" and spec.output_table != spec.decoder.table
     changes = {"tie_word_embeddings": False} if untied and transformers.__version__.startswith("4.") else {}
     loader = _LOADERS.get(bundle.manifest.tasks[0].name, "AutoModelForSeq2SeqLM")
     with pytorch_model(checkpoint, loader, **changes) as model:
         theirs = [
-            model(batch_of(source, front_of(spec)), decoder_input_ids=batch_of([start, *target[:-1]])).logits
+            model(batch_of(source, spec.frontend), decoder_input_ids=batch_of([start, *target[:-1]])).logits
             for source, target in zip(sources, targets, strict=True)
         ]
     return [(actual, logits[0].numpy()[:, watched]) for actual, logits in zip(ours, theirs, strict=True)]
@@ -99,14 +109,14 @@ def _head_logits(checkpoint: Checkpoint, bundle: EncoderBundle) -> list[tuple[Fl
     spec, model = bundle.manifest.spec, EncoderModel(bundle)
     pairs: list[tuple[Floats, Floats]] = []
     for task in bundle.manifest.task_names:
-        readings, theirs = [], []
+        inputs, theirs = [], []
         with pytorch_model(checkpoint, _LOADERS[task]) as original:
             for source in _sources(checkpoint, spec):
                 segments = [index * spec.segments // len(source) for index in range(len(source))]
                 named = {"token_type_ids": batch_of(segments)} if spec.segments else {}
-                theirs.append(_head_output(task, original(batch_of(source, spec.front), **named)))
-                readings.append(Reading(source, range(len(theirs[-1])), segments))
-        pairs += zip(model.encoder.run(readings, output_for(task), np.copy), theirs, strict=True)
+                theirs.append(_head_output(task, original(batch_of(source, spec.frontend), **named)))
+                inputs.append(EncoderInput(source, range(len(theirs[-1])), segments))
+        pairs += zip(model.encoder.run(inputs, output_for(task), np.copy), theirs, strict=True)
     return pairs
 
 
@@ -119,8 +129,8 @@ def _head_output(task: str, outputs: Any) -> Floats:
 
 
 def _sources(checkpoint: Checkpoint, spec: Spec | EncoderSpec) -> list[Source]:
-    if front := front_of(spec):
-        return [np.random.default_rng(0).uniform(-1, 1, front.source_shape).astype(np.float32)]
+    if frontend := spec.frontend:
+        return [np.random.default_rng(0).uniform(-1, 1, frontend.source_shape).astype(np.float32)]
     lengths = [min(length, spec.longest_sequence) for length, _ in _LENGTHS]
     return [_tokens(checkpoint, spec.encoder.vocabulary, length, seed) for seed, length in enumerate(lengths)]
 

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from seqedge.exporters.checkpoint.folder import Checkpoint
-from seqedge.runtime.bundle.spec import Front, SpeechFront
+from seqedge.runtime.bundle.spec import Frontend
 from seqedge.runtime.bundle.tensors import Source
-from seqedge.runtime.errors import CheckpointError
+from seqedge.runtime.errors import CheckpointError, first_line
 
 
 def can_check() -> bool:
@@ -42,7 +42,7 @@ def pytorch_model(checkpoint: Checkpoint, loader: str, **changes: Any) -> Iterat
                 .eval()
             )
     except Exception as error:  # whatever Transformers makes of a checkpoint that it dislikes
-        cause = str(error).strip().partition("\n")[0]
+        cause = first_line(error)
         raise CheckpointError(f"PyTorch can't run {checkpoint.name} to check the export: {cause}") from error
     finally:
         logs.set_verbosity(verbosity)
@@ -50,16 +50,22 @@ def pytorch_model(checkpoint: Checkpoint, loader: str, **changes: Any) -> Iterat
             logs.enable_progress_bar()
 
 
-def batch_of(source: Source, front: Front | None = None) -> Any:
+def batch_of(source: Source, frontend: Frontend | None = None) -> Any:
     """A batch of one, in the layout that Transformers has for it."""
     import torch
 
     values = np.asarray(source)
-    if isinstance(front, SpeechFront):
-        values = values.reshape(front.frames, front.bands).T
-    elif front:
-        side, rows, columns = front.patch, front.height // front.patch, front.width // front.patch
+    if frontend is None:
+        return torch.tensor(values[None])
+    if frontend.kind == "speech":
+        values = values.reshape(frontend.frames, frontend.bands).T
+    else:
+        side, rows, columns = (
+            frontend.patch,
+            frontend.height // frontend.patch,
+            frontend.width // frontend.patch,
+        )
         values = values.reshape(rows, columns, 3, side, side).transpose(2, 0, 3, 1, 4)
-        margins = (0, 0), (0, front.height % side), (0, front.width % side)
+        margins = (0, 0), (0, frontend.height % side), (0, frontend.width % side)
         values = np.pad(values.reshape(3, rows * side, columns * side), margins)
     return torch.tensor(values[None])

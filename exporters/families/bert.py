@@ -26,7 +26,7 @@ class Layout:
     layers: LayerNames
     heads: HeadNames
     first_position: int = 0
-    widening: str | None = None  # the product from a narrower table to the layers' width
+    widening: str | None = None  # the matmul from a narrower table to the layers' width
 
 
 def describe(checkpoint: Checkpoint) -> Description:

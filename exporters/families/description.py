@@ -8,7 +8,7 @@ import numpy as np
 
 from seqedge.exporters.checkpoint.state import State
 from seqedge.runtime.bundle.manifest import Task
-from seqedge.runtime.bundle.spec import Activation, BuiltSpec, LayerSpec, ModelSpec, StackSpec, encoder_of
+from seqedge.runtime.bundle.spec import Activation, BuiltSpec, LayerSpec, ModelSpec, StackSpec
 from seqedge.runtime.bundle.tensors import Floats
 
 Weights = Iterator[tuple[str, Floats]]
@@ -49,34 +49,34 @@ class LayerNames:
 
 
 def layer_weights(state: State, spec: ModelSpec, names: LayerNames) -> Weights:
-    yield from stack_weights(state, encoder_of(spec), spec.encoder, "encoder", names)
+    yield from stack_weights(state, spec.encoder_spec, spec.encoder, "encoder", names)
     yield from stack_weights(state, spec, spec.decoder, "decoder", names)
     yield from source_weights(state, spec, names, spec.width)
 
 
 def stack_weights(state: State, spec: LayerSpec, stack: StackSpec, side: str, names: LayerNames) -> Weights:
     """Products that share an input are fused: Q, K and V, or a gate and its value."""
-    products, hidden, width = _Products(state, spec, stack), stack.feed_forward, spec.width
+    linears, hidden, width = _Linears(state, spec, stack), stack.feed_forward, spec.width
     for layer in range(stack.layers):
         ours, named = f"{side}.{layer}", partial(names.of, side, layer)
         yield from norm(state, spec, f"{ours}.attention.norm", *named(names.attention_norm))
-        yield from products.into_heads(f"{ours}.attention.in", named(*names.attention[:3]), width)
-        yield from products.from_heads(f"{ours}.attention.out", named(names.attention[3]))
+        yield from linears.into_heads(f"{ours}.attention.in", named(*names.attention[:3]), width)
+        yield from linears.from_heads(f"{ours}.attention.out", named(names.attention[3]))
         if side == "decoder":
             yield from norm(state, spec, f"{ours}.cross.norm", *named(names.cross_norm))
-            yield from products.into_heads(f"{ours}.cross.in", named(names.cross[0]), width)
-            yield from products.from_heads(f"{ours}.cross.out", named(names.cross[3]))
+            yield from linears.into_heads(f"{ours}.cross.in", named(names.cross[0]), width)
+            yield from linears.from_heads(f"{ours}.cross.out", named(names.cross[3]))
         yield from norm(state, spec, f"{ours}.feed_forward.norm", *named(names.feed_forward_norm))
-        yield from products.fused(f"{ours}.feed_forward.in", named(*names.expand), hidden, width)
-        yield from products.fused(f"{ours}.feed_forward.out", named(names.contract), width, hidden)
+        yield from linears.fused(f"{ours}.feed_forward.in", named(*names.expand), hidden, width)
+        yield from linears.fused(f"{ours}.feed_forward.out", named(names.contract), width, hidden)
 
 
 def source_weights(state: State, spec: ModelSpec, names: LayerNames, inputs: int) -> Weights:
-    """All decoder layers' cross-attention keys as one product, and their values as another."""
-    products = _Products(state, spec, spec.decoder)
+    """All decoder layers' cross-attention keys as one matmul, and their values as another."""
+    linears = _Linears(state, spec, spec.decoder)
     for ours, theirs in (("source.keys", names.cross[1]), ("source.values", names.cross[2])):
         modules = [names.of("decoder", layer, theirs)[0] for layer in range(spec.decoder.layers)]
-        yield from products.into_heads(ours, modules, inputs)
+        yield from linears.into_heads(ours, modules, inputs)
 
 
 def linear(state: State, ours: str, theirs: str, outputs: int, inputs: int) -> Weights:
@@ -91,7 +91,7 @@ def norm(state: State, spec: LayerSpec, ours: str, theirs: str, *, width: int | 
 
 
 def imply_biases(state: State, modules: Iterable[str], outputs: int) -> None:
-    """Zeros for products without a bias, so that they can be fused with those that have one."""
+    """Zeros for matmuls without a bias, so that they can be fused with those that have one."""
     for module in modules:
         state.derive(f"{module}.bias", lambda: np.zeros(outputs, np.float32))
 
@@ -125,7 +125,7 @@ def find_tables(state: State, source: Iterable[str], target: Iterable[str], outp
 
 
 @dataclass(frozen=True)
-class _Products:
+class _Linears:
     state: State
     spec: LayerSpec
     stack: StackSpec

@@ -9,7 +9,7 @@ from seqedge.runtime.bundle.spec import EncoderSpec, ModelSpec, StackSpec
 from seqedge.runtime.bundle.tensors import Floats
 
 _ROOT = "decoder.transformer."
-# A number picks one of the products that a module holds side by side.
+# A number picks one of the matmuls that a module holds side by side.
 _NAMES = LayerNames(
     layer=_ROOT + "h.{layer}.",
     attention=("attn.c_attn.0", "attn.c_attn.1", "attn.c_attn.2", "attn.c_proj.0"),
@@ -52,7 +52,7 @@ def describe_decoder(
         scaled_attention=config.get("scale_attn_weights", True),
     )
     for layer in range(spec.decoder.layers):
-        _offer_products(state, _NAMES.layer.format(layer=layer), width, spec.decoder.feed_forward)
+        _offer_linears(state, _NAMES.layer.format(layer=layer), width, spec.decoder.feed_forward)
 
     def weights() -> Weights:
         yield from tables.weights(state, spec)
@@ -62,8 +62,8 @@ def describe_decoder(
     return spec, _NAMES, weights()
 
 
-def _offer_products(state: State, layer: str, width: int, hidden: int) -> None:
-    """GPT-2 stores its products transposed, and those with one input side by side."""
+def _offer_linears(state: State, layer: str, width: int, hidden: int) -> None:
+    """GPT-2 stores its matmuls transposed, and those with one input side by side."""
 
     def part(name: str, index: int, count: int, *shape: int) -> Floats:
         *inputs, outputs = shape

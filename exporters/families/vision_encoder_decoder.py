@@ -47,7 +47,7 @@ def describe(checkpoint: Checkpoint) -> Description:
 
 
 def _bridged(state: State, spec: ModelSpec, names: LayerNames, inputs: int) -> Weights:
-    """The product that brings the encoder to the decoder's width is folded into the two that it feeds."""
+    """The matmul that brings the encoder to the decoder's width is folded into the two that it feeds."""
     bridge = state.take(f"{_BRIDGE}.weight", spec.width, inputs)
     shift = state.take(f"{_BRIDGE}.bias", spec.width)
     source = dict(source_weights(state, spec, names, spec.width))

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from seqedge.exporters.checkpoint.folder import Checkpoint
-from seqedge.exporters.checkpoint.images import image_front
+from seqedge.exporters.checkpoint.images import image_frontend
 from seqedge.exporters.checkpoint.labels import labelling
 from seqedge.exporters.checkpoint.settings import Settings
 from seqedge.exporters.checkpoint.state import State
@@ -36,7 +36,7 @@ def describe(checkpoint: Checkpoint) -> Description:
 
 
 def describe_encoder(checkpoint: Checkpoint, config: Settings, root: str) -> tuple[EncoderSpec, Weights]:
-    state, front = checkpoint.state, image_front(config, checkpoint.preprocessor_config)
+    state, frontend = checkpoint.state, image_frontend(config, checkpoint.preprocessor_config)
     width, heads = config.size("hidden_size"), config.size("num_attention_heads")
     stack = StackSpec(
         config.size("num_hidden_layers"), heads, width // heads, config.size("intermediate_size")
@@ -44,14 +44,14 @@ def describe_encoder(checkpoint: Checkpoint, config: Settings, root: str) -> tup
     spec = EncoderSpec(
         width=width,
         encoder=stack,
-        front=front,
+        frontend=frontend,
         norm="layer",
         norm_epsilon=config.get("layer_norm_eps", 1e-12),
         norm_first=True,
         final_norm=True,
         activation=config.choice("hidden_act", ACTIVATIONS, "gelu"),
         positions="absolute",
-        position_range=1 + front.source_shape[0],
+        position_range=1 + frontend.source_shape[0],
         biases=True,
     )
 
@@ -61,7 +61,7 @@ def describe_encoder(checkpoint: Checkpoint, config: Settings, root: str) -> tup
             for layer in range(stack.layers):
                 imply_biases(state, names.of("encoder", layer, *names.attention[:3]), width)
         patches = f"{embeddings}.patch_embeddings.projection"
-        kernel = state.take(f"{patches}.weight", width, 3, front.patch, front.patch)
+        kernel = state.take(f"{patches}.weight", width, 3, frontend.patch, frontend.patch)
         yield "front.patches.weight", kernel.reshape(width, -1)
         yield "front.patches.bias", state.take(f"{patches}.bias", width)
         positions = state.take(f"{embeddings}.position_embeddings", 1, spec.position_range, width)[0].copy()

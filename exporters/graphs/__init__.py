@@ -3,32 +3,32 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from seqedge.exporters.bundle.weights import Directory
+from seqedge.exporters.bundle.weights import TensorIndex
 from seqedge.exporters.graphs.cpu import decoder, encoder
-from seqedge.exporters.graphs.gpu import decoder as portable_decoder
-from seqedge.exporters.graphs.gpu import encoder as portable_encoder
+from seqedge.exporters.graphs.gpu import decoder as gpu_decoder
+from seqedge.exporters.graphs.gpu import encoder as gpu_encoder
 from seqedge.exporters.graphs.heads import build_lone_encoder
 from seqedge.runtime.bundle.manifest import GraphFiles
-from seqedge.runtime.bundle.spec import BuiltSpec, EncoderSpec
+from seqedge.runtime.bundle.spec import BuiltSpec
 from seqedge.runtime.devices.device import PROVIDERS
 
 _GPU_FILES = GraphFiles("encoder.gpu.onnx", "decoder.gpu.onnx")
 
 
 def write_graphs(
-    folder: Path, spec: BuiltSpec, directory: Directory, providers: Sequence[str] = tuple(PROVIDERS)
+    folder: Path, spec: BuiltSpec, tensor_index: TensorIndex, providers: Sequence[str] = tuple(PROVIDERS)
 ) -> dict[str, GraphFiles]:
     """Returns the files by provider. CUDA's and TensorRT's differ only where the weights do."""
     graphs = {provider: GraphFiles() if provider == "cpu" else _GPU_FILES for provider in providers}
     for files in set(graphs.values()):
-        if isinstance(spec, EncoderSpec):
+        if spec.kind == "encoder":
             (folder / files.encoder).write_bytes(
-                build_lone_encoder(spec, directory, files == _GPU_FILES).serialize()
+                build_lone_encoder(spec, tensor_index, files == _GPU_FILES).serialize()
             )
             continue
-        first, second = (portable_encoder, portable_decoder) if files == _GPU_FILES else (encoder, decoder)
-        (folder / files.encoder).write_bytes(first.build_encoder(spec, directory).serialize())
-        (folder / files.decoder).write_bytes(second.build_decoder(spec, directory).serialize())
-    if isinstance(spec, EncoderSpec):
+        first, second = (gpu_encoder, gpu_decoder) if files == _GPU_FILES else (encoder, decoder)
+        (folder / files.encoder).write_bytes(first.build_encoder(spec, tensor_index).serialize())
+        (folder / files.decoder).write_bytes(second.build_decoder(spec, tensor_index).serialize())
+    if spec.kind == "encoder":
         return {provider: GraphFiles(files.encoder, decoder="") for provider, files in graphs.items()}
     return graphs

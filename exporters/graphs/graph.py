@@ -8,7 +8,7 @@ import onnx
 from numpy.typing import ArrayLike, DTypeLike
 from onnx import helper, numpy_helper
 
-from seqedge.exporters.bundle.weights import WEIGHTS_FILE, Directory
+from seqedge.exporters.bundle.weights import WEIGHTS_FILE, TensorIndex
 
 _IR_VERSION = 11
 
@@ -16,10 +16,10 @@ Shape = Sequence[int | str]
 
 
 class Graph:
-    def __init__(self, name: str, directory: Directory, portable: bool = False) -> None:
+    def __init__(self, name: str, tensor_index: TensorIndex, gpu: bool = False) -> None:
         """A `portable` graph keeps to the operators that CUDA and TensorRT have too."""
-        self.directory, self.portable = directory, portable
-        self.products: dict[str, tuple[str, str]] = {}  # each float product's input and result, by name
+        self.tensor_index, self.gpu = tensor_index, gpu
+        self.linears: dict[str, tuple[str, str]] = {}  # each float matmul's input and result, by name
         self._proto = onnx.GraphProto(name=name)
         self._weights: set[str] = set()
         self._row_shape = ""
@@ -41,7 +41,7 @@ class Graph:
     def weight(self, name: str) -> str:
         if name not in self._weights:
             self._weights.add(name)
-            stored = self.directory[name]
+            stored = self.tensor_index[name]
             tensor = self._proto.initializer.add(
                 name=name, dims=stored.shape, data_type=element(stored.dtype)
             )
@@ -109,7 +109,7 @@ class Graph:
         return self._row_shape
 
     def change_rows(self) -> None:
-        """The products from here on have another number of rows."""
+        """The matmuls from here on have another number of rows."""
         self._row_shape = ""
 
     def serialize(self) -> bytes:

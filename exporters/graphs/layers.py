@@ -6,15 +6,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from seqedge.exporters.graphs.graph import Graph
-from seqedge.exporters.graphs.linear import product
+from seqedge.exporters.graphs.linear import linear
 from seqedge.exporters.graphs.tables import look_up
-from seqedge.runtime.bundle.spec import Activation, BuiltSpec, EncoderSpec, ModelSpec, StackSpec
+from seqedge.runtime.bundle.spec import Activation, BuiltSpec, StackSpec
 
 
 def cache_scales(graph: Graph, block: str) -> list[str]:
     """The scales of an attention block's keys and values, [1, heads, 1, head_size], if its cache is int8."""
     names = [f"{block}.key_scales", f"{block}.value_scales"]
-    return [graph.weight(name) for name in names if name in graph.directory]
+    return [graph.weight(name) for name in names if name in graph.tensor_index]
 
 
 def cache_codes(graph: Graph, x: str, steps: str) -> str:
@@ -32,8 +32,7 @@ class Layers:
 
     @property
     def stack(self) -> StackSpec:
-        spec = self.spec
-        return spec.decoder if self.side == "decoder" and isinstance(spec, ModelSpec) else spec.encoder
+        return self.spec.stacks[self.side]
 
     @property
     def activation(self) -> Activation:
@@ -45,8 +44,8 @@ class Layers:
 
     @property
     def _is_int8_text_encoder(self) -> bool:
-        is_text_encoder = isinstance(self.spec, EncoderSpec) and self.spec.front is None
-        return is_text_encoder and "encoder.0.feed_forward.out.int8" in self.graph.directory
+        is_text_encoder = self.spec.kind == "encoder" and self.spec.frontend is None
+        return is_text_encoder and "encoder.0.feed_forward.out.int8" in self.graph.tensor_index
 
     def embed(self, ids: str, positions: Callable[[], str]) -> str:
         return self.place(self.look_up(ids), positions)
@@ -80,7 +79,7 @@ class Layers:
         return self.graph.op("Where", hidden, self.graph.constant(-1e30), self.graph.constant(0.0))
 
     def padding_mask(self, positions: str, ends: str) -> str:
-        """-> [sentences, 1, 1, room]"""
+        """-> [sentences, 1, 1, capacity]"""
         return self.mask(self.graph.op("Greater", positions, self.graph.reshape(ends, -1, 1, 1, 1)))
 
     def count_to(self, stop: str) -> str:
@@ -91,17 +90,17 @@ class Layers:
     def block(
         self, name: str, x: str, mix: Callable[[str], str], rectify: bool = False, rows: str = ""
     ) -> str:
-        """A residual block: a product in, `mix`, a product out, and the norm before or after.
+        """A residual block: a matmul in, `mix`, a matmul out, and the norm before or after.
 
         Given the indices of some `rows`, only those go on after the mixing.
         """
         graph, norm_first = self.graph, self.spec.norm_first
-        inner = product(graph, f"{name}.in", self.norm(f"{name}.norm", x) if norm_first else x)
+        inner = linear(graph, f"{name}.in", self.norm(f"{name}.norm", x) if norm_first else x)
         mixed = mix(inner)
         if rows:
             x, mixed = graph.op("Gather", x, rows), graph.op("Gather", mixed, rows)
             graph.change_rows()
-        x = graph.op("Add", x, product(graph, f"{name}.out", mixed, rectify))
+        x = graph.op("Add", x, linear(graph, f"{name}.out", mixed, rectify))
         return x if norm_first else self.norm(f"{name}.norm", x)
 
     def encode(self, x: str, attend: Callable[[str], str], picked: str = "") -> str:
@@ -119,7 +118,7 @@ class Layers:
 
     def finish(self, x: str) -> str:
         name = f"{self.side}.final_norm"  # which one stack may have without the other
-        return self.norm(name, x) if f"{name}.gain" in self.graph.directory else x
+        return self.norm(name, x) if f"{name}.gain" in self.graph.tensor_index else x
 
     def norm(self, name: str, x: str) -> str:
         graph, epsilon = self.graph, self.spec.norm_epsilon
@@ -142,7 +141,7 @@ class Layers:
                 return self.graph.op("Gelu", x)
             case "gelu_tanh":
                 return self.graph.op("Gelu", x, approximate="tanh")
-            case "swish" if self.graph.portable:
+            case "swish" if self.graph.gpu:
                 return self.graph.op("Mul", x, self.graph.op("Sigmoid", x))
             case "swish":
                 return self.graph.op("com.microsoft.QuickGelu", x, alpha=1.0)

@@ -1,4 +1,4 @@
-"""Matrix products, in the form that the stored tensors call for.
+"""Matmuls, in the form that the stored tensors call for.
 
     NAME.weight  float [outputs, inputs]
     NAME.int8    int8 [inputs, outputs], with NAME.scales [outputs]
@@ -6,8 +6,8 @@
     NAME.blocks  uint8 [outputs, blocks, block_size], with NAME.scales [outputs, blocks]: CUDA's int8
     NAME.codes   int8 or int4 [inputs, outputs], with NAME.scales [outputs] or [blocks, outputs]: TensorRT's
 
-A quantized product may have NAME.smoothing [inputs], which multiplies its input. Any may have NAME.bias.
-A product is worked out in float16 where its weight or its scales are, and takes and gives float32 anyway.
+A quantized matmul may have NAME.smoothing [inputs], which multiplies its input. Any may have NAME.bias.
+A matmul is worked out in float16 where its weight or its scales are, and takes and gives float32 anyway.
 """
 
 from typing import Any
@@ -20,31 +20,31 @@ from seqedge.exporters.graphs.graph import Graph
 _WHOLE_ROW = 1 << 20  # a block size above any row's length
 
 
-def product(graph: Graph, name: str, x: str, rectify: bool = False) -> str:
+def linear(graph: Graph, name: str, x: str, rectify: bool = False) -> str:
     """[rows, inputs] -> [rows, outputs]. `rectify` applies ReLU to the input first."""
-    dtype = product_type(graph, name)
-    bias = [graph.weight(f"{name}.bias")] if f"{name}.bias" in graph.directory else []
-    if f"{name}.int8" in graph.directory:
+    dtype = linear_type(graph, name)
+    bias = [graph.weight(f"{name}.bias")] if f"{name}.bias" in graph.tensor_index else []
+    if f"{name}.int8" in graph.tensor_index:
         codes, row_scales, zero = quantize_rows(graph, smooth(graph, name, x), rectify)
         weights, scales = graph.weight(f"{name}.int8"), graph.weight(f"{name}.scales")
         y = graph.op("com.microsoft.MatMulIntegerToFloat", codes, weights, row_scales, scales, zero)
     else:
         x = graph.narrow(smooth(graph, name, graph.op("Relu", x) if rectify else x), dtype)
-        if f"{name}.weight" in graph.directory:
-            graph.products[name] = x, graph.op("Gemm", x, graph.weight(f"{name}.weight"), *bias, transB=1)
-            return graph.widen(graph.products[name][1], dtype)
-        y = (_dequantized_product if f"{name}.codes" in graph.directory else _block_product)(graph, name, x)
+        if f"{name}.weight" in graph.tensor_index:
+            graph.linears[name] = x, graph.op("Gemm", x, graph.weight(f"{name}.weight"), *bias, transB=1)
+            return graph.widen(graph.linears[name][1], dtype)
+        y = (_dequantized_matmul if f"{name}.codes" in graph.tensor_index else _block_matmul)(graph, name, x)
     # Added apart, as MatMulIntegerToFloat would apply the row's scale to its bias too.
     return graph.widen(graph.op("Add", y, *bias) if bias else y, dtype)
 
 
-def product_type(graph: Graph, name: str) -> np.dtype[Any]:
-    return (graph.directory.get(f"{name}.weight") or graph.directory[f"{name}.scales"]).dtype
+def linear_type(graph: Graph, name: str) -> np.dtype[Any]:
+    return (graph.tensor_index.get(f"{name}.weight") or graph.tensor_index[f"{name}.scales"]).dtype
 
 
 def smooth(graph: Graph, name: str, x: str) -> str:
     factors = f"{name}.smoothing"
-    return graph.op("Mul", x, graph.weight(factors)) if factors in graph.directory else x
+    return graph.op("Mul", x, graph.weight(factors)) if factors in graph.tensor_index else x
 
 
 def quantize_rows(graph: Graph, x: str, rectify: bool = False) -> tuple[str, str, str]:
@@ -59,9 +59,9 @@ def quantize_rows(graph: Graph, x: str, rectify: bool = False) -> tuple[str, str
     return codes, scales, graph.constant(zero, np.uint8)
 
 
-def _block_product(graph: Graph, name: str, x: str) -> str:
-    codes, bits = (f"{name}.int4", 4) if f"{name}.int4" in graph.directory else (f"{name}.blocks", 8)
-    outputs, blocks, block_bytes = graph.directory[codes].shape
+def _block_matmul(graph: Graph, name: str, x: str) -> str:
+    codes, bits = (f"{name}.int4", 4) if f"{name}.int4" in graph.tensor_index else (f"{name}.blocks", 8)
+    outputs, blocks, block_bytes = graph.tensor_index[codes].shape
     return graph.op(
         "com.microsoft.MatMulNBits",
         x,
@@ -72,15 +72,15 @@ def _block_product(graph: Graph, name: str, x: str) -> str:
         bits=bits,
         block_size=block_bytes * 8 // bits,
         # 4 is for int8 activations, with a scale for each block of each row. A GPU leaves them in float.
-        accuracy_level=0 if graph.portable else 4,
+        accuracy_level=0 if graph.gpu else 4,
     )
 
 
-def _dequantized_product(graph: Graph, name: str, x: str) -> str:
+def _dequantized_matmul(graph: Graph, name: str, x: str) -> str:
     codes, scales = f"{name}.codes", f"{name}.scales"
-    *blocks, _ = graph.directory[scales].shape
+    *blocks, _ = graph.tensor_index[scales].shape
     layout = (
-        {"axis": 0, "block_size": graph.directory[codes].shape[0] // blocks[0]} if blocks else {"axis": 1}
+        {"axis": 0, "block_size": graph.tensor_index[codes].shape[0] // blocks[0]} if blocks else {"axis": 1}
     )
     return graph.op(
         "MatMul", x, graph.op("DequantizeLinear", graph.weight(codes), graph.weight(scales), **layout)

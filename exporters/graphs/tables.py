@@ -11,33 +11,33 @@ A large one has NAME.input_scale, and NAME.offsets (int32 [vocabulary]) for a bi
 import numpy as np
 
 from seqedge.exporters.graphs.graph import Graph
-from seqedge.exporters.graphs.linear import product, product_type, quantize_rows, smooth
+from seqedge.exporters.graphs.linear import linear, linear_type, quantize_rows, smooth
 
 RESIDUAL_STEPS = 254
 
 
 def look_up(graph: Graph, name: str, ids: str) -> str:
     """[rows] -> [rows, width]"""
-    if f"{name}.weight" in graph.directory:
-        return graph.widen(graph.op("Gather", graph.weight(f"{name}.weight"), ids), product_type(graph, name))
+    if f"{name}.weight" in graph.tensor_index:
+        return graph.widen(graph.op("Gather", graph.weight(f"{name}.weight"), ids), linear_type(graph, name))
     scales = graph.op("Unsqueeze", graph.op("Gather", graph.weight(f"{name}.scales"), ids), graph.ints(1))
     return smooth(graph, name, graph.op("Mul", _codes(graph, name, ids), scales))
 
 
 def all_logits(graph: Graph, name: str, hidden: str) -> str:
     """[rows, width] -> [rows, vocabulary]. Rough where the table is quantized."""
-    if f"{name}.weight" in graph.directory:
-        return product(graph, name, hidden)
+    if f"{name}.weight" in graph.tensor_index:
+        return linear(graph, name, hidden)
     codes, row_scales, zero = quantize_rows(graph, smooth(graph, name, hidden))
-    return graph.op("Mul", _table_product(graph, name, [codes, graph.constant(1.0), zero], []), row_scales)
+    return graph.op("Mul", _table_matmul(graph, name, [codes, graph.constant(1.0), zero], []), row_scales)
 
 
 def fixed_scale_logits(graph: Graph, name: str, hidden: str) -> str:
-    """As `all_logits`, with the bias. One scale for all rows lets the product do both in its own pass."""
+    """As `all_logits`, with the bias. One scale for all rows lets the matmul do both in its own pass."""
     step, zero = graph.weight(f"{name}.input_scale"), graph.constant(128, np.uint8)
     codes = graph.op("QuantizeLinear", smooth(graph, name, hidden), step, zero)
-    offsets = [graph.weight(f"{name}.offsets")] if f"{name}.offsets" in graph.directory else []
-    return _table_product(graph, name, [codes, step, zero], offsets)
+    offsets = [graph.weight(f"{name}.offsets")] if f"{name}.offsets" in graph.tensor_index else []
+    return _table_matmul(graph, name, [codes, step, zero], offsets)
 
 
 def exact_logits(graph: Graph, name: str, hidden: str, ids: str) -> str:
@@ -48,9 +48,9 @@ def exact_logits(graph: Graph, name: str, hidden: str, ids: str) -> str:
     return graph.op("Mul", graph.op("Squeeze", dots, graph.ints(1)), scales)
 
 
-def _table_product(graph: Graph, name: str, rows: list[str], offsets: list[str]) -> str:
+def _table_matmul(graph: Graph, name: str, rows: list[str], offsets: list[str]) -> str:
     """QGemm takes the table transposed, so that one copy also serves for looking up rows."""
-    zeros = graph.constant(np.zeros(graph.directory[f"{name}.scales"].shape), np.int8)
+    zeros = graph.constant(np.zeros(graph.tensor_index[f"{name}.scales"].shape), np.int8)
     table = graph.weight(f"{name}.int8"), graph.weight(f"{name}.scales"), zeros
     return graph.op("com.microsoft.QGemm", *rows, *table, *offsets, transB=1)
 
@@ -59,6 +59,6 @@ def _codes(graph: Graph, name: str, ids: str) -> str:
     def part(kind: str) -> str:
         return graph.cast(graph.op("Gather", graph.weight(f"{name}.{kind}"), ids), np.float32)
 
-    if f"{name}.residual" not in graph.directory:
+    if f"{name}.residual" not in graph.tensor_index:
         return part("int8")
     return graph.op("Add", part("int8"), graph.scale(part("residual"), 1 / RESIDUAL_STEPS))

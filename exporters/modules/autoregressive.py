@@ -1,4 +1,4 @@
-"""An encoder and a one-step decoder of any design, traced for the general decoder interface."""
+"""An encoder and a one-step decoder of any design, traced for the traced interface."""
 
 import os
 from collections.abc import Callable, Iterator
@@ -15,14 +15,13 @@ from seqedge.exporters.modules.comparison import shapes_to_check
 from seqedge.exporters.modules.running import (
     SHORTEST_LIMIT,
     call,
-    check_count,
     checked_logits,
     described,
     evaluating,
     longest_that_runs,
     module_of,
 )
-from seqedge.exporters.modules.state import BATCHES, Layout, Rows, learn_layout, leaves_of
+from seqedge.exporters.modules.state import BATCHES, Rows, StateLayout, learn_layout, leaves_of
 from seqedge.exporters.modules.text_side import require_start_and_end, stepwise_settings, write_text_side
 from seqedge.exporters.modules.tracing import Part, write_parts
 from seqedge.exporters.modules.vocabulary import Lexicon, Vocabulary, read_vocabulary
@@ -30,6 +29,7 @@ from seqedge.runtime.bundle import tensors
 from seqedge.runtime.bundle.manifest import GraphFiles, Origin
 from seqedge.runtime.bundle.spec import LONGEST_UNBOUNDED, TracedSpec, TracedStack
 from seqedge.runtime.errors import CheckpointError
+from seqedge.runtime.options import check_range
 
 _FIRST_STEP = "decoder_first.onnx"
 _STEPS = 3, 0, 1, 2, 8  # that are checked in each batch; a cache's length is neither 0 nor 1 at the first
@@ -51,7 +51,7 @@ def export_autoregressive(
     of shape [batch], and returns logits of shape [batch, vocabulary] and the next state.
     """
     modules = module_of(encoder, "encoder"), module_of(decoder, "decoder")
-    check_count("max_length", max_length, SHORTEST_LIMIT, LONGEST_UNBOUNDED)
+    check_range("max_length", max_length, SHORTEST_LIMIT, LONGEST_UNBOUNDED)
     model = _Model(encoder, decoder, read_vocabulary(source, "source"), read_vocabulary(target, "target"))
     require_start_and_end(model.target)
     with evaluating(*modules), staged(output) as stage:
@@ -134,7 +134,9 @@ def _parts(model: _Model, longest: int, longest_output: int) -> dict[str, Part]:
     }
 
 
-def _decoder(name: str, model: _Model, before: Layout, after: Layout, cases: dict[str, Rows]) -> Part:
+def _decoder(
+    name: str, model: _Model, before: StateLayout, after: StateLayout, cases: dict[str, Rows]
+) -> Part:
     """What a step hands on untouched is no output, so that the runtime neither copies nor reorders it."""
     changing: set[str] = set()
     for inputs in cases.values():
@@ -152,7 +154,7 @@ def _decoder(name: str, model: _Model, before: Layout, after: Layout, cases: dic
     return Part(name, partial(_step, model, before, after, sorted(changing)), cases)
 
 
-def _step(model: _Model, before: Layout, after: Layout, changing: list[str], inputs: Rows) -> Rows:
+def _step(model: _Model, before: StateLayout, after: StateLayout, changing: list[str], inputs: Rows) -> Rows:
     tokens = inputs[tensors.TOKENS]
     logits, state = model.step(tokens.clone(), before.from_rows(inputs))
     rows = after.to_rows(state, tokens.shape[0])

@@ -13,7 +13,6 @@ from seqedge.exporters.modules.comparison import shapes_to_check
 from seqedge.exporters.modules.running import (
     SHORTEST_LIMIT,
     call,
-    check_count,
     checked_logits,
     described,
     evaluating,
@@ -29,6 +28,7 @@ from seqedge.runtime.bundle import tensors
 from seqedge.runtime.bundle.manifest import GenerationSettings, GraphFiles, Origin
 from seqedge.runtime.bundle.spec import LONGEST_UNBOUNDED, ParallelSpec, TracedSpec, TracedStack
 from seqedge.runtime.errors import CheckpointError, UsageError
+from seqedge.runtime.options import check_range
 
 _MOST_ROUNDS = 100
 _CERTAIN = 1000.0  # the fall in score for each token away from a length that the encoder states outright
@@ -56,14 +56,14 @@ def export_non_autoregressive(
     shape [batch, length, vocabulary]. Each of `rounds` more passes predicts the least certain tokens again.
     """
     modules = module_of(encoder, "encoder"), module_of(decoder, "decoder")
-    check_count("max_length", max_length, SHORTEST_LIMIT, LONGEST_UNBOUNDED)
-    check_count("rounds", rounds, 0, _MOST_ROUNDS)
+    check_range("max_length", max_length, SHORTEST_LIMIT, LONGEST_UNBOUNDED)
+    check_range("rounds", rounds, 0, _MOST_ROUNDS)
     lexicons = read_vocabulary(source, "source"), read_vocabulary(target, "target", mask)
     mask_token, end = token_id(mask, lexicons[1].ids, "The mask"), lexicons[1].end
     if mask_token is None:
         raise UsageError("mask must be the token that the decoder reads where it is to write one.")
     if fixed_length is not None:
-        check_count("fixed_length", fixed_length, 1, LONGEST_UNBOUNDED)
+        check_range("fixed_length", fixed_length, 1, LONGEST_UNBOUNDED)
         if end is None:
             raise UsageError("With fixed_length, the target vocabulary needs end, which stops the output.")
     model = _Model(encoder, decoder, *lexicons, mask_token, fixed_length, max_length)

@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 
-from seqedge.runtime.errors import CheckpointError, UsageError
+from seqedge.runtime.errors import CheckpointError, UsageError, first_line
 
 SHORTEST_LIMIT = 4  # the checks need a few different lengths
 
@@ -43,7 +43,7 @@ def call(name: str, function: Callable[..., Any], tokens: torch.Tensor, *others:
         return function(tokens, *others)
     except Exception as error:  # the user's own code
         raise CheckpointError(
-            f"{name} fails in PyTorch on token ids of shape {list(tokens.shape)}: {first_line(error)}"
+            f"{name} fails in PyTorch on token ids of shape {list(tokens.shape)}: {named_error(error)}"
         ) from error
 
 
@@ -61,14 +61,9 @@ def described(value: Any) -> str:
     return f"a {kind} of {len(value)}" if isinstance(value, tuple | list) else f"a value of type {kind}"
 
 
-def first_line(error: BaseException) -> str:
-    cause = str(error).strip().partition("\n")[0]
+def named_error(error: BaseException) -> str:
+    cause = first_line(error)
     return f"{type(error).__name__}: {cause:.200}"
-
-
-def check_count(name: str, value: object, least: int, most: int) -> None:
-    if not isinstance(value, int) or isinstance(value, bool) or not least <= value <= most:
-        raise UsageError(f"{name} must be a whole number from {least} to {most:,}, not {value!r}.")
 
 
 def runs(attempt: Callable[..., object], *arguments: object) -> bool:

@@ -23,7 +23,7 @@ class Slot:
 
 
 @dataclass(frozen=True)
-class Layout:
+class StateLayout:
     nest: Any
     leaves: dict[str, Any]  # in the nest's order: a `Slot`, or a plain value that never changes
 
@@ -68,7 +68,7 @@ def leaves_of(state: Any) -> dict[str, Any]:
     return {f"state{pytree.keystr(path)}": leaf for path, leaf in pytree.tree_flatten_with_path(state)[0]}
 
 
-def learn_layout(smaller: Any, larger: Any) -> Layout:
+def learn_layout(smaller: Any, larger: Any) -> StateLayout:
     """From the states of two batches, of the sizes in `BATCHES`, that are otherwise alike."""
     others, leaves = leaves_of(larger), leaves_of(smaller)
     if others.keys() != leaves.keys():
@@ -78,7 +78,7 @@ def learn_layout(smaller: Any, larger: Any) -> Layout:
             leaves[name] = Slot(_batch_axis(name, leaf, others[name]), leaf.ndim, leaf.dtype)
         elif not isinstance(leaf, bool | int | float | str | None) or leaf != others[name]:
             raise _not_a_tensor(name, leaf)
-    return Layout(pytree.tree_structure(smaller), leaves)
+    return StateLayout(pytree.tree_structure(smaller), leaves)
 
 
 def _batch_axis(name: str, smaller: torch.Tensor, larger: torch.Tensor) -> int | None:

@@ -13,7 +13,7 @@ from onnx import helper, numpy_helper
 
 from seqedge.exporters.modules.comparison import MismatchError, difference
 from seqedge.exporters.modules.onnx_export import Axes, Traceable, by_torch_export, by_torchscript
-from seqedge.exporters.modules.running import first_line
+from seqedge.exporters.modules.running import named_error
 from seqedge.exporters.modules.state import Rows
 from seqedge.exporters.traced.body import Cut, body_of, cut, write_cuts
 from seqedge.exporters.traced.tidying import drop_notes, fold_weights, split_gemms
@@ -127,7 +127,7 @@ def _export(
         cause: BaseException = error
         while cause.__cause__:
             cause = cause.__cause__
-        raise CheckpointError(f"torch.onnx.export can't export {name}: {first_line(cause)}") from error
+        raise CheckpointError(f"torch.onnx.export can't export {name}: {named_error(cause)}") from error
 
 
 def _check(part: Part, graph: Cut, expected: dict[str, Rows]) -> None:
@@ -138,14 +138,14 @@ def _check(part: Part, graph: Cut, expected: dict[str, Rows]) -> None:
         session = open_session(whole.SerializeToString(), session_options(threads=1, traced=True))
     except Exception as error:  # ONNX Runtime's exceptions have no narrower common base
         raise CheckpointError(
-            f"ONNX Runtime can't load the graph of {part.name}: {first_line(error)}"
+            f"ONNX Runtime can't load the graph of {part.name}: {named_error(error)}"
         ) from error
     for case, inputs in part.cases.items():
         try:
             results = run_graph(session, {name: x.contiguous().numpy() for name, x in inputs.items()})
         except BundleError as error:
             raise CheckpointError(
-                f"The graph of {part.name} fails {case}: {first_line(error.__cause__ or error)}"
+                f"The graph of {part.name} fails {case}: {named_error(error.__cause__ or error)}"
             ) from error
         for (name, ours), theirs in zip(results.items(), expected[case].values(), strict=True):
             if fault := difference(ours, theirs.numpy()):

@@ -15,7 +15,7 @@ from torch import nn
 from seqedge.exporters.bundle.staging import staged
 from seqedge.exporters.bundle.weights import write_weights
 from seqedge.exporters.graphs import write_graphs
-from seqedge.exporters.modules.running import SHORTEST_LIMIT, check_count, described, evaluating
+from seqedge.exporters.modules.running import SHORTEST_LIMIT, described, evaluating
 from seqedge.exporters.modules.text_side import require_start_and_end, stepwise_settings, write_text_side
 from seqedge.exporters.modules.transformer_check import End, check_transformer, within_reach
 from seqedge.exporters.modules.transformer_layers import (
@@ -30,6 +30,7 @@ from seqedge.runtime.bundle.folder import Bundle
 from seqedge.runtime.bundle.manifest import Origin
 from seqedge.runtime.bundle.spec import LONGEST_UNBOUNDED, ModelSpec
 from seqedge.runtime.errors import UsageError
+from seqedge.runtime.options import check_range
 
 Table: TypeAlias = "nn.Embedding | torch.Tensor"
 Positions: TypeAlias = "Table | Literal['sinusoidal'] | None"
@@ -59,7 +60,7 @@ def export_transformer(
     """
     if not isinstance(model, nn.Module):
         raise UsageError(f"model must be a torch.nn.Module, not {type(model).__name__}.")
-    check_count("max_length", max_length, SHORTEST_LIMIT, LONGEST_UNBOUNDED)
+    check_range("max_length", max_length, SHORTEST_LIMIT, LONGEST_UNBOUNDED)
     if not isinstance(embedding_scale, Real | torch.Tensor) or not math.isfinite(embedding_scale):
         raise UsageError(f"embedding_scale must be a number, not {embedding_scale!r}.")
     lexicons = read_vocabulary(source, "source"), read_vocabulary(target, "target")
@@ -84,7 +85,7 @@ def export_transformer(
         weights = write_weights(
             stage.folder, chain(ends, stack_weights((encoder.stack, decoder.stack), spec))
         )
-        graphs = write_graphs(stage.folder, spec, weights.directory)
+        graphs = write_graphs(stage.folder, spec, weights.tensor_index)
         generation = stepwise_settings(decoder.lexicon)
         origin = Origin(type(model).__name__, "torch.nn.Transformer")
         manifest = replace(write_text_side(stage.folder, origin, spec, *lexicons, generation), graphs=graphs)

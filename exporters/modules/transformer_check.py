@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from seqedge.exporters.checks.parity import forced_scores
 from seqedge.exporters.modules.comparison import MismatchError, difference, shapes_to_check
 from seqedge.exporters.modules.running import call, checked_logits, longest_that_runs
 from seqedge.exporters.modules.transformer_layers import OTHER_ROUTE, Stack
@@ -17,10 +18,9 @@ from seqedge.exporters.modules.vocabulary import Lexicon
 from seqedge.runtime.bundle.folder import Bundle
 from seqedge.runtime.bundle.spec import ModelSpec
 from seqedge.runtime.bundle.tensors import Floats
-from seqedge.runtime.engine.loop import Job
 from seqedge.runtime.errors import CheckpointError
 from seqedge.runtime.models.seq2seq import Model
-from seqedge.runtime.search.forced import ForcedSearch
+from seqedge.runtime.options import Resources
 
 _WATCHED = 500  # tokens, spread over the vocabulary
 _FORWARD = "If the model takes other arguments or axes, give forward=lambda source, written: ..."
@@ -57,7 +57,7 @@ def within_reach(forward: Callable[..., Any], encoder: End, decoder: End) -> tup
 def check_transformer(
     bundle: Bundle, forward: Callable[..., Any], encoder: End, decoder: End, spec: ModelSpec
 ) -> None:
-    model, longest = Model(bundle, threads=1, device="cpu"), len(decoder.positions)
+    model, longest = Model(bundle, Resources(threads=1, device="cpu")), len(decoder.positions)
     watched = np.unique(np.linspace(0, spec.decoder.vocabulary - 1, _WATCHED).astype(int)).tolist()
     for rows, length in shapes_to_check(len(encoder.positions)):
         steps = longest if length == len(encoder.positions) else min(length // 2 + 2, longest)
@@ -113,6 +113,5 @@ def _log_probabilities(
     model: Model, source: torch.Tensor, written: torch.Tensor, watched: list[int]
 ) -> Floats:
     """[batch, length, watched]. A forward pass may well end in a log-softmax, so logits won't do."""
-    searches = [ForcedSearch(row[0], (*row[1:], 0), [watched] * len(row)) for row in written.tolist()]
-    model.engine.run(Job(source.tolist(), searches.__getitem__))
-    return np.array([[[step[token] for token in watched] for step in s.steps] for s in searches], np.float32)
+    found = forced_scores(model, source.tolist(), [[*row, 0] for row in written.tolist()], watched)
+    return np.array([log_probabilities for log_probabilities, _ in found])

@@ -108,13 +108,13 @@ def alike(parts: str, setting: str, values: Iterable[T]) -> T:
 
 
 def has_biases(stacks: Iterable[Stack]) -> bool:
-    return any("bias" in name for stack in stacks for name in _products(stack))
+    return any("bias" in name for stack in stacks for name in _linears(stack))
 
 
 def stack_weights(stacks: tuple[Stack, Stack], spec: ModelSpec) -> Weights:
     tensors: dict[str, torch.Tensor] = {}
     for stack in stacks:
-        tensors |= _products(stack) | _parameters(stack.norms())
+        tensors |= _linears(stack) | _parameters(stack.norms())
     state = _Tensors(tensors)
     yield from layer_weights(state, spec, _NAMES)
     for stack in stacks:
@@ -138,7 +138,7 @@ class _Tensors(State):
         return tensor
 
 
-def _products(stack: Stack) -> dict[str, torch.Tensor]:
+def _linears(stack: Stack) -> dict[str, torch.Tensor]:
     tensors = _parameters(stack.linears())
     for name, attention in stack.attentions().items():
         tensors |= _parameters({f"{name}.out_proj": attention.out_proj})

@@ -7,10 +7,10 @@ from collections.abc import Callable
 
 from seqedge.exporters.checkpoint.folder import Checkpoint
 from seqedge.exporters.tokenizers import marian, multilingual, plain
-from seqedge.exporters.tokenizers.record import Vocabulary
+from seqedge.exporters.tokenizers.record import TokenizerExport
 
 # Each reader is also told how many tokens the model has.
-_READERS: dict[str, Callable[[Checkpoint, int], Vocabulary]] = {
+_READERS: dict[str, Callable[[Checkpoint, int], TokenizerExport]] = {
     "Albert": plain.albert,
     "Bart": plain.byte_level,
     "Bert": plain.word_pieces,
@@ -50,7 +50,7 @@ _USUAL_CLASS = {
 }
 
 
-def vocabulary_of(checkpoint: Checkpoint, rows: int) -> Vocabulary:
+def tokenizer_of(checkpoint: Checkpoint, rows: int) -> TokenizerExport:
     name = checkpoint.tokenizer_class or _USUAL_CLASS.get(checkpoint.text_config.need("model_type", str), "")
     if name == "M2M100" and not checkpoint.has("vocab.json") and checkpoint.has("tokenizer.json"):
         name = "Nllb"  # it shares M2M100's model_type

@@ -3,11 +3,11 @@
 from seqedge.exporters.checkpoint.folder import Checkpoint
 from seqedge.exporters.checkpoint.settings import read_settings
 from seqedge.exporters.tokenizers.marks import marked_targets, single_language
-from seqedge.exporters.tokenizers.record import Vocabulary
+from seqedge.exporters.tokenizers.record import TokenizerExport
 from seqedge.runtime.bundle.manifest import Route
 
 
-def marian(checkpoint: Checkpoint, rows: int) -> Vocabulary:
+def marian(checkpoint: Checkpoint, rows: int) -> TokenizerExport:
     config = checkpoint.tokenizer_config
     roles = {"source_model": "source.spm", "target_model": "target.spm", "vocabulary": "vocab.json"}
     if config.get("separate_vocabs", False):
@@ -18,7 +18,7 @@ def marian(checkpoint: Checkpoint, rows: int) -> Vocabulary:
     targets = targets or dict.fromkeys(_languages(config.get("target_lang", "")), "")
     sources = _languages(config.get("source_lang", ""))
     routes = tuple(Route(source, target, prefix) for source in sources for target, prefix in targets.items())
-    return Vocabulary("marian", files, routes)
+    return TokenizerExport("marian", files, routes)
 
 
 def _languages(names: str) -> list[str | None]:

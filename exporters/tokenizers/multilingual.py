@@ -11,7 +11,7 @@ from seqedge.exporters.checkpoint.folder import Checkpoint
 from seqedge.exporters.tokenizers import definitions
 from seqedge.exporters.tokenizers.definitions import DEFINITION, Pieces
 from seqedge.exporters.tokenizers.marks import single_language
-from seqedge.exporters.tokenizers.record import Vocabulary
+from seqedge.exporters.tokenizers.record import TokenizerExport
 from seqedge.runtime.bundle.manifest import Language, LanguageTokens, Route
 from seqedge.runtime.errors import CheckpointError
 from seqedge.runtime.languages.variants import everyday_code
@@ -43,7 +43,7 @@ _NLLB_TOKEN = r"([a-z]{3}_[A-Z][a-z]{3})"
 _MBART_TOKEN = r"([a-z]{2,3}_[A-Z]{2})"
 
 
-def m2m_100(checkpoint: Checkpoint, rows: int) -> Vocabulary:
+def m2m_100(checkpoint: Checkpoint, rows: int) -> TokenizerExport:
     names = checkpoint.tokenizer_config.choice("language_codes", _M2M_100_LANGUAGES, "m2m100").split()
     with definitions.reading(checkpoint):
         ids = json.loads(checkpoint.read("vocab.json"))
@@ -51,7 +51,7 @@ def m2m_100(checkpoint: Checkpoint, rows: int) -> Vocabulary:
         return _with_piece_model(checkpoint, ids, _M2M_100_TOKEN, rows)
 
 
-def nllb(checkpoint: Checkpoint, rows: int) -> Vocabulary:
+def nllb(checkpoint: Checkpoint, rows: int) -> TokenizerExport:
     if checkpoint.has(DEFINITION):
         vocabulary = _with_definition(checkpoint, definitions.load(checkpoint), _NLLB_TOKEN, rows)
     else:
@@ -66,7 +66,7 @@ def nllb(checkpoint: Checkpoint, rows: int) -> Vocabulary:
     return _placed(replace(vocabulary, keeps_spaces=True), source_last=legacy, target_starts=False)
 
 
-def mbart(checkpoint: Checkpoint, rows: int) -> Vocabulary:
+def mbart(checkpoint: Checkpoint, rows: int) -> TokenizerExport:
     is_50 = checkpoint.tokenizer_class == "MBart50"
     added = [*(_MBART_LANGUAGES + (_MBART_50_ADDS if is_50 else "")).split(), "<mask>"]
 
@@ -80,17 +80,23 @@ def mbart(checkpoint: Checkpoint, rows: int) -> Vocabulary:
     return _placed(vocabulary, source_last=not is_50, target_starts=not is_50)
 
 
-def _with_definition(checkpoint: Checkpoint, tokenizer: Tokenizer, pattern: str, rows: int) -> Vocabulary:
+def _with_definition(
+    checkpoint: Checkpoint, tokenizer: Tokenizer, pattern: str, rows: int
+) -> TokenizerExport:
     languages = _languages(checkpoint, tokenizer.get_vocab(), pattern, rows)
     with definitions.reading(checkpoint):
         tokenizer.add_special_tokens([language.name for language in languages])
         # The saved template has one source language built in.
         definitions.end_with_end_token(tokenizer)
     files = definitions.definition_files(tokenizer, rows)
-    return Vocabulary("tokenizers", files, (_usual_route(checkpoint, languages),), LanguageTokens(languages))
+    return TokenizerExport(
+        "tokenizers", files, (_usual_route(checkpoint, languages),), LanguageTokens(languages)
+    )
 
 
-def _with_piece_model(checkpoint: Checkpoint, ids: dict[str, int], pattern: str, rows: int) -> Vocabulary:
+def _with_piece_model(
+    checkpoint: Checkpoint, ids: dict[str, int], pattern: str, rows: int
+) -> TokenizerExport:
     added = {token: index for index, token in definitions.added_tokens(checkpoint).items()}
     ids = ids | added
     languages = _languages(checkpoint, ids, pattern, rows)
@@ -105,10 +111,10 @@ def _with_piece_model(checkpoint: Checkpoint, ids: dict[str, int], pattern: str,
         "whole_tokens": ("whole_tokens.json", json.dumps(whole).encode()),
     }
     routes = (_usual_route(checkpoint, languages),)
-    return Vocabulary("sentencepiece", files, routes, LanguageTokens(languages))
+    return TokenizerExport("sentencepiece", files, routes, LanguageTokens(languages))
 
 
-def _placed(vocabulary: Vocabulary, source_last: bool, target_starts: bool) -> Vocabulary:
+def _placed(vocabulary: TokenizerExport, source_last: bool, target_starts: bool) -> TokenizerExport:
     assert vocabulary.language_tokens
     languages = vocabulary.language_tokens.languages
     return replace(vocabulary, language_tokens=LanguageTokens(languages, source_last, target_starts))

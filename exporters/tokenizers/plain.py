@@ -10,12 +10,12 @@ from seqedge.exporters.checkpoint.settings import Settings
 from seqedge.exporters.tokenizers import definitions
 from seqedge.exporters.tokenizers.definitions import DEFINITION, Pieces
 from seqedge.exporters.tokenizers.marks import marked_targets
-from seqedge.exporters.tokenizers.record import Vocabulary
+from seqedge.exporters.tokenizers.record import TokenizerExport
 from seqedge.runtime.bundle.manifest import Route
 from seqedge.runtime.errors import CheckpointError
 
 
-def t5(checkpoint: Checkpoint, rows: int) -> Vocabulary:
+def t5(checkpoint: Checkpoint, rows: int) -> TokenizerExport:
     count = checkpoint.tokenizer_config.get("extra_ids", 100)
     sentinels = [f"<extra_id_{index}>" for index in reversed(range(count))]
 
@@ -32,7 +32,7 @@ def t5(checkpoint: Checkpoint, rows: int) -> Vocabulary:
     return _vocabulary(checkpoint, tokenizer, rows)
 
 
-def pegasus(checkpoint: Checkpoint, rows: int) -> Vocabulary:
+def pegasus(checkpoint: Checkpoint, rows: int) -> TokenizerExport:
     offset = checkpoint.tokenizer_config.get("offset", 103)
     reserved = ["<mask_1>", "<mask_2>", *(f"<unk_{index}>" for index in range(2, offset))][:offset]
 
@@ -46,7 +46,7 @@ def pegasus(checkpoint: Checkpoint, rows: int) -> Vocabulary:
     return _vocabulary(checkpoint, tokenizer, rows)
 
 
-def byte_level(checkpoint: Checkpoint, rows: int) -> Vocabulary:
+def byte_level(checkpoint: Checkpoint, rows: int) -> TokenizerExport:
     """BART's and RoBERTa's."""
 
     def build() -> Tokenizer:
@@ -64,7 +64,7 @@ def byte_level(checkpoint: Checkpoint, rows: int) -> Vocabulary:
     return _vocabulary(checkpoint, tokenizer, rows)
 
 
-def gpt2(checkpoint: Checkpoint, rows: int) -> Vocabulary:
+def gpt2(checkpoint: Checkpoint, rows: int) -> TokenizerExport:
     """Whisper's too."""
 
     def build() -> Tokenizer:
@@ -75,7 +75,7 @@ def gpt2(checkpoint: Checkpoint, rows: int) -> Vocabulary:
     return _vocabulary(checkpoint, definitions.load(checkpoint, build), rows)
 
 
-def word_pieces(checkpoint: Checkpoint, rows: int) -> Vocabulary:
+def word_pieces(checkpoint: Checkpoint, rows: int) -> TokenizerExport:
     """BERT's. Where its config and its definition disagree, Transformers follows the config."""
     config = checkpoint.tokenizer_config
 
@@ -103,7 +103,7 @@ def word_pieces(checkpoint: Checkpoint, rows: int) -> Vocabulary:
     return _vocabulary(checkpoint, tokenizer, rows)
 
 
-def albert(checkpoint: Checkpoint, rows: int) -> Vocabulary:
+def albert(checkpoint: Checkpoint, rows: int) -> TokenizerExport:
     config = checkpoint.tokenizer_config
 
     def build() -> Tokenizer:
@@ -121,7 +121,7 @@ def albert(checkpoint: Checkpoint, rows: int) -> Vocabulary:
     return _vocabulary(checkpoint, definitions.load(checkpoint, build), rows)
 
 
-def as_defined(checkpoint: Checkpoint, rows: int) -> Vocabulary:
+def as_defined(checkpoint: Checkpoint, rows: int) -> TokenizerExport:
     """Any other tokenizer, provided that its definition says everything."""
     if not checkpoint.has(DEFINITION):
         name = f"{checkpoint.tokenizer_class}Tokenizer" if checkpoint.tokenizer_class else "tokenizer"
@@ -143,13 +143,13 @@ def _byte_pairs(checkpoint: Checkpoint) -> Tokenizer:
     return tokenizer
 
 
-def _vocabulary(checkpoint: Checkpoint, tokenizer: Tokenizer, rows: int) -> Vocabulary:
+def _vocabulary(checkpoint: Checkpoint, tokenizer: Tokenizer, rows: int) -> TokenizerExport:
     # MADLAD-400 reads any language, and is told its target by a token such as `<2de>`.
     targets = marked_targets(sorted(tokenizer.get_vocab()), r"<2([a-z]{2,3}(?:[-_]\w+)*)>")
     marked = tuple(Route(None, target, prefix) for target, prefix in targets.items())
     routes = marked or _task_routes(checkpoint.config) or (Route(None, None),)
     files = definitions.definition_files(tokenizer, rows)
-    return Vocabulary("tokenizers", files, routes, keeps_spaces=isinstance(tokenizer.model, models.BPE))
+    return TokenizerExport("tokenizers", files, routes, keeps_spaces=isinstance(tokenizer.model, models.BPE))
 
 
 def _task_routes(config: Settings) -> tuple[Route, ...]:

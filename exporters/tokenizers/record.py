@@ -8,7 +8,7 @@ from seqedge.runtime.bundle.manifest import LanguageTokens, Route, TokenizerKind
 
 
 @dataclass(frozen=True)
-class Vocabulary:
+class TokenizerExport:
     kind: TokenizerKind
     files: Mapping[str, tuple[str, bytes]]  # role -> the file's name and content
     routes: tuple[Route, ...]

@@ -1,1 +1,1 @@
-"""Graphs that another exporter traced, fitted to the general decoder interface of runtime/tensors.py."""
+"""Graphs that another exporter traced, fitted to the traced interface of runtime/tensors.py."""

@@ -130,7 +130,7 @@ def write_cuts(folder: Path, cuts: Iterable[tuple[str, Cut]]) -> dict[str, onnx.
                     raise CheckpointError(f"The ONNX model is in {tensor.dtype}. Export it in float32.")
                 yield f"{file}:{name}", tensor
 
-    for key, stored in write_weights(folder, weights()).directory.items():
+    for key, stored in write_weights(folder, weights()).tensor_index.items():
         file, _, name = key.partition(":")
         point_at(models[file], name, stored)
     for file, model in models.items():

@@ -14,6 +14,7 @@ from seqedge.runtime.bundle.manifest import (
     FileRecord,
     Manifest,
 )
+from seqedge.runtime.bundle.migration import add_kinds
 from seqedge.runtime.bundle.schema import from_json
 from seqedge.runtime.errors import BundleError, TaskError
 
@@ -55,7 +56,7 @@ def is_bundle(folder: Path) -> bool:
 
 
 def open_bundle(path: str | os.PathLike[str]) -> Bundle:
-    """Only a model that translates."""
+    """Opens only a model that translates."""
     bundle = open_any_bundle(path)
     if not isinstance(bundle, Bundle) or "translate" not in bundle.manifest.task_names:
         name, tasks = bundle.manifest.origin.name, " or ".join(bundle.manifest.task_names)
@@ -103,8 +104,8 @@ def read_manifest(file: Path) -> AnyManifest:
                 f"{file.parent} has the newer bundle format {version}, and this seqedge reads up to "
                 f"format {FORMAT_VERSION}. Upgrade seqedge."
             )
-        spec = data.get("spec")
-        is_encoder = isinstance(spec, dict) and "labels" in spec
+        add_kinds(spec := data.get("spec"))
+        is_encoder = isinstance(spec, dict) and spec["kind"] == "encoder"
         manifest = from_json(EncoderManifest if is_encoder else Manifest, data, "manifest")
         if not manifest.tasks:
             raise ValueError("it names no task")

@@ -1,6 +1,6 @@
 """The one description of an architecture. Families differ in these values, not in code."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 Activation = Literal["relu", "gelu", "gelu_tanh", "swish"]
@@ -16,7 +16,7 @@ class StackSpec:
     heads: int
     head_size: int
     feed_forward: int
-    vocabulary: int = 0  # none behind a front end
+    vocabulary: int = 0  # none behind a frontend
     table: str = ""  # the embedding table's name; stacks that share a table give the same one
     activation: Activation | None = None  # in the place of the model's
 
@@ -31,7 +31,7 @@ class StackSpec:
 
 
 @dataclass(frozen=True)
-class SpeechFront:
+class SpeechFrontend:
     """Samples become log-mel frames, and two convolutions make one position of every two frames."""
 
     sampling_rate: int
@@ -39,6 +39,7 @@ class SpeechFront:
     frame: int  # in samples, as is the hop
     hop: int
     frames: int  # in the one length of input that the encoder takes
+    kind: Literal["speech"] = "speech"
 
     @property
     def source_shape(self) -> tuple[int, int]:
@@ -47,7 +48,7 @@ class SpeechFront:
 
 
 @dataclass(frozen=True)
-class ImageFront:
+class ImageFrontend:
     """A picture is stretched to one size and cut into patches, which follow one learned position."""
 
     height: int
@@ -56,13 +57,14 @@ class ImageFront:
     resample: int  # Pillow's number for the filter
     mean: tuple[float, ...]  # by channel, on the scale of 0 to 255, as is the deviation
     deviation: tuple[float, ...]
+    kind: Literal["image"] = "image"
 
     @property
     def source_shape(self) -> tuple[int, int]:
         return (self.height // self.patch) * (self.width // self.patch), 3 * self.patch**2
 
 
-Front = SpeechFront | ImageFront
+Frontend = SpeechFrontend | ImageFrontend
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -93,12 +95,21 @@ class LayerSpec:
 class EncoderSpec(LayerSpec):
     """An encoder alone. It returns its heads' logits for a position, or that position's state."""
 
+    kind: Literal["encoder"] = "encoder"
     encoder: StackSpec
-    front: Front | None = None  # in the place of an embedding table
+    frontend: Frontend | None = field(default=None, metadata={"key": "front"})  # None where it reads text
     segments: int = 0  # the rows of the table that tells a pair's two texts apart
     labels: int = 0  # the outputs of the classifier
     label_activation: HeadActivation | None = None  # of a hidden layer before the classifier
     predicts_words: bool = False
+
+    @property
+    def encoder_spec(self) -> "EncoderSpec":
+        return self
+
+    @property
+    def stacks(self) -> dict[str, StackSpec]:
+        return {"encoder": self.encoder}
 
     @property
     def output_table(self) -> str | None:
@@ -111,6 +122,9 @@ class EncoderSpec(LayerSpec):
 
 @dataclass(frozen=True, kw_only=True)
 class ModelSpec(LayerSpec):
+    """An encoder-decoder whose graphs seqedge builds."""
+
+    kind: Literal["seq2seq"] = "seq2seq"
     encoder: StackSpec
     decoder: StackSpec
     output_table: str  # the decoder's table where the output layer is tied to it
@@ -118,6 +132,24 @@ class ModelSpec(LayerSpec):
     output_bias: bool = False
     media_encoder: EncoderSpec | None = None  # for speech or pictures; the layers here are then the decoder's
     decoder_positions: int | None = None  # where they aren't as many as the encoder's
+
+    @property
+    def encoder_spec(self) -> "BuiltSpec":
+        """The spec that describes the encoder's layers."""
+        return self.media_encoder or self
+
+    @property
+    def frontend(self) -> Frontend | None:
+        """None for a model that reads text."""
+        return self.media_encoder.frontend if self.media_encoder else None
+
+    @property
+    def stacks(self) -> dict[str, StackSpec]:
+        return {"encoder": self.encoder, "decoder": self.decoder}
+
+    @property
+    def autoregressive(self) -> bool:
+        return True
 
     @property
     def longest_output(self) -> int:
@@ -129,17 +161,6 @@ class ModelSpec(LayerSpec):
 
 
 BuiltSpec = ModelSpec | EncoderSpec
-
-
-def encoder_of(spec: BuiltSpec) -> BuiltSpec:
-    """The spec that describes the encoder's layers."""
-    return (isinstance(spec, ModelSpec) and spec.media_encoder) or spec
-
-
-def front_of(spec: object) -> Front | None:
-    """None for a model that reads text."""
-    encoder = encoder_of(spec) if isinstance(spec, BuiltSpec) else None
-    return encoder.front if isinstance(encoder, EncoderSpec) else None
 
 
 @dataclass(frozen=True)
@@ -167,6 +188,15 @@ class TracedSpec:
     longest_sequence: int
     decoder_positions: int | None = None
     parallel: ParallelSpec | None = None
+    kind: Literal["traced"] = "traced"
+
+    @property
+    def frontend(self) -> None:
+        """Only models that read text are traced."""
+
+    @property
+    def autoregressive(self) -> bool:
+        return self.parallel is None
 
     @property
     def longest_output(self) -> int:
@@ -174,8 +204,3 @@ class TracedSpec:
 
 
 Spec = ModelSpec | TracedSpec
-
-
-def parallel_of(spec: object) -> ParallelSpec | None:
-    """None for a model that writes token by token."""
-    return spec.parallel if isinstance(spec, TracedSpec) else None

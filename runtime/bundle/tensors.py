@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 Floats = NDArray[np.float32]
 Ids = NDArray[np.int64]
-Source = Sequence[int] | Floats  # token ids, or a front end's [length, features]
+Source = Sequence[int] | Floats  # token ids, or a frontend's [length, features]
 
 # Encoder. The sentences of one run have one length, so nothing is padded.
 SOURCE = "source"  # [sentences, source_length]
@@ -30,17 +30,19 @@ ASKED = "asked"  # [rows, asked]: tokens to score, whatever their rank
 CANDIDATES = "candidates"  # [rows, count + asked]: the best tokens in no fixed order, then the asked ones
 LOGITS = "logits"  # [rows, count + asked]
 LOG_NORMALIZER = "log_normalizer"  # [rows, 1]: a logit minus this is a log-probability
-ATTENTION = "attention"  # [source_rows, layers, beam, source_room]: only in the graph that explains
+ATTENTION = "attention"  # [source_rows, layers, beam, source_capacity]: only in the graph that explains
 
-# The GPU graphs. What is by row above is [sentences, beam] here, and sources are padded to `source_room`.
+# The GPU graphs. What is by row above is [sentences, beam] here, and sources are padded to `source_capacity`.
 # The encoder also takes SOURCE_ENDS, and gives the cross caches. A sentence's beams share its past cache.
 PARENTS = "parents"  # [sentences, beam]: the beam that each continues
 ENTRIES = "entries"  # [sentences, beam]: where in the past cache each writes; adjacent
-LINEAGE = "lineage"  # [sentences, beam, target_entries]: an entry's position in this beam's past, or -1
-NEXT_LINEAGE = "next_lineage"
+# [sentences, beam, target_entries]: each entry's position in this beam's past, or -1
+CACHE_INDIRECTION = "lineage"
+NEXT_CACHE_INDIRECTION = "next_lineage"
+SOURCE_CAPACITY = "source_room"  # the name of the padded sources' axis
 RANKS = "ranks"  # [count]: only its length is read, since TensorRT plans by shapes
 
-# The general interface, for traced graphs. Tensors are state, kept by name, with rows on the first axis.
+# The traced interface, for traced graphs. Tensors are state, kept by name, with rows on the first axis.
 # The state starts as SOURCE and SOURCE_MASK. Each graph is fed what it names of it, a decoder TOKENS too,
 # and each output but ALL_LOGITS joins it, `updated(name)` in the place of `name`.
 SOURCE_MASK = "source_mask"  # [sentences, source_length], 0 for padding; only its readers get padded sources
@@ -50,7 +52,7 @@ LENGTH_SCORES = "length_scores"  # [sentences, lengths], from its encoder: a log
 
 
 def cross_cache(layer: int) -> tuple[str, str]:
-    """Keys and values of the source: [source_rows, heads, source_room, head_size].
+    """Keys and values of the source: [source_rows, heads, source_capacity, head_size].
 
     In float32 a sentence has one row here. In int8 it has one for each beam.
     """
@@ -58,7 +60,7 @@ def cross_cache(layer: int) -> tuple[str, str]:
 
 
 def past_cache(layer: int) -> tuple[str, str]:
-    """Keys and values of the tokens so far: [rows, heads, target_room, head_size]."""
+    """Keys and values of the tokens so far: [rows, heads, target_capacity, head_size]."""
     return f"past.{layer}.key", f"past.{layer}.value"
 
 

@@ -13,8 +13,9 @@ from onnxruntime.datasets import get_example
 from seqedge.runtime.devices.device import CPU, PROVIDERS, Device
 from seqedge.runtime.devices.driver import find_driver, tensorrt_version
 from seqedge.runtime.devices.installation import GPU_INSTALL, conflict
-from seqedge.runtime.devices.providers import first_line, open_on_gpu
+from seqedge.runtime.devices.providers import open_on_gpu
 from seqedge.runtime.devices.sessions import open_session, session_options
+from seqedge.runtime.errors import first_line
 
 
 @cache

@@ -5,9 +5,10 @@ import os
 from pathlib import Path
 
 
-def usable_cores() -> int:
+def usable_cores(wanted: int | None = None) -> int:
+    """As many as are `wanted`, or all, within the affinity and the container's quota."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return max(1, math.ceil(min(cores, cpu_quota())))
+    return max(1, math.ceil(min(wanted or cores, cores, cpu_quota())))
 
 
 def cpu_quota(root: Path = Path("/")) -> float:

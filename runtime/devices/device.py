@@ -5,7 +5,6 @@ import re
 from dataclasses import dataclass
 
 from seqedge.runtime.bundle.manifest import AnyManifest
-from seqedge.runtime.bundle.spec import TracedSpec
 from seqedge.runtime.errors import DeviceError, UsageError
 
 PROVIDERS = {
@@ -70,7 +69,7 @@ def require(device: Device) -> None:
 
 def graphs_for(manifest: AnyManifest, device: Device) -> str | None:
     """The key in `manifest.graphs` of those that the device can run."""
-    if isinstance(manifest.spec, TracedSpec) and manifest.precision == "float32":
+    if manifest.spec.kind == "traced" and manifest.precision == "float32":
         return "cpu"  # these have no cache in place, and so one form for all
     return next((name for name in _GRAPHS[device.provider] if name in manifest.graphs), None)
 

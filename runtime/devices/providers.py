@@ -37,7 +37,3 @@ def is_out_of_memory(error: BaseException) -> bool:
     return bool(_OUT_OF_MEMORY.search(str(error))) or bool(
         error.__cause__ and is_out_of_memory(error.__cause__)
     )
-
-
-def first_line(error: Exception) -> str:
-    return str(error).strip().partition("\n")[0][:300]

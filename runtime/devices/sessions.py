@@ -10,7 +10,6 @@ import numpy as np
 import onnxruntime as ort
 
 from seqedge.runtime.bundle.folder import AnyBundle
-from seqedge.runtime.bundle.spec import TracedSpec
 from seqedge.runtime.bundle.tensors import past_cache
 from seqedge.runtime.devices.device import CPU, Device
 from seqedge.runtime.devices.providers import open_on_gpu
@@ -72,10 +71,10 @@ def open_graph_file(
 ) -> ort.InferenceSession:
     """With `replayed`, CUDA records the first run on each binding, and repeats it from then on."""
     if device.provider == "tensorrt":
-        from seqedge.runtime.devices.tensorrt import Engines
+        from seqedge.runtime.devices.tensorrt import TensorRtEngines
 
-        return Engines(bundle, name, device)
-    options = session_options(threads, isinstance(bundle.manifest.spec, TracedSpec))
+        return TensorRtEngines(bundle, name, device)
+    options = session_options(threads, bundle.manifest.spec.kind == "traced")
     if device == CPU:
         if "cpu" not in bundle.manifest.graphs:  # or each step would turn the weights into float32 again
             options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_ENABLE_ALL

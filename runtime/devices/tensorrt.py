@@ -21,7 +21,7 @@ _USUAL_SIZE = 64  # what the kernels are chosen for
 _log = logging.getLogger("seqedge")
 
 
-class Engines:
+class TensorRtEngines:
     """Also stands in for a session, for graphs that are run without a binding."""
 
     def __init__(self, bundle: AnyBundle, file: str, device: Device) -> None:

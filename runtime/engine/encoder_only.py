@@ -20,7 +20,7 @@ _SENTENCES = 256
 
 
 @dataclass(frozen=True)
-class Reading:
+class EncoderInput:
     source: Source
     picked: Sequence[int]  # the positions whose outputs are wanted
     segments: Sequence[int] = ()  # all 0 where none are given
@@ -45,34 +45,34 @@ class Encoder:
 
     def run(
         self,
-        readings: Sequence[Reading],
+        inputs: Sequence[EncoderInput],
         output: str,
         finish: Callable[[Floats], T],
         on_progress: Progress | None = None,
     ) -> list[T]:
-        """`finish` is given a reading's rows of `output` as soon as they come, so that it can reduce them."""
-        if not readings:
+        """`finish` is given a input's rows of `output` as soon as they come, so that it can reduce them."""
+        if not inputs:
             return []
-        session, cores_per_step = self._sessions.sessions_for(len(readings))
-        queue = SourceQueue([len(reading.source) for reading in readings])
+        session, cores_per_step = self._sessions.sessions_for(len(inputs))
+        queue = SourceQueue([len(item.source) for item in inputs])
 
         def work() -> Iterator[list[tuple[int, T]]]:
             for indices in iter(partial(queue.take, *self._batch), []):
-                rows = _encode(session, [readings[index] for index in indices], output)
+                rows = _encode(session, [inputs[index] for index in indices], output)
                 yield list(zip(indices, map(finish, rows), strict=True))
 
         results: dict[int, T] = {}
         self._workers.spread(work, self._threads // cores_per_step, results, on_progress)
-        return [results[index] for index in range(len(readings))]
+        return [results[index] for index in range(len(inputs))]
 
 
-def _encode(session: ort.InferenceSession, group: Sequence[Reading], output: str) -> list[Floats]:
-    sources = np.array([reading.source for reading in group])
+def _encode(session: ort.InferenceSession, group: Sequence[EncoderInput], output: str) -> list[Floats]:
+    sources = np.array([item.source for item in group])
     length = sources.shape[1] + (sources.ndim == 3)  # patches follow a position of their own
-    picked = [row * length + np.asarray(reading.picked, np.int64) for row, reading in enumerate(group)]
+    picked = [row * length + np.asarray(item.picked, np.int64) for row, item in enumerate(group)]
     feeds = {tensors.SOURCE: sources, tensors.PICKED: np.concatenate(picked)}
     if any(tensor.name == tensors.SEGMENTS for tensor in session.get_inputs()):
-        feeds[tensors.SEGMENTS] = np.array([reading.segments or [0] * length for reading in group])
+        feeds[tensors.SEGMENTS] = np.array([item.segments or [0] * length for item in group])
     (rows,) = session.run([output], feeds)
     if not np.isfinite(rows).all():
         raise BundleError("The model's numbers overflow on this input. Use the float32 bundle for it.")

@@ -4,10 +4,10 @@ from collections.abc import Callable
 from functools import partial
 from typing import Protocol
 
-from seqedge.runtime.bundle.spec import ModelSpec, Spec, parallel_of
+from seqedge.runtime.bundle.spec import Spec
 from seqedge.runtime.devices.sessions import Sessions
-from seqedge.runtime.engine.decoders.cpu import Decoder
-from seqedge.runtime.engine.decoders.protocol import AnyDecoder
+from seqedge.runtime.engine.decoders.cpu import CpuDecoder
+from seqedge.runtime.engine.decoders.protocol import Decoder
 from seqedge.runtime.engine.loop import Finished, Job, generate
 from seqedge.runtime.engine.scheduler import Limits, SourceQueue, limits_for
 from seqedge.runtime.engine.workers import Plan, SessionKeeper, Workers
@@ -53,15 +53,15 @@ class Engine:
         return self._workers.run(job, plan, on_progress)
 
     def _loop(self, sessions: Sessions, job: Job, queue: SourceQueue, limits: Limits) -> Finished:
-        if parallel := parallel_of(self._spec):
+        if self._spec.kind == "traced" and (parallel := self._spec.parallel):
             from seqedge.runtime.engine.non_autoregressive import fill
 
             return fill(job, queue, sessions, limits, parallel)
         return generate(job, queue, self._decoder(sessions, limits), limits, self._spec.decoder.vocabulary)
 
-    def _decoder(self, sessions: Sessions, limits: Limits) -> AnyDecoder:
-        if isinstance(self._spec, ModelSpec):
-            return Decoder(sessions, self._spec.decoder, limits.beam, limits.positions)
-        from seqedge.runtime.engine.decoders.traced import GeneralDecoder
+    def _decoder(self, sessions: Sessions, limits: Limits) -> Decoder:
+        if self._spec.kind == "seq2seq":
+            return CpuDecoder(sessions, self._spec.decoder, limits.beam, limits.positions)
+        from seqedge.runtime.engine.decoders.traced import TracedDecoder
 
-        return GeneralDecoder(sessions, self._spec.longest_sequence, limits.beam)
+        return TracedDecoder(sessions, self._spec.longest_sequence, limits.beam)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from seqedge.runtime.bundle.tensors import Source
-from seqedge.runtime.engine.decoders.protocol import AnyDecoder as Decoder
+from seqedge.runtime.engine.decoders.protocol import Decoder
 from seqedge.runtime.engine.scheduler import Limits, SourceQueue
 from seqedge.runtime.search.protocol import Hypothesis, Search
 

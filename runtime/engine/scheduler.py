@@ -7,15 +7,15 @@ from dataclasses import dataclass
 
 # A multiple of the kernels' vector width, so that padding adds exact zeros in the same order of summation
 # and a sentence's result doesn't depend on its neighbours' lengths.
-_ROOM_STEP = 8
+_CAPACITY_STEP = 8
 
 _ENCODER_TOKENS = 192  # the integer kernels are at full speed well below this
 _ROWS = 64  # a step reads all the weights, and with this many rows that is a small part of its time
 _CACHE_POSITIONS = {1: 6144, 4: 3072}  # by the bytes of one cached number
 
 
-def room_for(length: int) -> int:
-    return math.ceil(length / _ROOM_STEP) * _ROOM_STEP
+def capacity_for(length: int) -> int:
+    return math.ceil(length / _CAPACITY_STEP) * _CAPACITY_STEP
 
 
 class SourceQueue:
@@ -49,7 +49,7 @@ class Limits:
 
     def admits(self, live: int, positions_per_sentence: int, length: int) -> bool:
         """Whether a sentence of `length` tokens may join `live` others that now take so much cache each."""
-        expected = self.beam * room_for(2 * length)
+        expected = self.beam * capacity_for(2 * length)
         needed = (live + 1) * max(positions_per_sentence, expected)
         return live == 0 or (live < self.sentences and needed <= self.positions)
 

@@ -18,7 +18,7 @@ from seqedge.runtime.search.protocol import Hypothesis
 T = TypeVar("T")
 Progress = Callable[[int], object]
 
-_MOST_CORES_ON_ONE_STEP = 4  # a step's products are too small to split further
+_MOST_CORES_ON_ONE_STEP = 4  # a step's matmuls are too small to split further
 _FEW_SENTENCES = 8
 _SMALL_JOBS_BEFORE_SWITCH = 16
 

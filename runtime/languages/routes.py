@@ -1,6 +1,7 @@
 """Matching the languages that a user asks for with the directions that a model has."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 from seqedge.runtime.bundle.manifest import Language, Manifest, Route
 from seqedge.runtime.errors import LanguageError
@@ -24,6 +25,15 @@ def choose_route(manifest: Manifest, source: str | None, target: str | None) -> 
     route = next(route for route in routes if route.target in (target, None))
     # The prefix carries a variant, and the text stages need the plain language.
     return Route(source, target and code_of_name(target), route.prefix)
+
+
+def prefixed_route(manifest: Manifest, source: str | None, target: str | None, prefix: str) -> Route:
+    """The route for a user's own task prefix, which takes the place of the model's."""
+    if any(route.prefix for route in manifest.routes):
+        # The prefix picks the task, and a fine-tuned model's config still lists its parent's tasks.
+        source, target = (language and language_code(language) for language in (source, target))
+        return Route(source, target, prefix)
+    return replace(choose_route(manifest, source, target), prefix=prefix)
 
 
 def describe_languages(codes: Iterable[str | None]) -> str:
@@ -62,4 +72,7 @@ def _choose_token(
 
 
 def _unsaid(model: str, side: str, languages: str) -> LanguageError:
-    return LanguageError(f"Say which language to translate {side}, with --{side}. {model} has {languages}.")
+    argument = "source" if side == "from" else "target"
+    return LanguageError(
+        f"Say which language to translate {side}, with `{argument}`. {model} has {languages}."
+    )

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from seqedge.runtime.bundle.spec import SpeechFront
+from seqedge.runtime.bundle.spec import SpeechFrontend
 from seqedge.runtime.bundle.tensors import Floats
 from seqedge.runtime.media.mel import mel_power
 
@@ -26,7 +26,7 @@ _FAINTEST = 1e-8  # the power in a band of noise that is one step of a 16-bit sa
 
 @dataclass(frozen=True)
 class Clip:
-    front: SpeechFront
+    frontend: SpeechFrontend
     start: int  # in frames, from the recording's start
     samples: Floats
     sound: NDArray[np.bool_]  # for each frame: whether something rises above the steady background
@@ -35,9 +35,9 @@ class Clip:
         return len(self.sound)
 
     def part(self, start: int, stop: int) -> "Clip":
-        hop = self.front.hop
+        hop = self.frontend.hop
         samples = self.samples[start * hop : stop * hop if stop < len(self) else None]
-        return Clip(self.front, self.start + start, samples, self.sound[start:stop])
+        return Clip(self.frontend, self.start + start, samples, self.sound[start:stop])
 
     def sounding(self, start: int, stop: int, margin: int = _MARGIN) -> tuple[int, int]:
         """A stretch of frames without the silence at its ends, unless it is all silence."""
@@ -50,21 +50,21 @@ class Clip:
         return self.part(*self.sounding(0, len(self)))
 
     def halves(self) -> tuple["Clip", "Clip"]:
-        cut = _quietest(self.samples, self.front.hop, len(self) // 3, len(self) * 2 // 3)
+        cut = _quietest(self.samples, self.frontend.hop, len(self) // 3, len(self) * 2 // 3)
         return self.part(0, cut), self.part(cut, len(self))
 
 
-def windows_of(blocks: Iterable[Floats], front: SpeechFront) -> Iterator[Clip]:
+def windows_of(blocks: Iterable[Floats], frontend: SpeechFrontend) -> Iterator[Clip]:
     """The whole recording, holding little more than one window of it at a time."""
-    size, start = front.frames * front.hop, 0
+    size, start = frontend.frames * frontend.hop, 0
     held = np.zeros(0, np.float32)
     for block in blocks:
         held = np.concatenate([held, block])
         while len(held) > size:
-            cut = _quietest(held[:size], front.hop, front.frames * 3 // 4, front.frames)
-            yield _clip(front, start, held[: cut * front.hop])
-            held, start = held[cut * front.hop :], start + cut
-    yield _clip(front, start, held)
+            cut = _quietest(held[:size], frontend.hop, frontend.frames * 3 // 4, frontend.frames)
+            yield _clip(frontend, start, held[: cut * frontend.hop])
+            held, start = held[cut * frontend.hop :], start + cut
+    yield _clip(frontend, start, held)
 
 
 def spoken_parts(clip: Clip) -> list[Clip]:
@@ -78,18 +78,18 @@ def spoken_parts(clip: Clip) -> list[Clip]:
     return [part for part in parts if part.sound.any()]
 
 
-def _clip(front: SpeechFront, start: int, samples: Floats) -> Clip:
+def _clip(frontend: SpeechFrontend, start: int, samples: Floats) -> Clip:
     """Speech comes and goes within a band, where hiss, hum and silence keep their level, whatever it is."""
-    sound = np.zeros(len(samples) // front.hop, np.bool_)
+    sound = np.zeros(len(samples) // frontend.hop, np.bool_)
     if len(sound) >= _SHORTEST_SOUND:
-        power = mel_power(samples, front)[:, _HUM_BANDS:]
+        power = mel_power(samples, frontend)[:, _HUM_BANDS:]
         bands = _smoothed(
             np.add.reduceat(power, range(0, power.shape[1], _BANDS_TOGETHER), axis=1), _SMOOTHING
         )
         background = np.maximum(np.quantile(bands, 0.1, axis=0), _FAINTEST)
         for first, stop in _runs((bands / background).max(axis=1) > _RISE):
             sound[first:stop] = stop - first >= _SHORTEST_SOUND
-    return Clip(front, start, samples, sound)
+    return Clip(frontend, start, samples, sound)
 
 
 def _quietest(samples: Floats, hop: int, start: int, stop: int) -> int:

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from seqedge.runtime.bundle.spec import ImageFront
+from seqedge.runtime.bundle.spec import ImageFrontend
 from seqedge.runtime.bundle.tensors import Floats
 from seqedge.runtime.errors import InputError, SeqedgeError, UsageError
 from seqedge.runtime.media.files import MediaFile, from_extra, opened
@@ -31,13 +31,13 @@ def each_picture(pictures: Picture | Iterable[Picture]) -> Iterable[Picture]:
     return cast(Iterable[Picture], [pictures] if is_one else pictures)
 
 
-def picture_source(picture: Picture, front: ImageFront) -> Floats:
-    resized = read_picture(picture).resize((front.width, front.height), front.resample)
-    pixels = ((np.asarray(resized) - front.mean) / front.deviation).astype(np.float32)
-    side = front.patch
-    rows, columns = front.height // side, front.width // side
+def picture_source(picture: Picture, frontend: ImageFrontend) -> Floats:
+    resized = read_picture(picture).resize((frontend.width, frontend.height), frontend.resample)
+    pixels = ((np.asarray(resized) - frontend.mean) / frontend.deviation).astype(np.float32)
+    side = frontend.patch
+    rows, columns = frontend.height // side, frontend.width // side
     patches = pixels[: rows * side, : columns * side].reshape(rows, side, columns, side, 3)
-    return np.asarray(patches.transpose(0, 2, 4, 1, 3).reshape(front.source_shape))
+    return np.asarray(patches.transpose(0, 2, 4, 1, 3).reshape(frontend.source_shape))
 
 
 def read_picture(picture: Picture) -> Image.Image:

@@ -2,36 +2,44 @@
 
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 from seqedge.runtime.bundle.manifest import Route
-from seqedge.runtime.bundle.spec import parallel_of
-from seqedge.runtime.engine.engine import Progress
+from seqedge.runtime.bundle.schema import to_json
+from seqedge.runtime.engine.caller import Caller
 from seqedge.runtime.engine.loop import Job
 from seqedge.runtime.errors import SourceTooLongError, UsageError
+from seqedge.runtime.languages.routes import choose_route, prefixed_route
 from seqedge.runtime.models.prompts import Prompt, prompt_for
-from seqedge.runtime.models.protocol import Generation, SearchOptions
+from seqedge.runtime.models.protocol import Generation
+from seqedge.runtime.models.seq2seq import Model
+from seqedge.runtime.options import SearchOptions
 from seqedge.runtime.results import Score, TokenScore
 from seqedge.runtime.search.forced import ForcedSearch
-from seqedge.runtime.search.planning import rules_for, search_job
-from seqedge.runtime.search.protocol import Hypothesis, Tokens
-from seqedge.runtime.search.watched import WatchedSearch
-from seqedge.runtime.tokenization import clean_up_spaces
-
-if TYPE_CHECKING:
-    from seqedge.runtime.models.seq2seq import Model
+from seqedge.runtime.search.protocol import Tokens
 
 # What later tokens may still change: half a character, or a space that `clean_up_spaces` may take out.
 _UNSETTLED_END = re.compile(r"(?: n'?| '[vr]?|[\s\ufffd])*\Z")
 
 
-class Direction:
-    """A `BareModel`."""
+def direction_of(
+    model: Model,
+    source: str | None = None,
+    target: str | None = None,
+    caller: Caller | None = None,
+    prefix: str | None = None,
+) -> "Direction":
+    """`prefix` takes the place of the model's own task prefix."""
+    if prefix is None:
+        return Direction(model, choose_route(model.manifest, source, target), caller)
+    return Direction(model, prefixed_route(model.manifest, source, target, prefix), caller)
 
-    def __init__(self, model: "Model", route: Route, on_progress: Progress | None = None) -> None:
-        self.model, self.route, self._on_progress = model, route, on_progress
+
+class Direction:
+    """A model with one of its routes, for one caller. The text stages know it as a `BareModel`."""
+
+    def __init__(self, model: Model, route: Route, caller: Caller | None = None) -> None:
+        self.model, self.route, self._caller = model, route, caller or Caller()
         self.source, self.target = route.source, route.target
         self.history: list[tuple[Prompt, Generation]] | None = None  # kept once a list is put here
 
@@ -47,9 +55,14 @@ class Direction:
     def _overhead(self) -> int:
         return len(self.prompt("").source)
 
+    @property
+    def identity(self) -> object:
+        """As JSON, all of the model that can change a translation. The manifest has each file's checksum."""
+        return to_json([self.model.manifest, self.route])
+
     def check(self, options: SearchOptions) -> None:
         """Refuses what the user asks for and this kind of model can't do."""
-        if parallel_of(self.model.manifest.spec):
+        if not self.model.manifest.spec.autoregressive:
             options.decoding.refuse_stepwise_settings()
 
     def prompt(self, text: str) -> Prompt:
@@ -78,7 +91,7 @@ class Direction:
                 written = len(output)
 
         def on_tokens(tokens: Tokens) -> None:
-            catch_up(self._tidy(_UNSETTLED_END.sub("", self.model.tokenizer.decode(tokens))))
+            catch_up(self.model.tidy(_UNSETTLED_END.sub("", self.model.tokenizer.decode(tokens))))
 
         (generation,) = self._generate([text], options, on_tokens)
         catch_up(generation.text)
@@ -87,7 +100,7 @@ class Direction:
     def score(self, pairs: Sequence[tuple[str, str]]) -> list[Score]:
         """The model's own probabilities for each translation of its source, with no ban or penalty."""
         spec = self.model.manifest.spec
-        if parallel_of(spec):
+        if not spec.autoregressive:
             raise UsageError(
                 "A non-autoregressive model can't score: its tokens don't follow from earlier ones."
             )
@@ -108,7 +121,9 @@ class Direction:
             searches[index] = ForcedSearch(prompts[index].settings.start_token, forced[index])
             return searches[index]
 
-        self.model.engine.run(Job([prompt.source for prompt in prompts], search_for), self._on_progress)
+        self.model.engine.run(
+            Job([prompt.source for prompt in prompts], search_for), self._caller.on_progress
+        )
         scores = []
         for index, (pair, tokens) in enumerate(zip(pairs, scored, strict=True)):
             parts = (
@@ -129,56 +144,7 @@ class Direction:
         for index, prompt in enumerate(prompts):
             if len(prompt.source) > manifest.spec.longest_sequence:
                 raise SourceTooLongError(index, len(prompt.source), manifest.spec.longest_sequence)
-        prefix = self._target_prefix(options.decoding.target_prefix)
-        job = search_job(manifest.spec, prompts, options, prefix, manifest.precision != "float32")
-        if on_tokens:
-            search_for = job.search_for
-            job = replace(job, search_for=lambda index: WatchedSearch(search_for(index), on_tokens))
-        results, draws = self.model.engine.run(job, self._on_progress), options.draws
-        generations = [
-            self._best(prompt, results[index * draws : (index + 1) * draws], options, prefix)
-            for index, prompt in enumerate(prompts)
-        ]
+        generations = self.model.generate(prompts, options, self._caller, on_tokens)
         if self.history is not None:
             self.history += zip(prompts, generations, strict=True)
         return generations
-
-    def _best(
-        self, prompt: Prompt, results: list[Hypothesis], options: SearchOptions, prefix: Tokens
-    ) -> Generation:
-        rules, tokenizer = (
-            rules_for(self.model.manifest.spec, prompt, options.decoding, prefix),
-            self.model.tokenizer,
-        )
-        found = [*results, *results[0].runners_up][: options.decoding.n_best or 1]
-        generations = [
-            Generation(
-                self._tidy(tokenizer.decode(result.tokens)),
-                len(prompt.source) - self._overhead,
-                len(result.tokens) - rules.given,
-                result.log_probability,
-                result.reached_limit,
-                tokenizer.decode_with_gaps(result.tokens),
-                rules.score(result.log_probability, len(result.tokens)),
-                result.tokens,
-            )
-            for result in found
-        ]
-        best, *others = sorted(generations, key=lambda generation: -generation.score)
-        return replace(best, runners_up=tuple(others)) if others else best
-
-    def _target_prefix(self, text: str | None) -> Tokens:
-        if not text:
-            return ()
-        tokenizer = self.model.tokenizer
-        tokens = tuple(tokenizer.encode_target(text.strip()))
-        if special := [name for name in self.special_tokens if name in text]:
-            raise UsageError(
-                f"--target-prefix holds {special[0]}, which is one of the model's control tokens."
-            )
-        if tokenizer.decode_with_gaps(tokens) is not None:
-            raise UsageError(f"The model's vocabulary can't write the --target-prefix {text!r}.")
-        return tokens
-
-    def _tidy(self, text: str) -> str:
-        return clean_up_spaces(text) if self.model.manifest.tokenizer.clean_up_spaces else text

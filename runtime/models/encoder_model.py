@@ -12,8 +12,9 @@ from seqedge.runtime.bundle.tensors import Floats
 from seqedge.runtime.devices.cores import usable_cores
 from seqedge.runtime.devices.device import CPU, choose_device, graphs_for
 from seqedge.runtime.devices.sessions import loading, open_graph_file
-from seqedge.runtime.engine.encoder_only import Encoder, Reading
+from seqedge.runtime.engine.encoder_only import Encoder, EncoderInput
 from seqedge.runtime.errors import BundleError
+from seqedge.runtime.options import Resources
 from seqedge.runtime.tasks.windows import TextReader
 from seqedge.runtime.tokenization import open_tokenizer
 from seqedge.runtime.tokenization.tokenizer_json import PipelineTokenizer
@@ -24,22 +25,16 @@ _GPU_TOKENS = 8192
 
 
 class EncoderModel:
-    """Thread-safe."""
+    """The tokenizer and the engine of an encoder-only model. Any number of threads may use it at once."""
 
-    def __init__(
-        self,
-        bundle: EncoderBundle,
-        *,
-        threads: int | None = None,
-        batch_size: int | None = None,
-        device: str = "cpu",
-    ) -> None:
+    def __init__(self, bundle: EncoderBundle, resources: Resources | None = None) -> None:
+        resources = resources or Resources()
         self.bundle, self.manifest = bundle, bundle.manifest
-        self.device = choose_device(self.manifest, device)
+        self.device = choose_device(self.manifest, resources.device)
         if self.device == CPU:
-            self.encoder = Encoder(self._open, min(threads or usable_cores(), usable_cores()), batch_size)
+            self.encoder = Encoder(self._open, usable_cores(resources.threads), resources.batch_size)
         else:
-            self.encoder = Encoder(self._open, 1, batch_size, _GPU_TOKENS)
+            self.encoder = Encoder(self._open, 1, resources.batch_size, _GPU_TOKENS)
 
     @cached_property
     def reader(self) -> TextReader:
@@ -49,11 +44,11 @@ class EncoderModel:
         return TextReader(tokenizer, settings.trained_length)
 
     def read(
-        self, readings: Sequence[Sequence[Reading]], output: str, finish: Callable[[Floats], T]
+        self, inputs: Sequence[Sequence[EncoderInput]], output: str, finish: Callable[[Floats], T]
     ) -> list[list[T]]:
         """Each input has any number of readings, and gets what `finish` makes of each one's rows."""
-        results = iter(self.encoder.run([reading for own in readings for reading in own], output, finish))
-        return [list(islice(results, len(own))) for own in readings]
+        results = iter(self.encoder.run([item for own in inputs for item in own], output, finish))
+        return [list(islice(results, len(own))) for own in inputs]
 
     def _open(self, threads: int) -> ort.InferenceSession:
         with loading(self.bundle):

@@ -1,59 +1,15 @@
 """The bare model as the text stages see it: one text in, one text out, in a fixed direction."""
 
-import random
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
 from typing import Protocol
 
-from seqedge.runtime.errors import UsageError
-from seqedge.runtime.options import Decoding
-
-DEFAULT_BEAM = 4
-MAX_BEAM = 64
-
-
-@dataclass(frozen=True)
-class SearchOptions:
-    """One call's search."""
-
-    beam: int = DEFAULT_BEAM
-    decoding: Decoding = field(default_factory=Decoding)
-
-    @classmethod
-    def of(cls, beam: int | None, decoding: Decoding | None) -> "SearchOptions":
-        """Fills in the beam and the seed, and refuses a setting that would have no effect."""
-        if not isinstance(decoding, Decoding | None):
-            raise UsageError(f"decoding must be a seqedge.Decoding, not {type(decoding).__name__}.")
-        if beam is not None and not (isinstance(beam, int) and 1 <= beam <= MAX_BEAM):
-            raise UsageError(f"The beam must be between 1 and {MAX_BEAM}, not {beam!r}.")
-        decoding = decoding or Decoding()
-        wanted = decoding.n_best or 1
-        if decoding.samples:
-            if beam not in (None, 1):
-                raise UsageError("Sampling draws one token at a time, so it takes no --beam.")
-            beam = 1
-            if decoding.seed is None:
-                decoding = replace(decoding, seed=random.SystemRandom().getrandbits(64))
-        elif beam is None:
-            beam = max(DEFAULT_BEAM, wanted)
-        elif beam < wanted:
-            raise UsageError(f"--n-best {wanted} needs a --beam of at least {wanted}, not {beam}.")
-        if decoding.length_penalty is not None and beam == wanted == 1:
-            raise UsageError(
-                "--length-penalty ranks whole outputs, so it needs a --beam or --n-best above 1."
-            )
-        return cls(beam, decoding)
-
-    @property
-    def draws(self) -> int:
-        """The searches for each text: a beam finds its n best in one, and a sample is one search."""
-        return (self.decoding.n_best or 1) if self.decoding.samples else 1
+from seqedge.runtime.options import SearchOptions
 
 
 @dataclass(frozen=True)
 class Generation:
     text: str
-    source_tokens: int  # without the task prefix and special tokens
     target_tokens: int  # with the end token, without a forced prefix
     log_probability: float  # of the whole output
     reached_limit: bool  # the length limit ended the output, not the model

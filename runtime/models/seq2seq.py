@@ -1,83 +1,98 @@
-"""A bundle, loaded: its tokenizer and its engine, and the bare model for each direction."""
+"""A bundle, loaded: prompts go in, and generated text comes out."""
 
 import os
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
+from itertools import islice
 
 from seqedge.runtime.bundle.folder import Bundle, open_bundle
-from seqedge.runtime.bundle.manifest import Route
-from seqedge.runtime.bundle.spec import ModelSpec
 from seqedge.runtime.devices.cores import usable_cores
-from seqedge.runtime.devices.device import CPU, choose_device, graphs_for, parse_device, require
+from seqedge.runtime.devices.device import CPU, choose_device, graphs_for
 from seqedge.runtime.devices.sessions import open_sessions
-from seqedge.runtime.engine.engine import AnyEngine, Engine, Progress
+from seqedge.runtime.engine.caller import Caller
+from seqedge.runtime.engine.engine import AnyEngine, Engine
 from seqedge.runtime.errors import UsageError
-from seqedge.runtime.languages.codes import language_code
-from seqedge.runtime.languages.routes import choose_route
-from seqedge.runtime.models.direction import Direction
-from seqedge.runtime.tokenization import Tokenizer, open_tokenizer
-
-_LARGEST = {"threads": 1024, "batch size": 4096}
+from seqedge.runtime.models.prompts import Prompt
+from seqedge.runtime.models.protocol import Generation
+from seqedge.runtime.options import Resources, SearchOptions
+from seqedge.runtime.search.planning import rules_for, search_job
+from seqedge.runtime.search.protocol import Hypothesis, Tokens
+from seqedge.runtime.search.rules import Rules
+from seqedge.runtime.search.watched import WatchedSearch
+from seqedge.runtime.tokenization import Tokenizer, clean_up_spaces, open_tokenizer
 
 
 class Model:
-    """Thread-safe."""
+    """An encoder-decoder's tokenizer and engine. Any number of threads may use it at once."""
 
-    def __init__(
-        self,
-        bundle: Bundle | str | os.PathLike[str],
-        *,
-        threads: int | None = None,
-        batch_size: int | None = None,
-        device: str = "cpu",
-        prefix: str | None = None,
-    ) -> None:
-        check_resources(threads, batch_size, device)
-        self._prefix = prefix
+    def __init__(self, bundle: Bundle | str | os.PathLike[str], resources: Resources | None = None) -> None:
+        resources = resources or Resources()
         self.bundle = bundle if isinstance(bundle, Bundle) else open_bundle(bundle)
         self.manifest = self.bundle.manifest
-        self.device = choose_device(self.manifest, device)
-        cores = min(threads, usable_cores()) if threads else usable_cores()
-        self.engine = self._engine(cores if self.device == CPU else 1, batch_size)
+        self.device = choose_device(self.manifest, resources.device)
+        cores = usable_cores(resources.threads)
+        self.engine = self._engine(cores if self.device == CPU else 1, resources.batch_size)
 
     @cached_property
     def tokenizer(self) -> Tokenizer:
         return open_tokenizer(self.bundle)
 
-    def direction(
-        self, source: str | None, target: str | None, on_progress: Progress | None = None
-    ) -> Direction:
-        return Direction(self, self._route(source, target), on_progress)
+    def generate(
+        self,
+        prompts: Sequence[Prompt],
+        options: SearchOptions,
+        caller: Caller | None = None,
+        on_tokens: Callable[[Tokens], object] | None = None,
+    ) -> list[Generation]:
+        """The best output for each prompt. After each step, `on_tokens` gets the tokens that are certain."""
+        spec, prefix = self.manifest.spec, self._target_prefix(options.decoding.target_prefix)
+        rules = [rules_for(spec, prompt, options.decoding, prefix) for prompt in prompts]
+        job = search_job(prompts, rules, options, quantized=self.manifest.precision != "float32")
+        if on_tokens:
+            search_for = job.search_for
+            job = replace(job, search_for=lambda index: WatchedSearch(search_for(index), on_tokens))
+        results, draws = iter(self.engine.run(job, caller.on_progress if caller else None)), options.draws
+        return [self._best(list(islice(results, draws)), own, options.decoding.n_best or 1) for own in rules]
+
+    def tidy(self, text: str) -> str:
+        """Takes out the spaces before punctuation, where the original tokenizer does."""
+        return clean_up_spaces(text) if self.manifest.tokenizer.clean_up_spaces else text
+
+    def _best(self, results: list[Hypothesis], rules: Rules, n_best: int) -> Generation:
+        generations = [
+            Generation(
+                self.tidy(self.tokenizer.decode(result.tokens)),
+                len(result.tokens) - rules.given,
+                result.log_probability,
+                result.reached_limit,
+                self.tokenizer.decode_with_gaps(result.tokens),
+                rules.score(result.log_probability, len(result.tokens)),
+                result.tokens,
+            )
+            for result in [*results, *results[0].runners_up][:n_best]
+        ]
+        best, *others = sorted(generations, key=lambda generation: -generation.score)
+        return replace(best, runners_up=tuple(others)) if others else best
+
+    def _target_prefix(self, text: str | None) -> Tokens:
+        if not text:
+            return ()
+        tokens = tuple(self.tokenizer.encode_target(text.strip()))
+        if special := [name for name in self.tokenizer.special_tokens if name in text]:
+            raise UsageError(
+                f"`target_prefix` holds {special[0]}, which is one of the model's control tokens."
+            )
+        if self.tokenizer.decode_with_gaps(tokens) is not None:
+            raise UsageError(f"The model's vocabulary can't write the `target_prefix` {text!r}.")
+        return tokens
 
     def _engine(self, cores: int, batch_size: int | None) -> AnyEngine:
         spec, graphs = self.manifest.spec, graphs_for(self.manifest, self.device)
-        if graphs in (None, "cpu") or not isinstance(spec, ModelSpec):
+        if graphs in (None, "cpu") or spec.kind != "seq2seq":
             return Engine(partial(open_sessions, self.bundle, device=self.device), spec, cores, batch_size)
         from seqedge.runtime.engine.decoders.gpu.engine import GpuEngine
         from seqedge.runtime.engine.decoders.gpu.workspace import Workspace
 
         files = self.manifest.graphs[str(graphs)]
         return GpuEngine(partial(Workspace, self.bundle, files, cores, self.device), spec, batch_size)
-
-    def _route(self, source: str | None, target: str | None) -> Route:
-        if self._prefix is None:
-            return choose_route(self.manifest, source, target)
-        if any(route.prefix for route in self.manifest.routes):
-            # The prefix picks the task, and a fine-tuned model's config still lists its parent's tasks.
-            source, target = (language and language_code(language) for language in (source, target))
-            return Route(source, target, self._prefix)
-        return replace(choose_route(self.manifest, source, target), prefix=self._prefix)
-
-
-def check_resources(threads: int | None, batch_size: int | None, device: str) -> None:
-    _check_range("threads", threads)
-    _check_range("batch size", batch_size)
-    if chosen := parse_device(device):
-        require(chosen)
-
-
-def _check_range(name: str, value: int | None) -> None:
-    if value is not None and not (isinstance(value, int) and 1 <= value <= _LARGEST[name]):
-        raise UsageError(
-            f"The {name} setting must be a whole number from 1 to {_LARGEST[name]}, not {value!r}."
-        )

@@ -8,8 +8,7 @@ from seqedge.runtime.bundle.spec import Spec
 from seqedge.runtime.engine.loop import Job
 from seqedge.runtime.errors import UsageError
 from seqedge.runtime.models.prompts import Prompt
-from seqedge.runtime.models.protocol import SearchOptions
-from seqedge.runtime.options import Decoding, flag
+from seqedge.runtime.options import Decoding, SearchOptions
 from seqedge.runtime.search.beam import BeamSearch
 from seqedge.runtime.search.greedy import GreedySearch
 from seqedge.runtime.search.protocol import Search, Tokens
@@ -21,35 +20,37 @@ _CANDIDATES_AT_ONCE = 4096  # a quantized graph holds a row of its table in floa
 
 
 def search_job(
-    spec: Spec,
-    prompts: Sequence[Prompt],
-    options: SearchOptions,
-    prefix: Tokens = (),
-    quantized: bool = False,
+    prompts: Sequence[Prompt], rules: Sequence[Rules], options: SearchOptions, quantized: bool = False
 ) -> Job:
-    """Each prompt has `options.draws` adjacent searches. Every output starts with `prefix`."""
+    """Each prompt has its own rules, and `options.draws` adjacent searches."""
     decoding, draws = options.decoding, options.draws
 
     def search_for(index: int) -> Search:
-        prompt = prompts[index // draws]
-        rules = rules_for(spec, prompt, decoding, prefix)
+        prompt, draw = divmod(index, draws)
         if decoding.samples:
-            return SampledSearch(rules, decoding, prompt.source, index % draws)
-        return GreedySearch(rules) if options.beam == 1 else BeamSearch(rules, options.beam)
+            return SampledSearch(rules[prompt], decoding, prompts[prompt].source, draw)
+        return GreedySearch(rules[prompt]) if options.beam == 1 else BeamSearch(rules[prompt], options.beam)
 
     job = Job([prompt.source for prompt in prompts for _ in range(draws)], search_for, options.beam)
     if decoding.samples:
         job = replace(job, most_sentences=_CANDIDATES_AT_ONCE // (decoding.top_k or DEFAULT_TOP_K))
     if quantized and prompts:
-        job = replace(job, reserve=_reserve(_settings(prompts[0].settings, decoding)))
+        job = replace(job, reserve=_reserve(rules[0].settings))
     return job
 
 
-def rules_for(spec: Spec, prompt: Prompt, decoding: Decoding, prefix: Tokens) -> Rules:
+def plain_job(spec: Spec, prompts: Sequence[Prompt], beam: int = 1) -> Job:
+    """With the checkpoint's own settings."""
+    options = SearchOptions(beam)
+    return search_job(prompts, [rules_for(spec, prompt, options.decoding) for prompt in prompts], options)
+
+
+def rules_for(spec: Spec, prompt: Prompt, decoding: Decoding, prefix: Tokens = ()) -> Rules:
+    """The checkpoint's rules with the user's changes. Every output starts with `prefix`."""
     settings, longest = _settings(prompt.settings, decoding), spec.longest_output
     for name in ("min_length", "max_length"):
         if (getattr(decoding, name) or 0) > longest:
-            raise UsageError(f"{flag(name)} is above the {longest:,} tokens that this model can write.")
+            raise UsageError(f"`{name}` is above the {longest:,} tokens that this model can write.")
     natural = 3 * len(prompt.source) + settings.spare_tokens + settings.min_new_tokens + len(prefix)
     limit = decoding.max_length or min(natural, longest)
     if not prefix:
@@ -57,7 +58,7 @@ def rules_for(spec: Spec, prompt: Prompt, decoding: Decoding, prefix: Tokens) ->
     rules = PrefixedRules(settings, limit, prefix)
     if rules.given >= limit:
         raise UsageError(
-            f"--target-prefix takes {rules.given:,} tokens, which leaves none of the {limit:,} allowed."
+            f"`target_prefix` takes {rules.given:,} tokens, which leaves none of the {limit:,} allowed."
         )
     return rules
 

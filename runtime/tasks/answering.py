@@ -6,7 +6,7 @@ import numpy as np
 
 from seqedge.runtime.bundle import tensors
 from seqedge.runtime.bundle.tensors import Floats
-from seqedge.runtime.engine.encoder_only import Reading
+from seqedge.runtime.engine.encoder_only import EncoderInput
 from seqedge.runtime.errors import InputError, UsageError
 from seqedge.runtime.models.encoder_model import EncoderModel
 from seqedge.runtime.tasks.results import Answer
@@ -22,31 +22,33 @@ def find_answers(model: EncoderModel, question: str, contexts: Sequence[str]) ->
     asked = reader.split(question).ids
     if not asked:
         raise UsageError("The question is empty.")
-    if len(asked) > reader.room(2) // 2:
-        raise InputError(f"The question has {len(asked):,} tokens, and may have {reader.room(2) // 2:,}.")
-    room = reader.room(2) - len(asked)
-    sliding_room = room - min(max(0, reader.window - _TRAINED_WINDOW), room // 2)
+    if len(asked) > reader.capacity(2) // 2:
+        raise InputError(f"The question has {len(asked):,} tokens, and may have {reader.capacity(2) // 2:,}.")
+    capacity = reader.capacity(2) - len(asked)
+    sliding_capacity = capacity - min(max(0, reader.window - _TRAINED_WINDOW), capacity // 2)
 
     def windows_in(context: Tokenized) -> list[slice]:
         return (
-            list(context.overlapping(room if len(context) <= room else sliding_room)) if len(context) else []
+            list(context.overlapping(capacity if len(context) <= capacity else sliding_capacity))
+            if len(context)
+            else []
         )
 
-    def reading(ids: Sequence[int]) -> Reading:
+    def input_of(ids: Sequence[int]) -> EncoderInput:
         framed = reader.frame(asked, ids)
         # The first token stands for "no answer", and takes its share of the probability.
-        return Reading(
+        return EncoderInput(
             framed.ids, [0, *range(framed.last_start, framed.last_start + len(ids))], framed.segments
         )
 
     split = [reader.split(context) for context in contexts]
     windows = [windows_in(tokens) for tokens in split]
-    readings = [
-        [reading(tokens.ids[window]) for window in own] for tokens, own in zip(split, windows, strict=True)
+    inputs = [
+        [input_of(tokens.ids[window]) for window in own] for tokens, own in zip(split, windows, strict=True)
     ]
     return [
         _best(*found)
-        for found in zip(split, windows, model.read(readings, tensors.LABEL_LOGITS, np.copy), strict=True)
+        for found in zip(split, windows, model.read(inputs, tensors.LABEL_LOGITS, np.copy), strict=True)
     ]
 
 

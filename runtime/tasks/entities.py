@@ -9,7 +9,7 @@ import numpy as np
 from seqedge.runtime.bundle import tensors
 from seqedge.runtime.bundle.manifest import Labelling
 from seqedge.runtime.bundle.tensors import Floats
-from seqedge.runtime.engine.encoder_only import Reading
+from seqedge.runtime.engine.encoder_only import EncoderInput
 from seqedge.runtime.models.encoder_model import EncoderModel
 from seqedge.runtime.tasks.results import Entity
 from seqedge.runtime.tasks.scores import softmax
@@ -22,19 +22,19 @@ _MARKS, _OPENING, _CLOSING = set("BIESLU"), set("BSU"), set("ESLU")
 def find_entities(model: EncoderModel, task: Labelling, texts: Sequence[str]) -> list[list[Entity]]:
     reader = model.reader
     split = [reader.split(text) for text in texts]
-    windows = [list(tokens.overlapping(reader.room(1))) if len(tokens) else [] for tokens in split]
+    windows = [list(tokens.overlapping(reader.capacity(1))) if len(tokens) else [] for tokens in split]
 
-    def reading(ids: Sequence[int]) -> Reading:
+    def input_of(ids: Sequence[int]) -> EncoderInput:
         framed = reader.frame(ids)
-        return Reading(framed.ids, range(framed.last_start, framed.last_start + len(ids)))
+        return EncoderInput(framed.ids, range(framed.last_start, framed.last_start + len(ids)))
 
-    readings = [
-        [reading(tokens.ids[window]) for window in own] for tokens, own in zip(split, windows, strict=True)
+    inputs = [
+        [input_of(tokens.ids[window]) for window in own] for tokens, own in zip(split, windows, strict=True)
     ]
     return [
         list(group_words(tokens, _stitched(own, scores), task.labels)) if own else []
         for tokens, own, scores in zip(
-            split, windows, model.read(readings, tensors.LABEL_LOGITS, softmax), strict=True
+            split, windows, model.read(inputs, tensors.LABEL_LOGITS, softmax), strict=True
         )
     ]
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from seqedge.runtime.bundle import tensors
 from seqedge.runtime.bundle.tensors import Floats
-from seqedge.runtime.engine.encoder_only import Reading
+from seqedge.runtime.engine.encoder_only import EncoderInput
 from seqedge.runtime.errors import BundleError, InputError
 from seqedge.runtime.models.encoder_model import EncoderModel
 from seqedge.runtime.tasks.results import Filled, Guess, Mask
@@ -30,10 +30,11 @@ def fill_masks(model: EncoderModel, texts: Sequence[str], count: int) -> list[Fi
             for scores in softmax(logits)
         ]
 
-    readings = [_readings(reader, text) for text in texts]
+    mask = mask_of(reader)
+    inputs = [_inputs(reader, text, *mask) for text in texts]
     return [
         _filled(text, [mask for window in windows for mask in window])
-        for text, windows in zip(texts, model.read(readings, tensors.WORD_LOGITS, guesses), strict=True)
+        for text, windows in zip(texts, model.read(inputs, tensors.WORD_LOGITS, guesses), strict=True)
     ]
 
 
@@ -45,20 +46,21 @@ def mask_of(reader: TextReader) -> tuple[str, int]:
     return name, reader.split(name).ids[0]
 
 
-def _readings(reader: TextReader, text: str) -> list[Reading]:
-    own_mask, mask = mask_of(reader)
+def _inputs(reader: TextReader, text: str, own_mask: str, mask: int) -> list[EncoderInput]:
     if not _MASK.search(text):
         raise InputError(f"{text[:40]!r} has no mask. Write {own_mask} in the place of the word to guess.")
-    ids, room = reader.split(_MASK.sub(own_mask, text)).ids, reader.room(1)
+    ids, capacity = reader.split(_MASK.sub(own_mask, text)).ids, reader.capacity(1)
     # A long text is read in windows around its masks, and masks that lie close together share one.
-    by_start, step = defaultdict(list), max(1, room // 4)
+    by_start, step = defaultdict(list), max(1, capacity // 4)
     for place in (place for place, token in enumerate(ids) if token == mask):
-        by_start[max(0, min(place // step * step - (room - step) // 2, len(ids) - room))].append(place)
-    readings = []
+        by_start[max(0, min(place // step * step - (capacity - step) // 2, len(ids) - capacity))].append(
+            place
+        )
+    inputs = []
     for start, places in by_start.items():
-        framed = reader.frame(ids[start : start + room])
-        readings.append(Reading(framed.ids, [framed.last_start + place - start for place in places]))
-    return readings
+        framed = reader.frame(ids[start : start + capacity])
+        inputs.append(EncoderInput(framed.ids, [framed.last_start + place - start for place in places]))
+    return inputs
 
 
 def _filled(text: str, guesses: Sequence[tuple[Guess, ...]]) -> Filled:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
-class Written:
+class GeneratedText:
     """A summary, the reply to a prompt, or the text for a picture."""
 
     text: str

@@ -10,7 +10,7 @@ import numpy as np
 import regex
 
 from seqedge.runtime.bundle.manifest import Language, Transcription
-from seqedge.runtime.bundle.spec import SpeechFront
+from seqedge.runtime.bundle.spec import SpeechFrontend
 from seqedge.runtime.bundle.tensors import Floats
 from seqedge.runtime.engine.loop import Job
 from seqedge.runtime.errors import LanguageError, UsageError
@@ -43,8 +43,8 @@ class _Segment:
     words: Tokens
 
 
-def blocks_of(recording: MediaFile | Floats, front: SpeechFront) -> Iterable[Floats]:
-    rate = front.sampling_rate
+def blocks_of(recording: MediaFile | Floats, frontend: SpeechFrontend) -> Iterable[Floats]:
+    rate = frontend.sampling_rate
     if not isinstance(recording, np.ndarray):
         from seqedge.runtime.media.audio import read_audio
 
@@ -57,7 +57,7 @@ def blocks_of(recording: MediaFile | Floats, front: SpeechFront) -> Iterable[Flo
 def transcribe(
     model: Model,
     task: Transcription,
-    front: SpeechFront,
+    frontend: SpeechFrontend,
     blocks: Iterable[Floats],
     language: str | None,
     timestamps: bool,
@@ -67,17 +67,17 @@ def transcribe(
 
     One that fits a window has them only if they are asked for, as that is the model's plain use.
     """
-    listener = _Listener(model, task, front, _choose_language(model, task, language), timestamps)
+    listener = _Listener(model, task, frontend, _choose_language(model, task, language), timestamps)
     samples = 0
 
     def clips() -> Iterator[Clip]:
         nonlocal samples
-        windows = windows_of(blocks, front)
+        windows = windows_of(blocks, frontend)
         first = list(islice(windows, 2))
         listener.timed |= len(first) > 1
         for window in chain(first, windows):
             samples += len(window.samples)
-            on_seconds(round(len(window.samples) / front.sampling_rate))
+            on_seconds(round(len(window.samples) / frontend.sampling_rate))
             yield from (part.trimmed() if listener.timed else part for part in spoken_parts(window))
 
     waiting = clips()
@@ -85,16 +85,21 @@ def transcribe(
     while group := list(islice(waiting, _CLIPS_AT_ONCE)):
         segments += listener.utterances(group)
     usual = max(listener.spoken, key=listener.spoken.__getitem__, default=None)
-    return Transcript(_joined(segments), usual, samples / front.sampling_rate, tuple(segments))
+    return Transcript(_joined(segments), usual, samples / frontend.sampling_rate, tuple(segments))
 
 
 class _Listener:
     """Clips are heard together and judged in order, so that a result doesn't depend on their grouping."""
 
     def __init__(
-        self, model: Model, task: Transcription, front: SpeechFront, language: Language | None, timed: bool
+        self,
+        model: Model,
+        task: Transcription,
+        frontend: SpeechFrontend,
+        language: Language | None,
+        timed: bool,
     ) -> None:
-        self._model, self._task, self._front, self._language = model, task, front, language
+        self._model, self._task, self._frontend, self._language = model, task, frontend, language
         self._last_sure: Language | None = None
         self.timed = timed
         self.spoken: Counter[str] = Counter()  # frames, by language
@@ -116,7 +121,7 @@ class _Listener:
             searches[index] = SpeechSearch(manifest.generation, self._task, language, self.timed, limit)
             return searches[index]
 
-        sources = [speech_source(clip.samples, self._front) for clip in clips]
+        sources = [speech_source(clip.samples, self._frontend) for clip in clips]
         self._model.engine.run(Job(sources, search_for, reserve=_RESERVE))
         return [searches[index] for index in range(len(clips))]
 
@@ -175,7 +180,7 @@ class _Listener:
         return [segment for segment in segments if segment.start < frames], times % 2 == 1
 
     def _seconds(self, frames: int) -> float:
-        return frames * self._front.hop / self._front.sampling_rate
+        return frames * self._frontend.hop / self._frontend.sampling_rate
 
 
 def _heard_nothing(silence_probability: float, result: Hypothesis) -> bool:

@@ -43,20 +43,20 @@ class Tokenized:
         first += len(part) - len(part.lstrip())
         return first, first + len(part.strip())
 
-    def pieces(self, room: int, start: int = 0) -> Iterator[slice]:
+    def pieces(self, capacity: int, start: int = 0) -> Iterator[slice]:
         """As few as fit, of about one length, cut between words."""
-        while (left := len(self) - start) > room:
-            even = start + math.ceil(left / math.ceil(left / room))
+        while (left := len(self) - start) > capacity:
+            even = start + math.ceil(left / math.ceil(left / capacity))
             stop = self.word_start(even, lowest=(start + even + 1) // 2)
             yield slice(start, stop)
             start = stop
         yield slice(start, len(self))
 
-    def overlapping(self, room: int) -> Iterator[slice]:
+    def overlapping(self, capacity: int) -> Iterator[slice]:
         """Windows that share about a third, so that whatever one of them cuts is whole in another."""
-        start, step = 0, max(1, room * 2 // 3)
-        while start + room < len(self):
-            yield slice(start, start + room)
+        start, step = 0, max(1, capacity * 2 // 3)
+        while start + capacity < len(self):
+            yield slice(start, start + capacity)
             start = self.word_start(start + step, lowest=start + (step + 1) // 2)
         yield slice(start, len(self))
 
@@ -90,7 +90,7 @@ class TextReader:
             words = list(accumulate(not _INSIDE_WORD.match(text, start) for start, _ in offsets))
         return Tokenized(text, encoding.ids, offsets, words)
 
-    def room(self, texts: int) -> int:
+    def capacity(self, texts: int) -> int:
         """The tokens that one text, or two together, may have."""
         return self.window - len(self._frames[texts]) + texts
 

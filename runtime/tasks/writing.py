@@ -7,25 +7,23 @@ from itertools import islice, pairwise
 
 from seqedge.runtime.bundle.manifest import Route, Writing
 from seqedge.runtime.bundle.tensors import Floats, Source
+from seqedge.runtime.engine.caller import Caller
 from seqedge.runtime.errors import UsageError
 from seqedge.runtime.models.prompts import Prompt, prompt_for
-from seqedge.runtime.models.protocol import SearchOptions
+from seqedge.runtime.models.protocol import Generation
 from seqedge.runtime.models.seq2seq import Model
-from seqedge.runtime.options import Decoding
+from seqedge.runtime.options import Decoding, SearchOptions
 from seqedge.runtime.progress import progress_bar
-from seqedge.runtime.search.planning import search_job
-from seqedge.runtime.search.protocol import Hypothesis
-from seqedge.runtime.tasks.results import Written
+from seqedge.runtime.tasks.results import GeneratedText
 from seqedge.runtime.text.split.boundaries import sentence_ends
 from seqedge.runtime.text.split.long_sentences import fitting_ends
-from seqedge.runtime.tokenization import clean_up_spaces
 
 _MOST_CHARACTERS_A_TOKEN = 20
 
 
 def write_for_texts(
     model: Model, task: Writing, texts: Sequence[str], beam: int | None, decoding: Decoding | None
-) -> list[Written]:
+) -> list[GeneratedText]:
     """A text that is too long is cut between sentences, and the outputs for its pieces are joined."""
     manifest, route = model.manifest, Route(None, None, task.prefix)
     options = _options(model, task, beam, decoding)
@@ -38,15 +36,15 @@ def write_for_texts(
     if len(prompt("").source) > window // 2:
         raise UsageError(f"The prefix takes more than half of the {window:,} tokens that the model reads.")
     pieces = [list(pieces_of(text, lambda part: len(prompt(part).source), window)) for text in texts]
-    results = iter(_search(model, task, [prompt(piece).source for own in pieces for piece in own], options))
-    return [_written(model, list(islice(results, len(own)))) for own in pieces]
+    results = iter(_generate(model, task, [prompt(piece).source for own in pieces for piece in own], options))
+    return [_joined(list(islice(results, len(own)))) for own in pieces]
 
 
 def write_for_pictures(
     model: Model, task: Writing, sources: Sequence[Floats], beam: int | None, decoding: Decoding | None
-) -> list[Written]:
-    results = _search(model, task, sources, _options(model, task, beam, decoding))
-    return [_written(model, [result]) for result in results]
+) -> list[GeneratedText]:
+    results = _generate(model, task, sources, _options(model, task, beam, decoding))
+    return [_joined([result]) for result in results]
 
 
 def _options(model: Model, task: Writing, beam: int | None, decoding: Decoding | None) -> SearchOptions:
@@ -60,20 +58,17 @@ def _options(model: Model, task: Writing, beam: int | None, decoding: Decoding |
     return SearchOptions.of(beam, replace(decoding, max_length=decoding.max_length or usual_limit))
 
 
-def _search(
+def _generate(
     model: Model, task: Writing, sources: Sequence[Source], options: SearchOptions
-) -> list[Hypothesis]:
-    manifest = model.manifest
-    prompts = [Prompt(source, task.generation or manifest.generation) for source in sources]
-    job = search_job(manifest.spec, prompts, options, (), manifest.precision != "float32")
+) -> list[Generation]:
+    prompts = [Prompt(source, task.generation or model.manifest.generation) for source in sources]
     with progress_bar("Writing", len(prompts), "texts") as advance:
-        return model.engine.run(job, advance)
+        return model.generate(prompts, options, Caller(advance))
 
 
-def _written(model: Model, results: Sequence[Hypothesis]) -> Written:
-    text = " ".join(filter(None, (model.tokenizer.decode(result.tokens).strip() for result in results)))
-    return Written(
-        clean_up_spaces(text) if model.manifest.tokenizer.clean_up_spaces else text,
+def _joined(results: Sequence[Generation]) -> GeneratedText:
+    return GeneratedText(
+        " ".join(filter(None, (result.text.strip() for result in results))),
         tuple(token for result in results for token in result.tokens),
         len(results),
         any(result.reached_limit for result in results),
@@ -91,9 +86,9 @@ def pieces_of(text: str, length: Callable[[str], int], window: int) -> Iterator[
     for start, stop in pairwise([0, *sentence_ends(text, None)]):
         ends += (start + end for end in fitting_ends(text[start:stop], lambda part: length(part) <= window))
     sizes = [length(text[start:stop]) - overhead for start, stop in pairwise(ends)]
-    room, left, first = window - overhead, sum(sizes), 0
+    capacity, left, first = window - overhead, sum(sizes), 0
     while first < len(sizes):
-        share, stop, size = left / max(1, math.ceil(left / (0.95 * room))), first + 1, sizes[first]
+        share, stop, size = left / max(1, math.ceil(left / (0.95 * capacity))), first + 1, sizes[first]
         while stop < len(sizes) and size + sizes[stop] / 2 <= share:
             stop, size = stop + 1, size + sizes[stop]
         # Counted again as a whole, as tokens may merge otherwise across the sentences' ends.

@@ -7,7 +7,8 @@ from collections import OrderedDict, defaultdict
 from collections.abc import Callable, Generator, Iterable
 from typing import TypeAlias, TypeVar
 
-from seqedge.runtime.models.protocol import BareModel, Generation, SearchOptions
+from seqedge.runtime.models.protocol import BareModel, Generation
+from seqedge.runtime.options import SearchOptions
 
 T = TypeVar("T")
 Request: TypeAlias = tuple[str, SearchOptions]

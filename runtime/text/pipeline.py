@@ -7,7 +7,8 @@ from enum import Enum, auto
 from itertools import islice, pairwise, starmap
 from math import exp
 
-from seqedge.runtime.models.protocol import BareModel, SearchOptions
+from seqedge.runtime.models.protocol import BareModel
+from seqedge.runtime.options import SearchOptions
 from seqedge.runtime.results import Alternative, MarkedTranslation, Markup, Segment, Translation
 from seqedge.runtime.text.batching import Batcher, Step, together
 from seqedge.runtime.text.check.attempts import Attempts, Outcome, total
@@ -15,9 +16,9 @@ from seqedge.runtime.text.markup import emphasis
 from seqedge.runtime.text.markup.tags import carry, check_nesting
 from seqedge.runtime.text.protect import capitals
 from seqedge.runtime.text.protect.glossary import Glossary
-from seqedge.runtime.text.protect.protection import HOLE, Protected, Tag, merge_text, protect
+from seqedge.runtime.text.protect.protection import HOLE, PlacedMarkup, Protected, merge_text, protect
 from seqedge.runtime.text.protect.sentence import Sentence, has_prose
-from seqedge.runtime.text.protect.spelling import Vocabulary
+from seqedge.runtime.text.protect.spelling import Spelling
 from seqedge.runtime.text.split import spacing
 from seqedge.runtime.text.split.boundaries import sentence_ends
 from seqedge.runtime.text.split.layout import cells
@@ -35,7 +36,7 @@ class _Role(Enum):
     FRAGMENT = auto()  # cut out of a sentence that was too long
 
 
-_Piece = tuple[Sentence, list[Tag], _Role]
+_Piece = tuple[Sentence, list[PlacedMarkup], _Role]
 
 
 class Pipeline:
@@ -50,9 +51,9 @@ class Pipeline:
         on_plan: Callable[[int], object] | None = None,
     ) -> None:
         self._model, self._glossary, self._on_plan = model, glossary, on_plan
-        self._vocabulary = Vocabulary(model)
+        self._spelling = Spelling(model)
         self._search = search or SearchOptions()
-        self._attempts = Attempts(model, self._vocabulary, self._search)
+        self._attempts = Attempts(model, self._spelling, self._search)
         self._batcher = Batcher(model)
         self._limit = min(model.max_source_tokens, _MOST_TOKENS)
 
@@ -71,18 +72,16 @@ class Pipeline:
     def _at_rank(self, rank: int) -> "Pipeline":
         """Guards a later entry of each n-best list. It shares the batcher, so no search runs again."""
         other = copy(self)
-        other._attempts = Attempts(self._model, self._vocabulary, self._search, rank)
+        other._attempts = Attempts(self._model, self._spelling, self._search, rank)
         other._on_plan = None
         return other
 
     def translate_marked(self, segments: Sequence[Segment]) -> list[MarkedTranslation]:
         for segment in segments:
             check_nesting(segment)
-        plans = [
-            list(self._pieces(protect(segment, self._vocabulary, self._glossary))) for segment in segments
-        ]
+        plans = [list(self._pieces(protect(segment, self._spelling, self._glossary))) for segment in segments]
         steps = (self._translate(*piece) for plan in plans for piece in plan)
-        results: list[tuple[Outcome, list[Tag]]] = []
+        results: list[tuple[Outcome, list[PlacedMarkup]]] = []
         while some := list(islice(steps, _SENTENCES_AT_ONCE)):
             results += self._batcher.run(together(some), self._on_plan)
         remaining = iter(results)
@@ -128,10 +127,15 @@ class Pipeline:
     def _fits(self, text: str) -> bool:
         if not has_prose(text):
             return True
-        room = self._limit - _STAND_IN_TOKENS * text.count(HOLE)
-        return len(text.encode()) < room or self._model.count_tokens([text.replace(HOLE, " ")])[0] <= room
+        capacity = self._limit - _STAND_IN_TOKENS * text.count(HOLE)
+        return (
+            len(text.encode()) < capacity
+            or self._model.count_tokens([text.replace(HOLE, " ")])[0] <= capacity
+        )
 
-    def _translate(self, sentence: Sentence, tags: list[Tag], role: _Role) -> Step[tuple[Outcome, list[Tag]]]:
+    def _translate(
+        self, sentence: Sentence, tags: list[PlacedMarkup], role: _Role
+    ) -> Step[tuple[Outcome, list[PlacedMarkup]]]:
         if role == _Role.LAYOUT:
             return Outcome(sentence.text), tags
         if runs := capitals.shouted_runs(sentence.text, self._model):
@@ -152,7 +156,7 @@ class Pipeline:
                 text[start:end], self._model, opens_sentence=not has_prose(text[:start])
             )
             text = text[:start] + words + text[end:]
-            tags += [Tag(start, Markup(key, "open")), Tag(end, Markup(key, "close"))]
+            tags += [PlacedMarkup(start, Markup(key, "open")), PlacedMarkup(end, Markup(key, "close"))]
         calm = replace(sentence, text=text)
         outcome = yield from self._attempts.translate(calm)
         if outcome.text == text:
@@ -164,7 +168,9 @@ class Pipeline:
             outcome, text="".join(part.upper() if index % 2 else part for index, part in enumerate(parts))
         )
 
-    def _assemble(self, plan: list[_Piece], results: list[tuple[Outcome, list[Tag]]]) -> MarkedTranslation:
+    def _assemble(
+        self, plan: list[_Piece], results: list[tuple[Outcome, list[PlacedMarkup]]]
+    ) -> MarkedTranslation:
         parts: list[str | Markup] = []
         outcomes = [outcome for outcome, _ in results]
         following = [outcome.text for outcome in outcomes[1:]] + [""]

@@ -6,9 +6,9 @@ import string
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
-from seqedge.runtime.bundle.manifest import Route
 from seqedge.runtime.errors import SourceTooLongError
-from seqedge.runtime.models.protocol import Generation, SearchOptions
+from seqedge.runtime.models.protocol import Generation
+from seqedge.runtime.options import SearchOptions
 
 ALPHABET = frozenset(string.ascii_letters + string.digits + " .,;:!?'\"()-$%/&@#_+=*éü")
 STAND_IN = re.compile(r"\b[A-Z]\d+\b")
@@ -29,10 +29,12 @@ class FakeModel:
     special_tokens: Sequence[str] = ("</s>", "<pad>", ">>de<<", "[CLS]")
     calls: list[list[str]] = field(default_factory=list)
     on_progress: Callable[[int], object] | None = None
+    identity: object = "fake"
 
-    @property
-    def route(self) -> Route:
-        return Route(self.source, self.target)
+    def directions(self, source, target, caller) -> list["FakeModel"]:
+        """Makes this its own `Models`, for `Translator.of`."""
+        self.on_progress = caller.on_progress
+        return [self]
 
     @property
     def seen(self) -> list[str]:
@@ -58,24 +60,7 @@ class FakeModel:
                 raise SourceTooLongError(index, tokens, self.max_source_tokens)
             output = self.behaviour("".join(filter(self.can_spell, text)))
             length = len(output.split()) + 1
-            generations.append(Generation(output, tokens, length, -0.5 * length, length > 3 * tokens + 16))
+            generations.append(Generation(output, length, -0.5 * length, length > 3 * tokens + 16))
             if self.on_progress:
                 self.on_progress(1)
         return generations
-
-
-def use_model(monkeypatch, model: FakeModel, bundle) -> None:
-    """Make every `Translator` load `model`."""
-
-    class Loaded:
-        def __init__(self, *arguments, **options) -> None:
-            pass
-
-        def direction(self, source, target, on_progress=None) -> FakeModel:
-            model.on_progress = on_progress
-            return model
-
-    monkeypatch.setattr("seqedge.runtime.models.seq2seq.Model", Loaded)
-    monkeypatch.setattr("seqedge.translation.loaded.bundle_for", lambda model, **options: bundle)
-    monkeypatch.setattr("seqedge.models.choice.pair_of", lambda source, target: (source, target))
-    monkeypatch.setattr("seqedge.models.choice.choose_bundles", lambda pair, offline, gpu: [bundle])

@@ -17,6 +17,7 @@ import seqedge
 from seqedge import Decoding, Translator
 from seqedge.runtime.errors import InputError, UsageError
 from seqedge.runtime.search.sampling import shortlist
+from seqedge.translation.options import TranslateOptions
 
 TEXTS = tiny_models.sentences(6, seed=4)
 SENTENCES = [
@@ -276,31 +277,31 @@ def test_a_prefix_takes_the_place_of_the_task_and_of_its_languages(t5, t5_int8):
     prefixed = Translator(t5_int8, prefix="translate English to French: ")
     assert prefixed.translate("The house is red.") == t5.translate("The house is red.", target="fr")
     assert prefixed.languages("Spanish", "it-IT") == ("es", "it")
-    with pytest.raises(UsageError, match="-m"):
+    with pytest.raises(UsageError, match="`model`"):
         Translator(prefix="translate: ")
 
 
 def test_each_setting_changes_the_fingerprint(ours, unsure_float32):
     choices = [None, Decoding(n_best=2), Decoding(length_penalty=2), Decoding(target_prefix="cat")]
     choices += [Decoding(sample=True, seed=1), Decoding(sample=True, seed=2), *[Decoding(sample=True)] * 2]
-    prints = [ours.task(raw=True, decoding=decoding).fingerprint() for decoding in choices]
-    prints.append(Translator(unsure_float32, prefix="red ").task(raw=True).fingerprint())
+    prints = [ours.start(TranslateOptions(raw=True, decoding=decoding)).fingerprint() for decoding in choices]
+    prints.append(Translator(unsure_float32, prefix="red ").start(TranslateOptions(raw=True)).fingerprint())
     assert len(set(prints)) == len(prints)
-    assert ours.task(raw=True, decoding=choices[4]).fingerprint() == prints[4]
+    assert ours.start(TranslateOptions(raw=True, decoding=choices[4])).fingerprint() == prints[4]
 
 
 @pytest.mark.parametrize(
     ("options", "call", "cause"),
     [
-        ({"temperature": float("nan")}, {}, "--temperature must be a number"),
-        ({"top_k": 0}, {}, "--top-k must be a whole number from 1"),
-        ({"n_best": 2.5}, {}, "--n-best must be a whole number"),
-        ({"min_length": 5, "max_length": 4}, {}, "is above --max-length"),
-        ({"seed": 1}, {}, "Add --sample"),
-        ({"top_p": 0.9}, {"beam": 4}, "no --beam"),
+        ({"temperature": float("nan")}, {}, "`temperature` must be a number"),
+        ({"top_k": 0}, {}, "`top_k` must be a whole number from 1"),
+        ({"n_best": 2.5}, {}, "`n_best` must be a whole number"),
+        ({"min_length": 5, "max_length": 4}, {}, "is above `max_length`"),
+        ({"seed": 1}, {}, "Add `sample=True`"),
+        ({"top_p": 0.9}, {"beam": 4}, "no `beam`"),
         ({"n_best": 5}, {"beam": 4}, "at least 5"),
         ({"length_penalty": 2.0}, {"beam": 1}, "ranks whole outputs"),
-        ({"max_length": 5}, {"raw": False}, "Add --raw"),
+        ({"max_length": 5}, {"raw": False}, "Add `raw=True`"),
         ({"max_length": 65}, {}, "64 tokens"),
         ({"target_prefix": "cat dog", "max_length": 2}, {}, "leaves none"),
         ({"target_prefix": "☃"}, {}, "can't write"),

@@ -5,19 +5,19 @@ from itertools import count, islice
 from pathlib import Path
 
 import pytest
-from fake_models import FakeModel, use_model
+from fake_models import FakeModel
 
 from seqedge import Translator
 from seqedge.runtime.errors import InputError, SourceTooLongError, UsageError
 from seqedge.runtime.results import Markup
+from seqedge.translation.options import TranslateOptions
 
 CASES = Path(__file__).parents[1] / "runtime" / "text" / "protect" / "protected.jsonl"
 
 
 @pytest.fixture
-def fake(monkeypatch, tmp_path):
-    use_model(monkeypatch, FakeModel(), tmp_path)
-    return Translator()
+def fake():
+    return Translator.of(FakeModel())
 
 
 @pytest.fixture(scope="module")
@@ -57,7 +57,9 @@ def test_joined_lines_keep_their_source(fake):
 
 def test_progress_adds_up_to_the_number_of_texts(fake):
     steps = []
-    fake.task(on_progress=steps.append).translate(["One. Two. Six.", "", "Ten is. Many are. Few go."])
+    fake.start(TranslateOptions(), steps.append).translate(
+        ["One. Two. Six.", "", "Ten is. Many are. Few go."]
+    )
     assert steps == [1, 1, 1]
 
 

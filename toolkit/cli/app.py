@@ -4,6 +4,7 @@ import io
 import logging
 import sys
 import traceback
+from inspect import signature
 from typing import Annotated
 
 import typer
@@ -12,13 +13,15 @@ import seqedge
 from seqedge.cli.doctor import doctor
 from seqedge.cli.evaluate import evaluate
 from seqedge.cli.export import export
+from seqedge.cli.flags import FlagFormatter
 from seqedge.cli.inspect import inspect
+from seqedge.cli.loading import LoadTranslator, load_translator
 from seqedge.cli.models import models
 from seqedge.cli.quantize import quantize
 from seqedge.cli.run.command import run as run_task
 from seqedge.cli.score import score
 from seqedge.cli.translate.command import translate
-from seqedge.runtime.errors import SeqedgeError, UsageError
+from seqedge.runtime.errors import SeqedgeError, UsageError, first_line
 from seqedge.runtime.progress import show_progress_bars
 
 app = typer.Typer(
@@ -27,7 +30,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (export, quantize, translate, run_task, score, evaluate, inspect, models, doctor):
+_COMMANDS = export, quantize, translate, run_task, score, evaluate, inspect, models, doctor
+for command in _COMMANDS:
     app.command()(command)
 
 
@@ -47,7 +51,8 @@ def _options(
     """Export, quantize and run encoder-decoder models offline, on ONNX Runtime."""
 
 
-def run() -> int:
+def run(load: LoadTranslator = load_translator) -> int:
+    """Runs the command in `sys.argv`, and returns the exit code. Tests give a `load` of their own."""
     arguments = sys.argv[1:]
     options = arguments[: arguments.index("--")] if "--" in arguments else arguments
     verbose = "--verbose" in options  # taken here, so that it may also follow the command
@@ -56,18 +61,20 @@ def run() -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     log = logging.getLogger("seqedge")
-    log.addHandler(logging.StreamHandler())
+    handler = logging.StreamHandler()
+    handler.setFormatter(FlagFormatter({name for each in _COMMANDS for name in signature(each).parameters}))
+    log.addHandler(handler)
     log.setLevel(logging.INFO)
     log.propagate = False
     show_progress_bars()
     try:
-        app(arguments, prog_name="seqedge")
+        app(arguments, prog_name="seqedge", obj=load)
     except SystemExit as ending:
         return int(ending.code or 0)
     except Exception as error:
         if verbose:
             traceback.print_exc()
-        print(f"Error: {_message(error)}", file=sys.stderr)
+        log.error("Error: %s", _message(error))
         return 2 if isinstance(error, UsageError) else 1
     return 0
 
@@ -84,5 +91,4 @@ def _message(error: Exception) -> str:
     )
     if str(module).partition(".")[0] == "onnxruntime":
         return "ONNX Runtime's installation is incomplete. `seqedge doctor` prints the fix."
-    first_line = str(error).strip().partition("\n")[0]
-    return f"{type(error).__name__}: {first_line}\nThis was unexpected; --verbose shows where it happened."
+    return f"{type(error).__name__}: {first_line(error)}\nThis was unexpected; --verbose shows where."

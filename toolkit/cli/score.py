@@ -1,8 +1,6 @@
 """`seqedge score`"""
 
-import sys
 import unicodedata
-from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -10,8 +8,7 @@ import typer
 
 import seqedge
 from seqedge.cli import options
-from seqedge.cli.redirection import is_open_as
-from seqedge.runtime.errors import InputError, SourceTooLongError, UsageError
+from seqedge.runtime.errors import InputError, SourceTooLongError
 from seqedge.runtime.progress import progress_bar
 
 if TYPE_CHECKING:
@@ -45,11 +42,11 @@ def score(
 
     Example: seqedge score --from en --to de --source corpus.en --translation corpus.de -o scores.tsv
     """
-    from seqedge.files.writing import atomic_write
-    from seqedge.translation.call import windows
+    from seqedge.cli.endpoints import Endpoints, output_path
+    from seqedge.translation.texts import windows
 
-    output = None if output == Path("-") or is_open_as(output, sys.stdout) else output
-    _check(source_file, translation_file, output, encoding)
+    endpoints = Endpoints(arguments=[], input=source_file, output=output_path(output), encoding=encoding)
+    endpoints.check(translation_file)
     translator = seqedge.Translator(
         model, threads=threads, batch_size=batch_size, device=device, offline=offline, prefix=prefix
     )
@@ -62,9 +59,7 @@ def score(
             "They must match line by line, blank lines too."
         )
     pairs, done = zip(sources, translations, strict=True), 0
-    with ExitStack() as stack:
-        file = stack.enter_context(atomic_write(output)) if output else sys.stdout.buffer
-        advance = stack.enter_context(progress_bar("Scoring", len(sources), "lines"))
+    with endpoints.open_output() as file, progress_bar("Scoring", len(sources), "lines") as advance:
         for window in windows(pairs, lambda pair: len(pair[0]) + len(pair[1]), lambda: _WINDOW_PAIRS):
             try:
                 scores = translator.score(*zip(*window, strict=True), source=source, target=target)
@@ -75,21 +70,6 @@ def score(
             file.flush()
             done += len(window)
             advance(len(window))
-
-
-def _check(source_file: Path, translation_file: Path, output: Path | None, encoding: str | None) -> None:
-    from seqedge.files.charsets import check_encoding
-    from seqedge.files.writing import check_destination, refuse_overwrite
-
-    check_encoding(encoding)
-    for file in (source_file, translation_file):
-        if not file.exists():
-            raise InputError(f"Can't read {file}: there is no such file.")
-        if is_open_as(file, sys.stdout):
-            raise UsageError(f"The output is redirected to an input, {file}. Choose another output.")
-    if output:
-        check_destination(output)
-        refuse_overwrite(output, source_file, translation_file)
 
 
 def _read(file: Path, language: str | None, encoding: str | None) -> list[str]:

@@ -5,16 +5,16 @@ from functools import partial
 from importlib import import_module
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Unpack
 
 from seqedge.documents import limits
 from seqedge.documents.formats import format_of
 from seqedge.files.writing import atomic_write, check_destination, refuse_overwrite
 from seqedge.runtime.errors import InputError, UsageError
-from seqedge.runtime.options import Decoding
+from seqedge.translation.options import TranslateArguments, TranslateOptions
 
 if TYPE_CHECKING:
-    from seqedge.translator import GlossaryLike, Translator
+    from seqedge.translator import Translator
 
 
 @dataclass(frozen=True)
@@ -37,12 +37,8 @@ def translate_document(
     *,
     format: str,
     name: str = "<stdin>",
-    source: str | None = None,
-    target: str | None = None,
     encoding: str | None = None,
-    beam: int | None = None,
-    decoding: Decoding | None = None,
-    glossary: "GlossaryLike" = None,
+    **arguments: Unpack[TranslateArguments],
 ) -> TranslatedDocument:
     """The same document in another language. `name` is for errors and notices."""
     from seqedge.documents.passages.batch import Batch
@@ -55,17 +51,10 @@ def translate_document(
         raise InputError(
             f"{name}: larger than {_size_limit(kind) // limits.MEGABYTE} MB, which is the limit."
         )
-    source_code, target_code = translator.languages(source, target)
-    translate = partial(
-        translator.translate_marked,
-        source=source,
-        target=target,
-        beam=beam,
-        decoding=decoding,
-        glossary=glossary,
-    )
-    batch = Batch(translate, name)
-    document = Source(data, name, source_code, language_tag(target_code, target), encoding)
+    options = TranslateOptions(**arguments)
+    source_code, target_code = translator.languages(options.source, options.target)
+    batch = Batch(partial(translator.translate_marked, **arguments), name)
+    document = Source(data, name, source_code, language_tag(target_code, options.target), encoding)
     try:
         translated = import_module(f"seqedge.documents.formats.{kind}").translate(document, batch)
     except MalformedError as error:
@@ -78,13 +67,9 @@ def translate_file(
     input: str | PathLike[str],
     output: str | PathLike[str],
     *,
-    source: str | None = None,
-    target: str | None = None,
     format: str | None = None,
     encoding: str | None = None,
-    beam: int | None = None,
-    decoding: Decoding | None = None,
-    glossary: "GlossaryLike" = None,
+    **arguments: Unpack[TranslateArguments],
 ) -> FileReport:
     """Writes the whole translation or nothing. A file of no known format is read as plain text."""
     input, output = Path(input), Path(output)
@@ -96,30 +81,13 @@ def translate_file(
             from seqedge.files.text_file import translate_text_file
 
             flagged = translate_text_file(
-                translator,
-                input,
-                output,
-                source=source,
-                target=target,
-                encoding=encoding,
-                beam=beam,
-                decoding=decoding,
-                glossary=glossary,
+                translator, input, output, TranslateOptions(**arguments), encoding=encoding
             )
             return FileReport(input, output, flagged)
         with input.open("rb") as file:
             data = file.read(min(input.stat().st_size or limits.ARCHIVE_BYTES, _size_limit(kind)) + 1)
         document = translate_document(
-            translator,
-            data,
-            format=kind,
-            name=str(input),
-            source=source,
-            target=target,
-            encoding=encoding,
-            beam=beam,
-            decoding=decoding,
-            glossary=glossary,
+            translator, data, format=kind, name=str(input), encoding=encoding, **arguments
         )
         with atomic_write(output) as file:
             file.write(document.data)

@@ -7,17 +7,17 @@ from collections.abc import Iterator
 from functools import partial
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Unpack
 
 from seqedge.documents.files import FileReport, translate_file
 from seqedge.documents.formats import format_by_extension, format_named
 from seqedge.files.charsets import check_encoding
 from seqedge.files.writing import atomic_write, refuse_overwrite
 from seqedge.runtime.errors import InputError, UsageError
-from seqedge.runtime.options import Decoding
+from seqedge.translation.options import TranslateArguments, TranslateOptions
 
 if TYPE_CHECKING:
-    from seqedge.translator import GlossaryLike, Translator
+    from seqedge.translator import Translator
 
 _log = logging.getLogger("seqedge")
 _NAMED_IN_A_NOTICE = 5
@@ -28,13 +28,9 @@ def translate_folder(
     input: str | PathLike[str],
     output: str | PathLike[str],
     *,
-    source: str | None = None,
-    target: str | None = None,
     format: str | None = None,
     encoding: str | None = None,
-    beam: int | None = None,
-    decoding: Decoding | None = None,
-    glossary: "GlossaryLike" = None,
+    **arguments: Unpack[TranslateArguments],
 ) -> list[FileReport]:
     """One report for each file that was translated or failed. A bad file doesn't stop the rest.
 
@@ -46,19 +42,10 @@ def translate_folder(
     _check_folders(input, output)
     # A fault in the options would otherwise be reported once for every file.
     check_encoding(encoding)
-    translator.translate_marked(
-        [], source=source, target=target, beam=beam, decoding=decoding, glossary=glossary
-    )
-    translate = partial(
-        translate_file,
-        translator,
-        source=source,
-        target=target,
-        encoding=encoding,
-        beam=beam,
-        decoding=decoding,
-        glossary=glossary,
-    )
+    options = TranslateOptions(**arguments)
+    options = options.with_files_read(*translator.languages(options.source, options.target))
+    translator.translate_marked([], **options.arguments)
+    translate = partial(translate_file, translator, encoding=encoding, **options.arguments)
     unreadable: list[OSError] = []
     paths = [path for path in _files(input, output, unreadable) if only in (None, format_by_extension(path))]
     if not any(map(format_by_extension, paths)):

@@ -44,7 +44,7 @@ class Source:
                 b" ".decode(declared, "ignore")
             except (LookupError, ValueError):
                 raise MalformedError(
-                    f"declares the unknown encoding {declared!r}. Name the real one with --encoding"
+                    f"declares the unknown encoding {declared!r}. Name the real one with `encoding`"
                 ) from None
         text = decode(self.data, name=self.name, language=self.language, encoding=self.encoding or declared)
         return text.replace("\r\n", "\n").replace("\r", "\n")
@@ -62,7 +62,7 @@ class Source:
         if held and self.target and held not in (known_language(self.target), self.language):
             raise MalformedError(
                 f"already holds translations into {declared}, and {self.target} would be mixed in. "
-                f"Use --to {declared}, or start from the untranslated template",
+                f"Use `target='{declared}'`, or start from the untranslated template",
                 line,
             )
 

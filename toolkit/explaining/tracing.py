@@ -10,9 +10,8 @@ from seqedge.exporters.bundle.weights import weights_of
 from seqedge.exporters.graphs.cpu.decoder import build_decoder
 from seqedge.exporters.graphs.cpu.encoder import build_encoder
 from seqedge.exporters.graphs.loading import open_graph
-from seqedge.runtime.bundle.spec import ModelSpec
 from seqedge.runtime.devices.sessions import Sessions
-from seqedge.runtime.engine.decoders.cpu import Decoder
+from seqedge.runtime.engine.decoders.cpu import CpuDecoder
 from seqedge.runtime.models.direction import Direction
 from seqedge.runtime.models.prompts import Prompt
 from seqedge.runtime.models.protocol import Generation
@@ -28,13 +27,13 @@ def explain_history(direction: Direction) -> Iterator[Explanation]:
         return
     model = direction.model
     spec, weights = model.manifest.spec, weights_of(model.bundle)
-    assert isinstance(spec, ModelSpec)
+    assert spec.kind == "seq2seq"
     graphs = (
-        build_encoder(spec, weights.directory),
-        build_decoder(spec, weights.directory, attention_maps=True),
+        build_encoder(spec, weights.tensor_index),
+        build_decoder(spec, weights.tensor_index, attention_maps=True),
     )
     sessions = Sessions(*(open_graph(graph, weights.folder, threads=1) for graph in graphs))
-    decoder = Decoder(sessions, spec.decoder, beam=1, capacity=0)
+    decoder = CpuDecoder(sessions, spec.decoder, beam=1, positions=0)
     distinct = {
         (tuple(prompt.source), output.tokens): (prompt, output) for prompt, output in direction.history
     }
@@ -42,7 +41,7 @@ def explain_history(direction: Direction) -> Iterator[Explanation]:
         yield _explain(model, decoder, prompt, output)
 
 
-def _explain(model: Model, decoder: Decoder, prompt: Prompt, output: Generation) -> Explanation:
+def _explain(model: Model, decoder: CpuDecoder, prompt: Prompt, output: Generation) -> Explanation:
     tokenizer, steps, maps = model.tokenizer, [], []
     count = min(_RANKED, model.manifest.spec.decoder.vocabulary)
     decoder.add(*decoder.encode([prompt.source]))

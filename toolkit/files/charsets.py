@@ -64,7 +64,7 @@ def decode_stream(
             except UnicodeError as error:
                 line = lines + held[: getattr(error, "start", 0)].count(b"\n")
                 raise InputError(
-                    f"{name}:{line}: not valid {encoding}. Save it as UTF-8, or give its --encoding."
+                    f"{name}:{line}: not valid {encoding}. Save it as UTF-8, or give its `encoding`."
                 ) from None
             held = b""
         lines += text.count("\n")
@@ -97,7 +97,7 @@ def _detect(data: bytes, name: str, language: str | None) -> str:
 def _not_text(name: str, language: str | None) -> InputError:
     return InputError(
         f"{name} is binary, or text in another encoding than UTF-8, UTF-16 or {code_page(language)}. "
-        "If it is text, name its encoding with --encoding."
+        "If it is text, name its encoding with `encoding`."
     )
 
 

@@ -13,11 +13,12 @@ from seqedge.files.charsets import decode_stream
 from seqedge.files.lines import Line, join_wrapped, split_lines
 from seqedge.files.writing import atomic_write, check_destination, is_device, json_line, refuse_overwrite
 from seqedge.runtime.errors import InputError, SourceTooLongError
-from seqedge.runtime.options import Decoding
 from seqedge.runtime.results import Translation
 from seqedge.runtime.text.check.flags import describe
-from seqedge.translation.call import WINDOW_TEXTS, Task, windows
-from seqedge.translator import GlossaryLike, Translator
+from seqedge.translation.call import TranslationCall
+from seqedge.translation.options import TranslateOptions
+from seqedge.translation.texts import WINDOW_TEXTS, windows
+from seqedge.translator import Translator
 
 logger = logging.getLogger("seqedge")
 
@@ -27,8 +28,10 @@ _MOST_UNSAVED_LINES = 1024
 
 
 @dataclass(frozen=True)
-class Job:
-    task: Task
+class TextJob:
+    """One plain text on its way through a translation call."""
+
+    call: TranslationCall
     name: str  # of the input, for messages
     as_json: bool = False
     on_translation: Callable[[Translation], object] | None = None
@@ -36,7 +39,7 @@ class Job:
     def read(
         self, blocks: Iterable[bytes], *, encoding: str | None = None, join_lines: bool = False
     ) -> Iterator[list[Line]]:
-        chunks = decode_stream(blocks, name=self.name, language=self.task.source, encoding=encoding)
+        chunks = decode_stream(blocks, name=self.name, language=self.call.source, encoding=encoding)
         groups = split_lines(chunks, self.name)
         return join_wrapped(groups, self.name) if join_lines else groups
 
@@ -61,7 +64,7 @@ class Job:
         flagged = 0
         for line in chain.from_iterable(groups):
             with self._naming_the_line([line]):
-                translation = self.task.translate_live(line.text, write)
+                translation = self.call.translate_live(line.text, write)
             write(line.ending)
             flagged += self._report(line, translation)
         return flagged
@@ -79,7 +82,7 @@ class Job:
         def window_size() -> int:
             return min(_FIRST_SAVE_LINES + saved, _MOST_UNSAVED_LINES)
 
-        with open_journal(output, self.task.fingerprint()) as journal:
+        with open_journal(output, self.call.fingerprint()) as journal:
             for group in groups:
                 fresh = []
                 for line in group:
@@ -88,7 +91,7 @@ class Job:
                         resumed += 1
                     else:
                         fresh.append(line)
-                self.task.meter.skip(len(group) - len(fresh))
+                self.call.meter.skip(len(group) - len(fresh))
                 if fresh and resumed and not saved:
                     logger.warning("Resuming %s after %d finished lines.", output, resumed)
                 for window in windows(fresh, _length, window_size):
@@ -102,7 +105,7 @@ class Job:
 
     def _translate(self, lines: list[Line]) -> list[tuple[Line, Translation]]:
         with self._naming_the_line(lines):
-            return list(zip(lines, self.task.translate([line.text for line in lines]), strict=True))
+            return list(zip(lines, self.call.translate([line.text for line in lines]), strict=True))
 
     @contextmanager
     def _naming_the_line(self, lines: list[Line]) -> Iterator[None]:
@@ -142,21 +145,14 @@ def translate_text_file(
     translator: Translator,
     input: Path,
     output: Path,
+    options: TranslateOptions,
     *,
-    source: str | None = None,
-    target: str | None = None,
-    beam: int | None = None,
-    decoding: Decoding | None = None,
-    glossary: GlossaryLike = None,
     encoding: str | None = None,
     join_lines: bool = False,
 ) -> int:
     """Translate a plain text file into UTF-8, and return the number of flagged lines."""
     refuse_overwrite(output, input)
-    job = Job(
-        translator.task(source=source, target=target, beam=beam, decoding=decoding, glossary=glossary),
-        str(input),
-    )
+    job = TextJob(translator.start(options), str(input))
     with input.open("rb") as file:
         return job.to_file(job.read(read_blocks(file), encoding=encoding, join_lines=join_lines), output)
 

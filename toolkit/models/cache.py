@@ -32,6 +32,7 @@ def bundle_for(
     """
     if model == "":
         raise UsageError("The model's name is empty.")
+    model = model if isinstance(model, str) else Path(model)
     folder = Path(model).expanduser()
     if folder.is_dir() and not (folder / "config.json").exists():
         return folder

@@ -27,10 +27,10 @@ Pair = tuple[str, str]
 
 def pair_of(source: str | None, target: str | None) -> Pair:
     if target is None:
-        raise UsageError("Say which language to translate into, with --to, or name a model with -m.")
+        raise UsageError("Say which language to translate into, with `target`, or name a model with `model`.")
     pair = language_code(source or ENGLISH), language_code(target)
     if pair[0] == pair[1]:
-        remedy = "Check --from and --to." if source else "Name the source language with --from."
+        remedy = "Check `source` and `target`." if source else "Name the source language with `source`."
         raise UsageError(f"The source and the target language are both {language_name(pair[1])}. {remedy}")
     return pair
 
@@ -79,7 +79,8 @@ def _plan(pair: Pair, offline: bool, gpu: bool) -> list[CachedModel | str]:
     if offline or _hub_is_off():
         raise UnavailableModelError(f"No model is cached for {wanted}, and downloads are off.")
     raise UnavailableModelError(
-        f"Found no model for {wanted}: the hub has no {_opus(pair)} or won't serve it. Name a model with -m."
+        f"Found no model for {wanted}: the hub has no {_opus(pair)} or won't serve it. "
+        "Name a model with `model`."
     )
 
 

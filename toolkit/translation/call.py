@@ -1,58 +1,57 @@
-"""One call's translation settings, applied to window after window of texts."""
+"""One call's options, applied to window after window of texts."""
 
 import hashlib
 import json
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, replace
 from math import exp
-from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
-from seqedge.runtime.bundle.spec import ModelSpec
-from seqedge.runtime.errors import BundleError, InputError, UsageError
-from seqedge.runtime.models.protocol import DEFAULT_BEAM, Generation, SearchOptions
-from seqedge.runtime.options import Decoding
+from seqedge.runtime.engine.caller import Caller, Progress
+from seqedge.runtime.errors import BundleError, UsageError
+from seqedge.runtime.models.direction import Direction
+from seqedge.runtime.models.protocol import Generation
+from seqedge.runtime.options import DEFAULT_BEAM, SearchOptions
 from seqedge.runtime.results import Alternative, MarkedTranslation, Segment, Translation
 from seqedge.runtime.text.check.flags import LENGTH_LIMIT
 from seqedge.translation.meter import LineMeter
+from seqedge.translation.models import Models
+from seqedge.translation.options import TranslateOptions
+from seqedge.translation.texts import checked_text
 
 if TYPE_CHECKING:
     from seqedge.explaining.records import Explanation
-    from seqedge.runtime.models.direction import Direction
     from seqedge.runtime.text.protect.glossary import Glossary
 
-# The engine sorts each window by length, so large windows waste little on padding.
-WINDOW_TEXTS = 4000
-WINDOW_CHARACTERS = 600_000
-
-STREAM_NEEDS_RAW = "--stream shows text before any guard could check it. Add --raw."
-
-T = TypeVar("T")
 Result = TypeVar("Result", Translation, MarkedTranslation)
 
 
-def windows(items: Iterable[T], length: Callable[[T], int], size: Callable[[], int]) -> Iterator[list[T]]:
-    """Consecutive runs of items, bounded in number and in characters."""
-    window: list[T] = []
-    characters = 0
-    for item in items:
-        window.append(item)
-        characters += length(item)
-        if len(window) >= size() or characters >= WINDOW_CHARACTERS:
-            yield window
-            window, characters = [], 0
-    if window:
-        yield window
+def start_call(
+    models: Models,
+    options: TranslateOptions,
+    on_progress: Progress | None = None,
+    caller: Caller | None = None,
+) -> "TranslationCall":
+    """`on_progress` counts texts. Cancelling the `caller` ends the call, from any thread."""
+    search, meter, caller = options.search(), LineMeter(on_progress), caller or Caller()
+    caller.on_progress = meter.count
+    *earlier, last = directions = models.directions(options.source, options.target, caller)
+    settings = _Settings(search, options.raw, options.load_glossary(directions[0].source, last.target))
+    if not earlier:
+        return TranslationCall(last, meter, settings)
+    inward, outward = settings.halves()
+    return TranslationCall(last, meter, outward, TranslationCall(earlier[0], LineMeter(), inward))
 
 
 @dataclass(frozen=True)
-class TaskSettings:
+class _Settings:
+    """What the options come to for one model."""
+
     search: SearchOptions
     raw: bool
     glossary: "Glossary | None"
-    prefix: str | None
 
-    def halves(self) -> tuple["TaskSettings", "TaskSettings"]:
+    def halves(self) -> tuple["_Settings", "_Settings"]:
         """For the way into English and the way out. The first writes the terms, and the second keeps them."""
         from seqedge.runtime.text.protect.glossary import MAX_TERM_LENGTH, Glossary
 
@@ -63,21 +62,16 @@ class TaskSettings:
         return replace(self, search=inward), replace(self, glossary=Glossary(kept) if kept else None)
 
 
-class Task:
-    """Made by `Translator.task`. It remembers recent sentences, so it belongs to one thread."""
+class TranslationCall:
+    """Takes a call's texts to the model. It remembers recent sentences, so it belongs to one thread."""
 
     def __init__(
-        self,
-        model: "Direction",
-        bundle: Path,
-        meter: LineMeter,
-        settings: TaskSettings,
-        before: "Task | None" = None,
+        self, model: Direction, meter: LineMeter, settings: _Settings, before: "TranslationCall | None" = None
     ) -> None:
         """`before` first translates each text into the language that `model` reads."""
         self.source: str | None = before.source if before else model.source
         self.target, self.meter = model.target, meter
-        self._model, self._bundle, self._settings, self._before = model, bundle, settings, before
+        self._model, self._settings, self._before = model, settings, before
         model.check(settings.search)
         self._pipeline = None
         if not settings.raw:
@@ -88,17 +82,16 @@ class Task:
             )
 
     def translate(self, texts: Sequence[str]) -> list[Translation]:
+        """The texts must be valid Unicode: decoded from a file, or passed by `checked_text`."""
         if self._pipeline:
             return self._translate(texts, self._pipeline.translate)
         return self._translate(texts, self._translate_raw)
 
     def translate_live(self, text: str, write: Callable[[str], object]) -> Translation:
-        """`write` gets the translation piece by piece, from another thread."""
+        """`write` gets the bare model's translation piece by piece, from another thread."""
         search = self._settings.search
-        if self._pipeline:
-            raise UsageError(STREAM_NEEDS_RAW)
         if search.decoding.n_best:
-            raise UsageError("--stream follows one output, so it takes no --n-best.")
+            raise UsageError("A stream of tokens follows one output, so it takes no `n_best`.")
 
         def translate(texts: Sequence[str]) -> list[Translation]:
             output = self._model.generate_live(texts[0], search, lambda piece: write(_one_line(piece)))
@@ -110,15 +103,16 @@ class Task:
         if self._pipeline is None:
             raise UsageError("The bare model can't carry markup.")
         if self._settings.search.decoding.n_best:
-            raise UsageError("--n-best is for plain text. A document has room for one translation.")
+            raise UsageError("`n_best` is for plain text. A document has room for one translation.")
         for segment in segments:
             checked_text("".join(part for part in segment if isinstance(part, str)))
-        self.meter.begin(len(segments))
         if self._before:
             halfway = self._before.translate_marked(segments)
+            self.meter.begin(len(segments))
             results = self._pipeline.translate_marked([result.parts for result in halfway])
             translations = list(map(_relayed, halfway, results))
         else:
+            self.meter.begin(len(segments))
             translations = self._pipeline.translate_marked(segments)
         self.meter.end()
         return translations
@@ -126,10 +120,10 @@ class Task:
     def keep_history(self) -> None:
         """From now on, remember each sequence that goes through a model, for `explanations`."""
         manifest = self._model.model.manifest
-        if not isinstance(manifest.spec, ModelSpec):
+        if manifest.spec.kind != "seq2seq":
             raise BundleError(
                 f"{manifest.origin.name} runs as traced graphs, which return no attention maps. "
-                "--explain needs a family that seqedge builds itself."
+                "An explanation needs a family that seqedge builds itself."
             )
         if self._before:
             self._before.keep_history()
@@ -148,29 +142,24 @@ class Task:
         facts = [
             version("seqedge"),
             self.source,
-            asdict(self._model.route),  # with the variant, such as zh-TW, that a language's code hides
+            self._model.identity,
             asdict(settings.search),
             settings.raw,
             settings.glossary.terms if settings.glossary else None,
-            settings.prefix,
             self._before and self._before.fingerprint(),
         ]
-        digest = hashlib.sha256(json.dumps(facts).encode())
-        # The manifest holds the checksums of the bundle's other files.
-        for path in sorted(self._bundle.glob("*.json")):
-            digest.update(path.read_bytes())
-        return digest.hexdigest()
+        return hashlib.sha256(json.dumps(facts).encode()).hexdigest()
 
     def _translate(
         self, texts: Sequence[str], translate: Callable[[Sequence[str]], list[Translation]]
     ) -> list[Translation]:
-        texts = [checked_text(text) for text in texts]
-        self.meter.begin(len(texts))
         if self._before:
             halfway = self._before.translate(texts)
+            self.meter.begin(len(texts))
             results = zip(halfway, translate([result.text for result in halfway]), strict=True)
             translations = [replace(_relayed(first, last), source=first.source) for first, last in results]
         else:
+            self.meter.begin(len(texts))
             translations = translate(texts)
         self.meter.end()
         return translations
@@ -196,23 +185,3 @@ def _relayed(first: Result, last: Result) -> Result:
 
 def _one_line(text: str) -> str:
     return text.replace("\r", " ").replace("\n", " ")
-
-
-def checked_search(beam: int | None, decoding: Decoding | None, raw: bool) -> SearchOptions:
-    search = SearchOptions.of(beam, decoding)
-    if not raw and (names := search.decoding.whole_output_settings):
-        raise UsageError(
-            f"{names[0]} shapes one whole output, and by default a text is split, checked and retried. "
-            "Add --raw (raw=True)."
-        )
-    return search
-
-
-def checked_text(text: str) -> str:
-    if not isinstance(text, str):
-        raise UsageError(f"A text to translate must be a str, not {type(text).__name__}.")
-    try:
-        text.encode()
-    except UnicodeEncodeError:
-        raise InputError("A text holds bytes that aren't valid Unicode. Give it as UTF-8.") from None
-    return text

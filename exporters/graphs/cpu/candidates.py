@@ -15,8 +15,8 @@ def add_candidates(graph: Graph, spec: ModelSpec, hidden: str) -> None:
     count = graph.input(tensors.COUNT, np.int64, [1])
     asked = graph.input(tensors.ASKED, np.int64, ["rows", "asked_count"])
     table = spec.output_table
-    if f"{table}.input_scale" in graph.directory:
-        logits, width = fixed_scale_logits(graph, table, hidden), graph.directory[f"{table}.int8"].shape[0]
+    if f"{table}.input_scale" in graph.tensor_index:
+        logits, width = fixed_scale_logits(graph, table, hidden), graph.tensor_index[f"{table}.int8"].shape[0]
     else:
         logits, width = all_logits(graph, table, hidden), spec.decoder.vocabulary
         logits = graph.op("Add", logits, graph.weight("output.bias")) if spec.output_bias else logits
@@ -29,7 +29,7 @@ def add_candidates(graph: Graph, spec: ModelSpec, hidden: str) -> None:
     peaks = [_row_maximum(graph, value) for value in (_first(graph, scores, count), log_probabilities)]
     normalizer = graph.op("Sub", *peaks)
 
-    if f"{table}.weight" not in graph.directory:
+    if f"{table}.weight" not in graph.tensor_index:
         scores = exact_logits(graph, table, hidden, candidates)
         if spec.output_bias:
             scores = graph.op("Add", scores, graph.op("Gather", graph.weight("output.bias"), candidates))

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 from numpy.typing import DTypeLike
 
-from seqedge.exporters.bundle.weights import Directory
+from seqedge.exporters.bundle.weights import TensorIndex
 from seqedge.exporters.graphs.cpu.candidates import add_candidates
 from seqedge.exporters.graphs.graph import Graph, Shape
 from seqedge.exporters.graphs.layers import Layers, cache_codes, cache_scales
@@ -19,19 +19,19 @@ class _Cache:
     block: str
     names: tuple[str, str]
     rows: str
-    room: str
+    capacity: str
 
     def form(self, layers: Layers) -> tuple[DTypeLike, Shape]:
         dtype = np.int8 if cache_scales(layers.graph, self.block) else np.float32
-        return dtype, [self.rows, layers.stack.heads, self.room, layers.stack.head_width]
+        return dtype, [self.rows, layers.stack.heads, self.capacity, layers.stack.head_width]
 
     def declare(self, layers: Layers) -> list[str]:
         return [layers.graph.input(name, *self.form(layers)) for name in self.names]
 
 
-def build_decoder(spec: ModelSpec, directory: Directory, attention_maps: bool = False) -> Graph:
+def build_decoder(spec: ModelSpec, tensor_index: TensorIndex, attention_maps: bool = False) -> Graph:
     """With `attention_maps`, the graph also returns where each row looks in the source."""
-    graph = Graph("decoder", directory)
+    graph = Graph("decoder", tensor_index)
     layers = Layers(graph, spec, "decoder")
     tokens = graph.input(tensors.TOKENS, np.int64, ["rows"])
     positions = graph.input(tensors.POSITIONS, np.int32, ["rows"])
@@ -67,14 +67,14 @@ def _add_attention_maps(layers: Layers, queries: list[str]) -> None:
         if scales := cache_scales(graph, f"decoder.{layer}.cross"):
             keys = graph.op("Mul", graph.cast(keys, np.float32), scales[0])
         maps.append(graph.op("ReduceMean", _attention_weights(layers, query, keys), graph.ints(1)))
-    shape: Shape = ["source_rows", len(maps), "beam", "source_room"]
+    shape: Shape = ["source_rows", len(maps), "beam", tensors.SOURCE_CAPACITY]
     graph.output(tensors.ATTENTION, graph.op("Concat", *maps, axis=1), np.float32, shape)
 
 
 def _attend_to_past(layers: Layers, layer: int, longest: str, bias: str, fused: str) -> str:
     """GroupQueryAttention appends to the cache in place, and reads each row only as far as it has come."""
     graph, stack = layers.graph, layers.stack
-    cache = _Cache(f"decoder.{layer}.attention", tensors.past_cache(layer), "rows", "target_room")
+    cache = _Cache(f"decoder.{layer}.attention", tensors.past_cache(layer), "rows", "target_capacity")
     extent, caches = [tensors.POSITIONS, longest, "", "", "", bias], cache.declare(layers)
     if not (scales := cache_scales(graph, cache.block)):
         packed = graph.reshape(fused, -1, 1, 3 * stack.attention_width)
@@ -92,7 +92,9 @@ def _attend_to_past(layers: Layers, layer: int, longest: str, bias: str, fused: 
 def _attend_to_source(layers: Layers, layer: int, queries: list[str], query: str) -> str:
     queries.append(query)
     graph = layers.graph
-    cache = _Cache(f"decoder.{layer}.cross", tensors.cross_cache(layer), "source_rows", "source_room")
+    cache = _Cache(
+        f"decoder.{layer}.cross", tensors.cross_cache(layer), "source_rows", tensors.SOURCE_CAPACITY
+    )
     if not cache_scales(graph, cache.block):
         return _shared_attention(layers, query, *cache.declare(layers))
     # The one operator that reads an int8 cache can't share it among beams, so each row has its own.
@@ -127,7 +129,7 @@ def _shared_attention(layers: Layers, query: str, keys: str, values: str) -> str
 
 
 def _attention_weights(layers: Layers, query: str, keys: str) -> str:
-    """-> [source_rows, heads, beam, source_room]"""
+    """-> [source_rows, heads, beam, source_capacity]"""
     graph, stack = layers.graph, layers.stack
     first_keys, ends = tensors.cross_cache(0)[0], tensors.SOURCE_ENDS
     mask = layers.padding_mask(layers.count_to(graph.length(first_keys, 2)), ends)

@@ -4,13 +4,13 @@ from collections.abc import Callable
 
 import numpy as np
 
-from seqedge.exporters.bundle.weights import Directory
+from seqedge.exporters.bundle.weights import TensorIndex
 from seqedge.exporters.graphs.frontends import EmbeddedSource, embed_source
 from seqedge.exporters.graphs.graph import Graph
 from seqedge.exporters.graphs.layers import Layers, cache_codes, cache_scales
-from seqedge.exporters.graphs.linear import product
+from seqedge.exporters.graphs.linear import linear
 from seqedge.runtime.bundle import tensors
-from seqedge.runtime.bundle.spec import ModelSpec, SpeechFront, encoder_of, front_of
+from seqedge.runtime.bundle.spec import ModelSpec
 
 
 def fused_attention(layers: Layers, source: EmbeddedSource) -> Callable[[str], str]:
@@ -21,7 +21,7 @@ def fused_attention(layers: Layers, source: EmbeddedSource) -> Callable[[str], s
     def attend(fused: str) -> str:
         by_sentence = _by_sentence(graph, source, fused, 3 * stack.attention_width)
         parts = graph.ops("Split", 3, by_sentence, axis=2, num_outputs=3)
-        if isinstance(front_of(layers.spec), SpeechFront):
+        if layers.spec.frontend and layers.spec.frontend.kind == "speech":
             # It works in blocks that stay in the cache, which pays from about a thousand positions on.
             kind, heads = "com.microsoft.MultiHeadAttention", {"num_heads": stack.heads}
         else:
@@ -32,9 +32,9 @@ def fused_attention(layers: Layers, source: EmbeddedSource) -> Callable[[str], s
     return attend
 
 
-def build_encoder(spec: ModelSpec, directory: Directory) -> Graph:
-    graph = Graph("encoder", directory)
-    layers = Layers(graph, encoder_of(spec), "encoder")
+def build_encoder(spec: ModelSpec, tensor_index: TensorIndex) -> Graph:
+    graph = Graph("encoder", tensor_index)
+    layers = Layers(graph, spec.encoder_spec, "encoder")
     source = embed_source(layers)
     x = layers.encode(source.rows, fused_attention(layers, source))
 
@@ -42,7 +42,7 @@ def build_encoder(spec: ModelSpec, directory: Directory) -> Graph:
     scales = [cache_scales(graph, f"decoder.{layer}.cross") for layer in range(spec.decoder.layers)]
     outputs = (tensors.SOURCE_KEYS, "source.keys"), (tensors.SOURCE_VALUES, "source.values")
     for index, (output, name) in enumerate(outputs):
-        projected = product(graph, name, x)
+        projected = linear(graph, name, x)
         if scales[0]:
             steps = graph.reshape(graph.op("Concat", *(pair[index] for pair in scales), axis=0), -1)
             projected = cache_codes(graph, projected, steps)

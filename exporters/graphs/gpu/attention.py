@@ -1,4 +1,4 @@
-"""Attention from plain products, with a float32 softmax between them.
+"""Attention from plain matmuls, with a float32 softmax between them.
 
 The fused operators don't serve: CUDA's copy a cache that is heads-first, and TensorRT's need a kernel for
 the very head size, type and mask.
@@ -11,14 +11,14 @@ from typing import Any
 import numpy as np
 
 from seqedge.exporters.graphs.layers import Layers
-from seqedge.exporters.graphs.linear import product_type
+from seqedge.exporters.graphs.linear import linear_type
 
 HEADS_FIRST = [0, 2, 1, 3]  # [sentences, length, heads, head_size] <-> [sentences, heads, length, head_size]
 LENGTH_LAST = [0, 2, 3, 1]
 
 
-def feeds_attention(product: str) -> bool:
-    return product.endswith((".attention.in", ".cross.in")) or product in ("source.keys", "source.values")
+def feeds_attention(linear: str) -> bool:
+    return linear.endswith((".attention.in", ".cross.in")) or linear in ("source.keys", "source.values")
 
 
 @dataclass(frozen=True)
@@ -28,10 +28,10 @@ class Attention:
 
     @cached_property
     def dtype(self) -> np.dtype[Any]:
-        """Of the products and the caches: float16 only if all that feeds them is."""
+        """Of the matmuls and the caches: float16 only if all that feeds them is."""
         graph = self.layers.graph
-        products = {name.rpartition(".")[0] for name in graph.directory}
-        return np.result_type(*(product_type(graph, name) for name in products if feeds_attention(name)))
+        linears = {name.rpartition(".")[0] for name in graph.tensor_index}
+        return np.result_type(*(linear_type(graph, name) for name in linears if feeds_attention(name)))
 
     def split(self, x: str, parts: int) -> list[str]:
         graph = self.layers.graph

@@ -1,14 +1,14 @@
 """One step for sentences that began together. No size depends on a value, so a GPU can replay it.
 
 A sentence's beams all write into its one cache, and nothing there ever moves. Reordering the beams only
-reorders the lineage, which says what each of them may see.
+reorders the cache indirection, which says what each of them may see.
 """
 
 from functools import partial
 
 import numpy as np
 
-from seqedge.exporters.bundle.weights import Directory
+from seqedge.exporters.bundle.weights import TensorIndex
 from seqedge.exporters.graphs.gpu.attention import HEADS_FIRST, Attention
 from seqedge.exporters.graphs.gpu.candidates import add_candidates
 from seqedge.exporters.graphs.graph import Graph, Shape
@@ -19,8 +19,8 @@ from seqedge.runtime.bundle.spec import ModelSpec
 _ROWS: Shape = ["sentences", "beam"]
 
 
-def build_decoder(spec: ModelSpec, directory: Directory) -> Graph:
-    graph = Graph("decoder", directory, portable=True)
+def build_decoder(spec: ModelSpec, tensor_index: TensorIndex) -> Graph:
+    graph = Graph("decoder", tensor_index, gpu=True)
     layers = Layers(graph, spec, "decoder")
     tokens = graph.input(tensors.TOKENS, np.int64, _ROWS)
     positions = graph.input(tensors.POSITIONS, np.int32, _ROWS)
@@ -28,7 +28,7 @@ def build_decoder(spec: ModelSpec, directory: Directory) -> Graph:
     ends = graph.input(tensors.SOURCE_ENDS, np.int32, ["sentences"])
     attention = Attention(layers, graph.op("Shape", tokens))
     first_entry = graph.op("Gather", entries, graph.constant(0, np.int64), axis=1)
-    past_bias = _past_bias(attention, _next_lineage(layers, first_entry))
+    past_bias = _past_bias(attention, _next_indirection(layers, first_entry))
     source_bias = layers.padding_mask(layers.count_to(graph.length(tensors.cross_cache(0)[0], 2)), ends)
 
     x = layers.embed(graph.reshape(tokens, -1), lambda: graph.reshape(positions, -1))
@@ -43,35 +43,35 @@ def build_decoder(spec: ModelSpec, directory: Directory) -> Graph:
     return graph
 
 
-def _next_lineage(layers: Layers, first_entry: str) -> str:
+def _next_indirection(layers: Layers, first_entry: str) -> str:
     """Each row sees what its parent saw, and the entry that it writes now."""
     graph, shape = layers.graph, [*_ROWS, "target_entries"]
-    lineage = graph.input(tensors.LINEAGE, np.int32, shape)
+    indirection = graph.input(tensors.CACHE_INDIRECTION, np.int32, shape)
     parents = graph.input(tensors.PARENTS, np.int32, _ROWS)
     parents, entries, positions = (
         graph.op("Unsqueeze", name, graph.ints(2)) for name in (parents, tensors.ENTRIES, tensors.POSITIONS)
     )
     inherited = graph.op(
-        "GatherElements", lineage, graph.op("Expand", parents, graph.op("Shape", lineage)), axis=1
+        "GatherElements", indirection, graph.op("Expand", parents, graph.op("Shape", indirection)), axis=1
     )
-    every = layers.count_to(graph.length(lineage, 2))
+    every = layers.count_to(graph.length(indirection, 2))
     written = graph.op("Less", every, graph.reshape(first_entry, -1, 1, 1))
     earlier = graph.op("Where", written, inherited, graph.constant(-1, np.int32))
     following = graph.op("Where", graph.op("Equal", every, entries), positions, earlier)
-    graph.output(tensors.NEXT_LINEAGE, following, np.int32, shape)
-    return tensors.NEXT_LINEAGE
+    graph.output(tensors.NEXT_CACHE_INDIRECTION, following, np.int32, shape)
+    return tensors.NEXT_CACHE_INDIRECTION
 
 
-def _past_bias(attention: Attention, lineage: str) -> str:
+def _past_bias(attention: Attention, indirection: str) -> str:
     """-> [sentences, heads or 1, beam, target_entries]"""
     layers, graph = attention.layers, attention.layers.graph
-    unseen = graph.op("Less", lineage, graph.constant(0, np.int32))
+    unseen = graph.op("Less", indirection, graph.constant(0, np.int32))
     bias = graph.op("Unsqueeze", layers.mask(unseen), graph.ints(1))
     if layers.spec.positions != "relative":
         return bias
-    by_row = graph.op("Flatten", lineage, axis=2)
+    by_row = graph.op("Flatten", indirection, axis=2)
     relative = layers.relative_bias(graph.reshape(tensors.POSITIONS, -1), by_row)
-    shape = graph.op("Concat", graph.op("Shape", lineage), graph.ints(layers.stack.heads), axis=0)
+    shape = graph.op("Concat", graph.op("Shape", indirection), graph.ints(layers.stack.heads), axis=0)
     return graph.op(
         "Add", bias, graph.op("Transpose", graph.op("Reshape", relative, shape), perm=[0, 3, 1, 2])
     )
@@ -89,10 +89,10 @@ def _attend_to_past(attention: Attention, layer: int, first_entry: str, bias: st
 
 
 def _attend_to_source(attention: Attention, layer: int, bias: str, query: str) -> str:
-    graph, shape = attention.layers.graph, _cache_shape(attention, "source_room")
+    graph, shape = attention.layers.graph, _cache_shape(attention, tensors.SOURCE_CAPACITY)
     keys, values = (graph.input(name, attention.dtype, shape) for name in tensors.cross_cache(layer))
     return attention.to_cache(graph.narrow(query, attention.dtype), keys, values, bias)
 
 
-def _cache_shape(attention: Attention, room: str) -> Shape:
-    return ["sentences", attention.layers.stack.heads, room, attention.layers.stack.head_width]
+def _cache_shape(attention: Attention, capacity: str) -> Shape:
+    return ["sentences", attention.layers.stack.heads, capacity, attention.layers.stack.head_width]

@@ -4,22 +4,22 @@ from functools import partial
 
 import numpy as np
 
-from seqedge.exporters.bundle.weights import Directory
+from seqedge.exporters.bundle.weights import TensorIndex
 from seqedge.exporters.graphs.frontends import embed_source
 from seqedge.exporters.graphs.gpu.attention import HEADS_FIRST, Attention
 from seqedge.exporters.graphs.graph import Graph, Shape
 from seqedge.exporters.graphs.layers import Layers
-from seqedge.exporters.graphs.linear import product
+from seqedge.exporters.graphs.linear import linear
 from seqedge.runtime.bundle import tensors
-from seqedge.runtime.bundle.spec import ModelSpec, encoder_of, front_of
+from seqedge.runtime.bundle.spec import ModelSpec
 
 
-def build_encoder(spec: ModelSpec, directory: Directory) -> Graph:
-    graph = Graph("encoder", directory, portable=True)
-    layers = Layers(graph, encoder_of(spec), "encoder")
-    source = embed_source(layers, "source_room")
+def build_encoder(spec: ModelSpec, tensor_index: TensorIndex) -> Graph:
+    graph = Graph("encoder", tensor_index, gpu=True)
+    layers = Layers(graph, spec.encoder_spec, "encoder")
+    source = embed_source(layers, tensors.SOURCE_CAPACITY)
     attention, bias = Attention(layers, source.shape), ""
-    if front_of(spec) is None:  # recordings and pictures come in one size
+    if spec.frontend is None:  # recordings and pictures come in one size
         bias = layers.padding_mask(
             source.positions, graph.input(tensors.SOURCE_ENDS, np.int32, ["sentences"])
         )
@@ -32,8 +32,8 @@ def build_encoder(spec: ModelSpec, directory: Directory) -> Graph:
 
 def _add_cross_caches(attention: Attention, encoded: str) -> None:
     graph, stack = attention.layers.graph, attention.layers.stack
-    shape: Shape = ["sentences", stack.heads, "source_room", stack.head_width]
+    shape: Shape = ["sentences", stack.heads, tensors.SOURCE_CAPACITY, stack.head_width]
     for index, name in enumerate(("source.keys", "source.values")):
-        for layer, part in enumerate(attention.split(product(graph, name, encoded), stack.layers)):
+        for layer, part in enumerate(attention.split(linear(graph, name, encoded), stack.layers)):
             cache = tensors.cross_cache(layer)[index]
             graph.output(cache, attention.by_head(part, HEADS_FIRST), attention.dtype, shape)

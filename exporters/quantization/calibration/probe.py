@@ -6,14 +6,13 @@ from difflib import SequenceMatcher
 
 import numpy as np
 
-from seqedge.runtime.bundle.spec import Spec, parallel_of
+from seqedge.runtime.bundle.spec import Spec
 from seqedge.runtime.engine.engine import AnyEngine
 from seqedge.runtime.engine.loop import Job
 from seqedge.runtime.models.prompts import Prompt
-from seqedge.runtime.models.protocol import SearchOptions
 from seqedge.runtime.search.forced import ForcedSearch
 from seqedge.runtime.search.greedy import GreedySearch
-from seqedge.runtime.search.planning import search_job
+from seqedge.runtime.search.planning import plain_job
 from seqedge.runtime.search.protocol import Candidates, Search, Tokens
 from seqedge.runtime.search.rules import PrefixedRules
 
@@ -53,7 +52,7 @@ def greedy_outputs(engine: AnyEngine, spec: Spec, prompts: Sequence[Prompt]) -> 
 
 
 def greedy_job(spec: Spec, prompts: Sequence[Prompt]) -> Job:
-    job = search_job(spec, prompts, SearchOptions(beam=1))
+    job = plain_job(spec, prompts)
 
     def search_for(index: int) -> Search:
         if not isinstance(prompt := prompts[index], ScriptedPrompt):
@@ -66,7 +65,9 @@ def greedy_job(spec: Spec, prompts: Sequence[Prompt]) -> Job:
 
 def agreement(engine: AnyEngine, reference: Reference) -> Agreement:
     """Teacher-forced, so that one early difference doesn't count again at every later step."""
-    if parallel_of(reference.spec):  # it follows no given tokens, so those that its outputs share are counted
+    if (
+        not reference.spec.autoregressive
+    ):  # it follows no given tokens, so those that its outputs share are counted
         pairs = zip(greedy_outputs(engine, reference.spec, reference.prompts), reference.outputs, strict=True)
         return Agreement(float(np.mean([SequenceMatcher(None, *pair, False).ratio() for pair in pairs])), 0.0)
     followed = _follow(engine, reference.prompts, reference.outputs, reference.steps)

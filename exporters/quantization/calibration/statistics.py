@@ -1,4 +1,4 @@
-"""What each matrix product is fed while the float32 model works."""
+"""What each matmul is fed while the float32 model works."""
 
 import re
 from collections import defaultdict
@@ -23,7 +23,7 @@ from seqedge.runtime.bundle.spec import EncoderSpec, ModelSpec
 from seqedge.runtime.bundle.tensors import Floats
 from seqedge.runtime.devices.cores import usable_cores
 from seqedge.runtime.devices.sessions import Sessions
-from seqedge.runtime.engine.encoder_only import Encoder, Reading
+from seqedge.runtime.engine.encoder_only import Encoder, EncoderInput
 from seqedge.runtime.engine.engine import Engine, Progress
 from seqedge.runtime.models.prompts import Prompt
 
@@ -78,34 +78,36 @@ class Peaks:
 @dataclass(frozen=True)
 class Needs:
     moments: bool = True  # for rounding to integers
-    ranges: bool = False  # for float16: the peaks of every product's result
+    ranges: bool = False  # for float16: the peaks of every matmul's result
 
 
 @dataclass(frozen=True)
 class Statistics:
-    """By product."""
+    """By matmul."""
 
     needs: Needs
+    output_table: str | None  # its input's peaks are wanted in every precision
     moments: dict[str, SecondMoment] = field(default_factory=dict)  # of its input
     peaks: dict[str, Peaks] = field(default_factory=dict)  # of its result, at least where that is cached
     input_peaks: dict[str, Peaks] = field(default_factory=dict)
 
 
 class _TappedSession:
-    """Stands in for a session, and also fetches what goes into and comes out of its graph's products."""
+    """Stands in for a session, and also fetches what goes into and comes out of its graph's matmuls."""
 
     def __init__(self, graph: Graph, weights: WeightFile, statistics: Statistics, pool: Executor) -> None:
         self._taps: dict[str, list[SecondMoment | Peaks]] = defaultdict(list)
         moments: dict[str, SecondMoment] = {}
         # Layers that share a weight share its moment, so that it is rounded alike and still stored once.
         by_weight: dict[Stored, SecondMoment] = defaultdict(lambda: SecondMoment(pool))
-        for name, (fed, result) in graph.products.items():
+        for name, (fed, result) in graph.linears.items():
             if statistics.needs.moments:
                 if fed not in moments:
-                    moments[fed] = by_weight[weights.directory[f"{name}.weight"]]
+                    moments[fed] = by_weight[weights.tensor_index[f"{name}.weight"]]
                     self._taps[fed].append(moments[fed])
                 statistics.moments[name] = moments[fed]
-            self._taps[fed].append(statistics.input_peaks.setdefault(name, Peaks()))
+            if statistics.needs.ranges or name == statistics.output_table:
+                self._taps[fed].append(statistics.input_peaks.setdefault(name, Peaks()))
             if statistics.needs.ranges or re.fullmatch(r"source\.\w+|decoder\.\d+\.attention\.in", name):
                 self._taps[result].append(statistics.peaks.setdefault(name, Peaks()))
         for value in self._taps:
@@ -136,10 +138,11 @@ class _TappedSession:
 def calibrate(
     spec: ModelSpec, weights: WeightFile, prompts: Sequence[Prompt], on_progress: Progress, needs: Needs
 ) -> Statistics:
-    statistics = Statistics(needs)
+    statistics = Statistics(needs, spec.output_table)
     with _tapping(weights, statistics) as tapped:
         sessions = Sessions(
-            tapped(build_encoder(spec, weights.directory)), tapped(build_decoder(spec, weights.directory))
+            tapped(build_encoder(spec, weights.tensor_index)),
+            tapped(build_decoder(spec, weights.tensor_index)),
         )
         Engine(lambda _: sessions, spec, threads=1).run(greedy_job(spec, prompts), on_progress)
     return statistics
@@ -148,15 +151,15 @@ def calibrate(
 def calibrate_encoder(
     spec: EncoderSpec,
     weights: WeightFile,
-    readings: Sequence[Reading],
+    inputs: Sequence[EncoderInput],
     output: str,
     on_progress: Progress,
     needs: Needs,
 ) -> Statistics:
-    statistics = Statistics(needs)
+    statistics = Statistics(needs, spec.output_table)
     with _tapping(weights, statistics) as tapped:
-        session = tapped(build_lone_encoder(spec, weights.directory))
-        Encoder(lambda _: session, threads=1).run(readings, output, len, on_progress)
+        session = tapped(build_lone_encoder(spec, weights.tensor_index))
+        Encoder(lambda _: session, threads=1).run(inputs, output, len, on_progress)
     return statistics
 
 

@@ -28,11 +28,10 @@ from seqedge.exporters.quantization.samples.media import media_samples
 from seqedge.exporters.quantization.samples.text import choose_samples
 from seqedge.runtime.bundle.folder import AnyBundle, Bundle, EncoderBundle
 from seqedge.runtime.bundle.manifest import Embedding, QuantizationLoss
-from seqedge.runtime.bundle.spec import ModelSpec, front_of
 from seqedge.runtime.bundle.tensors import Floats
 from seqedge.runtime.devices.cores import usable_cores
 from seqedge.runtime.devices.sessions import Sessions
-from seqedge.runtime.engine.encoder_only import Encoder, Reading, output_for
+from seqedge.runtime.engine.encoder_only import Encoder, EncoderInput, output_for
 from seqedge.runtime.engine.engine import Engine, Progress
 from seqedge.runtime.models.encoder_model import EncoderModel
 from seqedge.runtime.models.prompts import Prompt
@@ -44,19 +43,19 @@ _TRIED_TEXTS, _TRIED_MEDIA = 40, 2
 class DecoderTrial:
     def __init__(self, original: Bundle, own: Sequence[str]) -> None:
         self._original, self._spec = original, original.manifest.spec
-        front, model = front_of(self._spec), Model(original)
-        self.samples = media_samples(model, front, own) if front else choose_samples(model, own)
+        frontend, model = self._spec.frontend, Model(original)
+        self.samples = media_samples(model, frontend, own) if frontend else choose_samples(model, own)
 
     def calibrate(self, weights: WeightFile, needs: Needs, on_progress: Progress) -> Statistics:
-        assert isinstance(self._spec, ModelSpec)
+        assert self._spec.kind == "seq2seq"
         return calibrate(self._spec, weights, self.samples.calibration, on_progress, needs)
 
     def divergence(self, weights: WeightFile) -> float:
         spec = self._spec
-        assert isinstance(spec, ModelSpec)
+        assert spec.kind == "seq2seq"
 
         def open_sessions(threads: int) -> Sessions:
-            graphs = build_encoder(spec, weights.directory), build_decoder(spec, weights.directory)
+            graphs = build_encoder(spec, weights.tensor_index), build_decoder(spec, weights.tensor_index)
             return Sessions(*(open_graph(graph, weights.folder, threads) for graph in graphs))
 
         return agreement(Engine(open_sessions, spec, usable_cores()), self._tried).divergence
@@ -75,7 +74,7 @@ class DecoderTrial:
     @cached_property
     def _tried(self) -> Reference:
         return self._reference(
-            self.samples.calibration[: _TRIED_MEDIA if front_of(self._spec) else _TRIED_TEXTS]
+            self.samples.calibration[: _TRIED_MEDIA if self._spec.frontend else _TRIED_TEXTS]
         )
 
     def _reference(self, prompts: Sequence[Prompt]) -> Reference:
@@ -94,7 +93,7 @@ class EncoderTrial:
         )
 
     def divergence(self, weights: WeightFile) -> float:
-        graph = build_lone_encoder(self._spec, weights.directory)
+        graph = build_lone_encoder(self._spec, weights.tensor_index)
         ours = self._rows(Encoder(partial(open_graph, graph, weights.folder), usable_cores()), self._tried)
         return float(np.square(np.concatenate(ours) - self._tried_rows).mean())
 
@@ -117,16 +116,16 @@ class EncoderTrial:
         return measured([bool(own.all()) for own in same], float(np.concatenate(same).mean()))
 
     @property
-    def _tried(self) -> list[Reading]:
-        tried = self.samples.calibration[: _TRIED_MEDIA if self._spec.front else _TRIED_TEXTS]
-        return [replace(reading, picked=reading.picked[::8]) for reading in tried]
+    def _tried(self) -> list[EncoderInput]:
+        tried = self.samples.calibration[: _TRIED_MEDIA if self._spec.frontend else _TRIED_TEXTS]
+        return [replace(item, picked=item.picked[::8]) for item in tried]
 
     @cached_property
     def _tried_rows(self) -> Floats:
         return np.concatenate(self._rows(EncoderModel(self._original).encoder, self._tried))
 
-    def _rows(self, encoder: Encoder, readings: Sequence[Reading]) -> list[Floats]:
-        return encoder.run(readings, self._output, np.copy)
+    def _rows(self, encoder: Encoder, inputs: Sequence[EncoderInput]) -> list[Floats]:
+        return encoder.run(inputs, self._output, np.copy)
 
 
 Trial = DecoderTrial | EncoderTrial

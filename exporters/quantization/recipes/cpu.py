@@ -22,11 +22,11 @@ Parts = dict[str, NDArray[Any]]  # by the suffix of the tensor's name
 
 INT4_BLOCK = 64
 _HEADROOM = 1.3  # over the largest number that calibration saw
-_LARGEST_OFFSET = 2**30  # leaves the product its room in an int32
+_LARGEST_OFFSET = 2**30  # leaves the matmul its room in an int32
 _TABLE_ROWS = 4096
 
 
-def int8_product(weights: Floats, moment: Floats, smoothed: bool) -> Parts:
+def int8_linear(weights: Floats, moment: Floats, smoothed: bool) -> Parts:
     parts: Parts = {}
     if smoothed:
         weights, moment, parts = _smooth(weights, moment)
@@ -34,7 +34,7 @@ def int8_product(weights: Floats, moment: Floats, smoothed: bool) -> Parts:
     return parts | {"int8": codes, "scales": scales}
 
 
-def int4_product(weights: Floats, moment: Floats, signed: bool = True) -> Parts:
+def int4_linear(weights: Floats, moment: Floats, signed: bool = True) -> Parts:
     weights, moment, parts = _smooth(weights, moment)
     codes, scales = round_int4(weights, moment, INT4_BLOCK, signed)
     nibbles = (codes + 8).astype(np.uint8).reshape(len(codes), -1, INT4_BLOCK)
@@ -43,7 +43,7 @@ def int4_product(weights: Floats, moment: Floats, signed: bool = True) -> Parts:
 
 def table(weights: Floats, moment: Floats | None, residual: bool) -> Parts:
     """`moment` is the output layer's input, where the table is one. Rows are rounded to nearest, because
-    errors that cancel in a product don't when a row is read as an embedding."""
+    errors that cancel in a matmul don't when a row is read as an embedding."""
     if moment is None:
         factors = np.sqrt(np.einsum("oi,oi->i", weights, weights) / len(weights)) + np.float32(1e-20)
     else:

@@ -12,7 +12,7 @@ from seqedge.exporters.bundle.weights import Tensors, WeightFile
 from seqedge.exporters.graphs.gpu.attention import feeds_attention
 from seqedge.exporters.quantization.calibration.statistics import Statistics
 from seqedge.exporters.quantization.recipes.cpu import Parts
-from seqedge.runtime.bundle.spec import BuiltSpec, ModelSpec, StackSpec
+from seqedge.runtime.bundle.spec import BuiltSpec, StackSpec
 from seqedge.runtime.bundle.tensors import Floats
 
 _LARGEST = float(np.finfo(np.float16).max)
@@ -23,20 +23,22 @@ _INT8_BLOCK, _SMALLEST_BLOCK = 128, 16  # MatMulNBits takes powers of two
 def gpu_tensors(
     spec: BuiltSpec, provider: str, original: WeightFile, rounded: WeightFile, statistics: Statistics
 ) -> Tensors:
-    """`rounded` has the integer products in the CPU's layout, or is the original. Tables stay in float."""
-    matrices = [name.removesuffix(".weight") for name in original.directory if name.endswith(".weight")]
+    """`rounded` has the integer matmuls in the CPU's layout, or is the original. Tables stay in float."""
+    matrices = [name.removesuffix(".weight") for name in original.tensor_index if name.endswith(".weight")]
     tables, overflowing = spec.tables, _overflowing_scores(spec, statistics)
     for name in matrices:
         source = original if name in tables else rounded
         parts = {
-            key.rpartition(".")[2]: source[key] for key in source.directory if key.rpartition(".")[0] == name
+            key.rpartition(".")[2]: source[key]
+            for key in source.tensor_index
+            if key.rpartition(".")[0] == name
         }
         peak = max(np.abs(original[f"{name}.weight"]).max(), _HEADROOM * _peak(name, parts, statistics))
         dtype = np.float16 if peak < _LARGEST and not (overflowing and feeds_attention(name)) else np.float32
         parts = _tensorrt_layout(parts) if provider == "tensorrt" else _cuda_layout(parts)
         yield from ((f"{name}.{part}", _converted(part, tensor, dtype)) for part, tensor in parts.items())
     yield from (
-        (name, original[name]) for name in original.directory if name.rpartition(".")[0] not in matrices
+        (name, original[name]) for name in original.tensor_index if name.rpartition(".")[0] not in matrices
     )
 
 
@@ -58,7 +60,7 @@ def _queries_and_keys(spec: BuiltSpec, statistics: Statistics) -> Iterator[tuple
     def by_head(name: str, stack: StackSpec) -> Floats:
         return statistics.peaks[name].values.reshape(-1, stack.heads, stack.head_width)
 
-    stacks = {"encoder": spec.encoder} | ({"decoder": spec.decoder} if isinstance(spec, ModelSpec) else {})
+    stacks = spec.stacks
     for side, stack in stacks.items():
         for layer in range(stack.layers):
             queries, keys, _ = by_head(f"{side}.{layer}.attention.in", stack)

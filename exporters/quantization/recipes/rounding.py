@@ -10,7 +10,7 @@ from seqedge.runtime.bundle.tensors import Floats
 
 Codes = NDArray[np.int8]
 
-# Without VNNI, x86 adds the products of inputs 2i and 2i + 1 in 16 bits, and saturates. With activations up
+# Without VNNI, x86 adds the matmuls of inputs 2i and 2i + 1 in 16 bits, and saturates. With activations up
 # to 255 that can't happen while the two weights sum to 128 at most, which costs far less than a whole bit.
 PAIR_LIMIT = 128
 

@@ -1,4 +1,4 @@
-"""int8 for traced graphs: the same rounding as for built ones, put in place of each product and table."""
+"""int8 for traced graphs: the same rounding as for built ones, put in place of each matmul and table."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -16,8 +16,8 @@ from threadpoolctl import threadpool_limits
 
 from seqedge.exporters.bundle.weights import (
     WEIGHTS_FILE,
-    Directory,
     Stored,
+    TensorIndex,
     Tensors,
     WeightFile,
     stored_in,
@@ -30,16 +30,15 @@ from seqedge.runtime.bundle.folder import Bundle
 from seqedge.runtime.devices.sessions import Sessions, open_session, session_options
 from seqedge.runtime.engine.engine import Engine
 from seqedge.runtime.models.prompts import Prompt
-from seqedge.runtime.models.protocol import SearchOptions
 from seqedge.runtime.progress import progress_bar
-from seqedge.runtime.search.planning import search_job
+from seqedge.runtime.search.planning import plain_job
 
 
 @dataclass(frozen=True)
 class _Graph:
     model: onnx.ModelProto
-    stored: Directory
-    products: dict[str, Stored]  # by the node's result; graphs that share a weight have equal records
+    stored: TensorIndex
+    linears: dict[str, Stored]  # by the node's result; graphs that share a weight have equal records
     lookups: dict[str, Stored]
     rectified: set[str]  # values that come from a ReLU
     recurrent: dict[str, Stored]  # the weights of LSTM, GRU and RNN nodes, by name
@@ -52,7 +51,7 @@ def quantize_graphs(original: Bundle, prompts: Sequence[Prompt], folder: Path) -
     moments = _calibrate(original, list(graphs.values()), prompts)
     written = write_weights(folder, _tensors(original.folder, list(graphs.values()), moments))
     for file, graph in graphs.items():
-        (folder / file).write_bytes(_Rewrite(graph).finish(written.directory))
+        (folder / file).write_bytes(_Rewrite(graph).finish(written.tensor_index))
 
 
 def _read(bundle: Bundle, file: str, fewest_rows: int) -> _Graph:
@@ -63,7 +62,7 @@ def _read(bundle: Bundle, file: str, fewest_rows: int) -> _Graph:
     for node in model.graph.node:
         kind, result = node.op_type, node.output[0]
         if kind == "MatMul" and node.input[1] in matrices:
-            graph.products[result] = matrices[node.input[1]]
+            graph.linears[result] = matrices[node.input[1]]
         elif kind == "Gather" and node.input[0] in matrices and not any(axis.i for axis in node.attribute):
             if matrices[node.input[0]].shape[0] >= fewest_rows:
                 graph.lookups[result] = matrices[node.input[0]]
@@ -75,14 +74,14 @@ def _read(bundle: Bundle, file: str, fewest_rows: int) -> _Graph:
 
 
 class _TappedSession:
-    """Stands in for a session, and also fetches what goes into its graph's products."""
+    """Stands in for a session, and also fetches what goes into its graph's matmuls."""
 
     def __init__(self, graph: _Graph, folder: Path, moments: Mapping[Stored, SecondMoment]) -> None:
         self._taps: dict[str, list[SecondMoment]] = defaultdict(list)
         model = onnx.ModelProto()
         model.CopyFrom(graph.model)
         for node in graph.model.graph.node:
-            if stored := graph.products.get(node.output[0]):
+            if stored := graph.linears.get(node.output[0]):
                 self._taps[node.input[0]].append(moments[stored])
         for index, fed in enumerate(self._taps):
             model.graph.node.append(helper.make_node("Identity", [fed], [f"seqedge.tap{index}"]))
@@ -110,10 +109,10 @@ def _calibrate(
 ) -> dict[Stored, SecondMoment]:
     spec = original.manifest.spec
     with threadpool_limits(1, "blas"), ThreadPoolExecutor(1) as pool:
-        moments = {stored: SecondMoment(pool) for graph in graphs for stored in graph.products.values()}
+        moments = {stored: SecondMoment(pool) for graph in graphs for stored in graph.linears.values()}
         sessions = Sessions(*(_TappedSession(graph, original.folder, moments) for graph in graphs))
         with progress_bar("Calibrating", len(prompts), "sentences") as advance:
-            job = search_job(spec, prompts, SearchOptions(beam=1))
+            job = plain_job(spec, prompts)
             Engine(lambda _: sessions, spec, threads=1).run(job, advance)
         for moment in moments.values():
             moment.flush()
@@ -125,14 +124,14 @@ def _tensors(folder: Path, graphs: list[_Graph], moments: dict[Stored, SecondMom
         return WeightFile(folder, {WEIGHTS_FILE: stored})[WEIGHTS_FILE]
 
     sparse = {
-        graph.products[node.output[0]]
+        graph.linears[node.output[0]]
         for graph in graphs
         for node in graph.model.graph.node
-        if node.output[0] in graph.products and node.input[0] in graph.rectified
+        if node.output[0] in graph.linears and node.input[0] in graph.rectified
     }
     with progress_bar("Quantizing", len(moments), "matrices") as advance:
         for stored in list(moments):
-            parts = cpu.int8_product(read(stored).T, moments.pop(stored).mean(), stored not in sparse)
+            parts = cpu.int8_linear(read(stored).T, moments.pop(stored).mean(), stored not in sparse)
             yield from ((_name("product", stored, part), tensor) for part, tensor in parts.items())
             advance(1)
     for stored in dict.fromkeys(stored for graph in graphs for stored in graph.lookups.values()):
@@ -152,7 +151,7 @@ def _tensors(folder: Path, graphs: list[_Graph], moments: dict[Stored, SecondMom
 def _still_float(graph: _Graph) -> dict[str, Stored]:
     used: set[str] = set()
     for node in graph.model.graph.node:
-        if node.output[0] in graph.products:
+        if node.output[0] in graph.linears:
             used.add(node.input[0])
         else:
             used.update(node.input[1:] if node.output[0] in graph.lookups else names_read(node))
@@ -174,14 +173,14 @@ class _Rewrite:
             opset.version for opset in graph.model.opset_import if opset.domain in ("", "ai.onnx")
         )
 
-    def finish(self, directory: Directory) -> bytes:
+    def finish(self, tensor_index: TensorIndex) -> bytes:
         graph, model = self._graph, onnx.ModelProto()
         for name, stored in graph.recurrent.items():
             self._widen(stored, name)
         for node in graph.model.graph.node:
             result = node.output[0]
-            if result in graph.products:
-                self._product(node.input[0], graph.products[result], result, directory)
+            if result in graph.linears:
+                self._linear(node.input[0], graph.linears[result], result, tensor_index)
             elif result in graph.lookups:
                 self._lookup(node.input[1], graph.lookups[result], result)
             else:
@@ -191,19 +190,19 @@ class _Rewrite:
         model.graph.node.extend(self._nodes)
         inline = (tensor for tensor in graph.model.graph.initializer if tensor.name not in graph.stored)
         model.graph.initializer.extend([*inline, *self._constants.values()])
-        for name in sorted({name for node in self._nodes for name in node.input}.intersection(directory)):
-            point_at(model, name, directory[name])
+        for name in sorted({name for node in self._nodes for name in node.input}.intersection(tensor_index)):
+            point_at(model, name, tensor_index[name])
         for name, stored in _still_float(graph).items():
-            point_at(model, name, directory[_name("kept", stored, "weight")])
+            point_at(model, name, tensor_index[_name("kept", stored, "weight")])
         if all(opset.domain != "com.microsoft" for opset in model.opset_import):
             model.opset_import.append(helper.make_opsetid("com.microsoft", 1))
         return bytes(model.SerializeToString(deterministic=True))
 
-    def _product(self, x: str, stored: Stored, result: str, directory: Directory) -> None:
+    def _linear(self, x: str, stored: Stored, result: str, tensor_index: TensorIndex) -> None:
         """Each row has a scale of its own, so that no sentence affects another."""
         part, op, constant = partial(_name, "product", stored), self._op, self._constant
         zero = 0 if x in self._graph.rectified else 128
-        x = op("Mul", x, part("smoothing")) if part("smoothing") in directory else x
+        x = op("Mul", x, part("smoothing")) if part("smoothing") in tensor_index else x
         size = op("Abs", x) if zero else x
         if self._opset >= 18:
             peak = op("ReduceMax", size, constant([-1], np.int64))

@@ -6,8 +6,7 @@ import numpy as np
 
 from seqedge.exporters.quantization.samples.media import picture_sources
 from seqedge.exporters.quantization.samples.text import Samples, choose_texts, paragraphs
-from seqedge.runtime.bundle.spec import ImageFront
-from seqedge.runtime.engine.encoder_only import Reading
+from seqedge.runtime.engine.encoder_only import EncoderInput
 from seqedge.runtime.models.encoder_model import EncoderModel
 from seqedge.runtime.tasks.masks import mask_of
 
@@ -15,21 +14,23 @@ _PICTURE_PROBES = 16
 _MASKED = 0.1
 
 
-def encoder_samples(model: EncoderModel, own: Sequence[str]) -> Samples[Reading]:
+def encoder_samples(model: EncoderModel, own: Sequence[str]) -> Samples[EncoderInput]:
     """Calibration picks every position, so that the last layer is shown enough rows too."""
     spec, tasks = model.manifest.spec, model.manifest.task_names
-    if isinstance(spec.front, ImageFront):
-        sources = picture_sources(spec.front, own, _PICTURE_PROBES)
-        calibration = [Reading(source, range(spec.position_range)) for source in sources[_PICTURE_PROBES:]]
+    if spec.frontend and spec.frontend.kind == "image":
+        sources = picture_sources(spec.frontend, own, _PICTURE_PROBES)
+        calibration = [
+            EncoderInput(source, range(spec.position_range)) for source in sources[_PICTURE_PROBES:]
+        ]
         return Samples(
-            calibration, [Reading(source, [0]) for source in sources[:_PICTURE_PROBES]], "drawn pictures"
+            calibration, [EncoderInput(source, [0]) for source in sources[:_PICTURE_PROBES]], "drawn pictures"
         )
 
     reader, random = model.reader, np.random.default_rng(0)
     texts = choose_texts(reader.tokenizer, "en", own, others=16)
 
-    def reading(parts: Sequence[str], is_probe: bool) -> Reading:
-        ids = [reader.split(text).ids[: reader.room(len(parts)) // len(parts)] for text in parts]
+    def input_of(parts: Sequence[str], is_probe: bool) -> EncoderInput:
+        ids = [reader.split(text).ids[: reader.capacity(len(parts)) // len(parts)] for text in parts]
         framed = reader.frame(*ids)
         source, picked = list(framed.ids), list(range(len(framed.ids)))
         if tasks[0] == "fill-mask":
@@ -39,7 +40,7 @@ def encoder_samples(model: EncoderModel, own: Sequence[str]) -> Samples[Reading]
             picked = masked if is_probe else picked
         elif is_probe and tasks[0] in ("classify", "next-sentence"):
             picked = [0]
-        return Reading(source, picked, framed.segments)
+        return EncoderInput(source, picked, framed.segments)
 
     lines = texts.calibration
     pairs = len(lines) * 3 // 4 if tasks[0] == "answer" else len(lines) // 4
@@ -50,5 +51,5 @@ def encoder_samples(model: EncoderModel, own: Sequence[str]) -> Samples[Reading]
     ]
     probes = zip(texts.probe, texts.probe[::-1], strict=True) if tasks[0] == "answer" else zip(texts.probe)
     return Samples(
-        [reading(item, False) for item in items], [reading(item, True) for item in probes], texts.probe_text
+        [input_of(item, False) for item in items], [input_of(item, True) for item in probes], texts.probe_text
     )

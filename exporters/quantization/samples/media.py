@@ -9,7 +9,7 @@ from seqedge.exporters.quantization.calibration.probe import ScriptedPrompt
 from seqedge.exporters.quantization.samples.babble import babble
 from seqedge.exporters.quantization.samples.text import Samples, made_up, shipped_sentences
 from seqedge.runtime.bundle.manifest import Transcription
-from seqedge.runtime.bundle.spec import Front, ImageFront, SpeechFront
+from seqedge.runtime.bundle.spec import Frontend, ImageFrontend, SpeechFrontend
 from seqedge.runtime.bundle.tensors import Floats
 from seqedge.runtime.media.clips import spoken_parts, windows_of
 from seqedge.runtime.media.mel import speech_source
@@ -24,16 +24,16 @@ _PICTURE_PROBES, _MOST_PICTURES = 4, 32
 _SPOKEN_SENTENCES = 8
 
 
-def media_samples(model: Model, front: Front, files: Sequence[str]) -> Samples[Prompt]:
+def media_samples(model: Model, frontend: Frontend, files: Sequence[str]) -> Samples[Prompt]:
     """Made-up input gives the model little to write, so the decoder is led through sentences instead."""
     settings, longest = model.manifest.generation, model.manifest.spec.longest_sequence
     sentences = iter(shipped_sentences("en") * 2)
-    if isinstance(front, SpeechFront):
-        sources, probes, origin = _speech_sources(front, files), _SPEECH_PROBES, "synthetic speech sounds"
+    if frontend.kind == "speech":
+        sources, probes, origin = _speech_sources(frontend, files), _SPEECH_PROBES, "synthetic speech sounds"
         scripts = _transcripts(model, sentences)
     else:
         sources, probes, origin = (
-            picture_sources(front, files, _PICTURE_PROBES),
+            picture_sources(frontend, files, _PICTURE_PROBES),
             _PICTURE_PROBES,
             "drawn pictures",
         )
@@ -48,33 +48,33 @@ def media_samples(model: Model, front: Front, files: Sequence[str]) -> Samples[P
     return Samples(prompts[probes:], prompts[:probes], origin)
 
 
-def picture_sources(front: ImageFront, files: Sequence[str], probes: int) -> list[Floats]:
+def picture_sources(frontend: ImageFrontend, files: Sequence[str], probes: int) -> list[Floats]:
     """The probes first, and the user's pictures last."""
     from seqedge.exporters.quantization.samples.drawings import printed_line, scene
     from seqedge.runtime.media.pictures import picture_source
 
     random, sentences = np.random.default_rng(0), shipped_sentences("en")
-    wanted = min(_MOST_PICTURES, max(2, _POSITIONS // front.source_shape[0]))
+    wanted = min(_MOST_PICTURES, max(2, _POSITIONS // frontend.source_shape[0]))
     drawn = [
         printed_line(" ".join(sentences[index].split()[:7]), random) if index % 2 else scene(random)
         for index in range(probes + max(2, wanted - len(files)))
     ]
-    own = [picture_source(file, front) for file in files[:_MOST_PICTURES]]
-    return [picture_source(picture, front) for picture in drawn] + own
+    own = [picture_source(file, frontend) for file in files[:_MOST_PICTURES]]
+    return [picture_source(picture, frontend) for picture in drawn] + own
 
 
-def _speech_sources(front: SpeechFront, files: Sequence[str]) -> list[Floats]:
-    random, rate = np.random.default_rng(0), front.sampling_rate
+def _speech_sources(frontend: SpeechFrontend, files: Sequence[str]) -> list[Floats]:
+    random, rate = np.random.default_rng(0), frontend.sampling_rate
     shares = _SHARES_OF_WINDOW[:_SPEECH_PROBES] + _SHARES_OF_WINDOW
-    sounds = [babble(share * front.frames * front.hop / rate, rate, random) for share in shares]
+    sounds = [babble(share * frontend.frames * frontend.hop / rate, rate, random) for share in shares]
     if files:
         from seqedge.runtime.media.audio import read_audio
 
-        windows = chain.from_iterable(windows_of(read_audio(file, rate), front) for file in files)
+        windows = chain.from_iterable(windows_of(read_audio(file, rate), frontend) for file in files)
         sounds += (
             clip.samples for clip in islice(chain.from_iterable(map(spoken_parts, windows)), _MOST_OWN_CLIPS)
         )
-    return [speech_source(samples, front) for samples in sounds]
+    return [speech_source(samples, frontend) for samples in sounds]
 
 
 def _transcripts(model: Model, sentences: Iterator[str]) -> Iterator[Tokens]:

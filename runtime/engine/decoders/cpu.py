@@ -12,7 +12,7 @@ from seqedge.runtime.bundle.spec import StackSpec
 from seqedge.runtime.bundle.tensors import Floats, Ids, Source
 from seqedge.runtime.devices.sessions import Sessions
 from seqedge.runtime.engine.decoders.kv_cache import KeyValueCache
-from seqedge.runtime.engine.scheduler import room_for
+from seqedge.runtime.engine.scheduler import capacity_for
 from seqedge.runtime.search.protocol import Fork
 
 
@@ -29,14 +29,14 @@ class Scores:
     log_normalizer: Floats  # [rows, 1]
 
 
-class Decoder:
+class CpuDecoder:
     """Sentences fill the first slots without gaps, and each slot has `beam` rows."""
 
-    def __init__(self, sessions: Sessions, stack: StackSpec, beam: int, capacity: int) -> None:
+    def __init__(self, sessions: Sessions, stack: StackSpec, beam: int, positions: int) -> None:
         self._sessions, self._layers, self._beam = sessions, stack.layers, beam
         self._copies = 1 if sessions.beams_share_source else beam  # of a sentence's cross cache
-        self._cross = KeyValueCache(stack, sessions.cache_type, capacity)
-        self._past = KeyValueCache(stack, sessions.cache_type, capacity)
+        self._cross = KeyValueCache(stack, sessions.cache_type, positions)
+        self._past = KeyValueCache(stack, sessions.cache_type, positions)
         self._source_lengths: list[int] = []
         self._steps: list[int] = []
         self._binding = sessions.decoder.io_binding()
@@ -76,7 +76,7 @@ class Decoder:
 
     def step(self, tokens: Sequence[int], count: int, asked: Ids) -> Scores:
         """Feeds one token to each row. The result's arrays are overwritten by the next step."""
-        if max(self._steps) >= self._past.room:
+        if max(self._steps) >= self._past.capacity:
             self._fit()
         self._bind(count, asked.shape[1])
         bound = self._bound
@@ -95,24 +95,24 @@ class Decoder:
 
     @property
     def positions_per_sentence(self) -> int:
-        return self._copies * self._cross.room + self._beam * self._past.room
+        return self._copies * self._cross.capacity + self._beam * self._past.capacity
 
     def _fit(self) -> None:
         sentences = len(self._steps)
-        self._cross.resize(sentences * self._copies, room_for(max(self._source_lengths, default=0)))
-        needed, room = max(self._steps, default=0) + 1, self._past.room
-        # Changing the room moves the whole cache, so it follows the need loosely.
-        if not needed <= room <= max(2 * needed, needed + 24):
-            room = room_for(needed + max(8, needed // 8))
-        self._past.resize(sentences * self._beam, room)
+        self._cross.resize(sentences * self._copies, capacity_for(max(self._source_lengths, default=0)))
+        needed, capacity = max(self._steps, default=0) + 1, self._past.capacity
+        # Changing the capacity moves the whole cache, so it follows the need loosely.
+        if not needed <= capacity <= max(2 * needed, needed + 24):
+            capacity = capacity_for(needed + max(8, needed // 8))
+        self._past.resize(sentences * self._beam, capacity)
 
     def _bind(self, count: int, asked: int) -> None:
         """Binds the buffers again only where a shape or an address has changed."""
         sentences, cross, past = len(self._steps), self._cross, self._past
         shape = (
             sentences,
-            cross.room,
-            past.room,
+            cross.capacity,
+            past.capacity,
             count,
             asked,
             cross.data.ctypes.data,
@@ -134,7 +134,7 @@ class Decoder:
             tensors.LOG_NORMALIZER: np.empty((rows, 1), np.float32),
         }
         if tensors.ATTENTION in self._outputs:
-            maps = sentences * self._copies, self._layers, self._beam // self._copies, cross.room
+            maps = sentences * self._copies, self._layers, self._beam // self._copies, cross.capacity
             outputs[tensors.ATTENTION] = np.empty(maps, np.float32)
         for layer in range(self._layers):
             inputs.update(zip(tensors.cross_cache(layer), cross.data[layer], strict=True))

@@ -10,30 +10,30 @@ from seqedge.runtime.bundle.spec import StackSpec
 
 
 class KeyValueCache:
-    """Every layer's keys and values for a changing number of rows, each with `room` positions.
+    """Every layer's keys and values for a changing number of rows, each with `capacity` positions.
 
-    The buffer is laid out afresh when the room changes, so that the same pages serve a few long rows
+    The buffer is laid out afresh when the capacity changes, so that the same pages serve a few long rows
     and later many short ones.
     """
 
-    def __init__(self, stack: StackSpec, dtype: DTypeLike, capacity: int) -> None:
-        """`capacity` is the expected rows times room. Pages cost nothing until they are written."""
+    def __init__(self, stack: StackSpec, dtype: DTypeLike, positions: int) -> None:
+        """`positions` is the expected rows times capacity. Pages cost nothing until they are written."""
         self._stack, self._dtype = stack, np.dtype(dtype)
-        self._buffer = self._allocate(capacity)
-        self.room = 0
-        self.data = self._layout(0, 0)  # [layers, 2, rows, heads, room, head_size]
+        self._buffer = self._allocate(positions)
+        self.capacity = 0
+        self.data = self._layout(0, 0)  # [layers, 2, rows, heads, capacity, head_size]
 
-    def resize(self, rows: int, room: int) -> None:
+    def resize(self, rows: int, capacity: int) -> None:
         """Keeps the rows and positions that both shapes have. The rest is finite but arbitrary."""
-        old, moved = self.data, room != self.room
-        if rows * room * self._stack.attention_width > self._buffer.shape[-1]:
-            self._buffer, moved = self._allocate(2 * rows * room), True
-        self.data = self._layout(rows, room)
+        old, moved = self.data, capacity != self.capacity
+        if rows * capacity * self._stack.attention_width > self._buffer.shape[-1]:
+            self._buffer, moved = self._allocate(2 * rows * capacity), True
+        self.data = self._layout(rows, capacity)
         if moved:
-            kept = np.s_[: min(rows, old.shape[2]), :, : min(room, self.room)]
+            kept = np.s_[: min(rows, old.shape[2]), :, : min(capacity, self.capacity)]
             for index in np.ndindex(old.shape[:2]):  # one by one, as numpy copies what overlaps
                 self.data[index][kept] = old[index][kept]
-        self.room = room
+        self.capacity = capacity
 
     def copy(self, source: int, destination: int, start: int, stop: int) -> None:
         """Copies the positions from `start` to `stop` from one row to another."""
@@ -45,7 +45,7 @@ class KeyValueCache:
         pages = mmap.mmap(-1, size, access=mmap.ACCESS_COPY)
         return np.frombuffer(pages, self._dtype).reshape(self._stack.layers, 2, -1)
 
-    def _layout(self, rows: int, room: int) -> NDArray[Any]:
+    def _layout(self, rows: int, capacity: int) -> NDArray[Any]:
         stack = self._stack
-        used = self._buffer[:, :, : rows * room * stack.attention_width]
-        return used.reshape(stack.layers, 2, rows, stack.heads, room, stack.head_width)
+        used = self._buffer[:, :, : rows * capacity * stack.attention_width]
+        return used.reshape(stack.layers, 2, rows, stack.heads, capacity, stack.head_width)

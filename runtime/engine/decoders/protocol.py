@@ -8,7 +8,7 @@ from seqedge.runtime.engine.decoders.cpu import Scores
 from seqedge.runtime.search.protocol import Fork
 
 
-class AnyDecoder(Protocol):
+class Decoder(Protocol):
     def encode(self, sources: Sequence[Any]) -> Sequence[Any]:
         """For each source, of the kind that the model reads, what `add` takes."""
 

@@ -13,8 +13,8 @@ from seqedge.runtime.bundle import tensors
 from seqedge.runtime.bundle.tensors import Floats, Ids
 from seqedge.runtime.devices.sessions import Sessions
 from seqedge.runtime.engine.decoders.cpu import Scores
-from seqedge.runtime.engine.scheduler import room_for
-from seqedge.runtime.errors import BundleError
+from seqedge.runtime.engine.scheduler import capacity_for
+from seqedge.runtime.errors import BundleError, first_line
 from seqedge.runtime.search.protocol import Fork
 
 State = dict[str, NDArray[Any]]  # the first axis of each tensor is its rows
@@ -34,7 +34,7 @@ class _Cohort:
     started: bool = False
 
 
-class GeneralDecoder:
+class TracedDecoder:
     """As `Decoder`. How far a sentence is padded depends on itself alone, and so does its result."""
 
     def __init__(self, sessions: Sessions, longest: int, beam: int) -> None:
@@ -53,7 +53,7 @@ class GeneralDecoder:
         """The sources must have one length."""
         ids = np.array(sources, np.int64)
         length = ids.shape[1]
-        padding = (0, 0), (0, min(room_for(length), self._longest) - length if self._masks else 0)
+        padding = (0, 0), (0, min(capacity_for(length), self._longest) - length if self._masks else 0)
         state = {
             tensors.SOURCE: np.pad(ids, padding),
             tensors.SOURCE_MASK: np.pad(np.ones_like(ids), padding),
@@ -157,7 +157,7 @@ def run_graph(session: ort.InferenceSession, state: State) -> State:
     try:
         results = session.run(names, {tensor.name: state[tensor.name] for tensor in session.get_inputs()})
     except Exception as error:  # ONNX Runtime's exceptions have no narrower common base
-        raise BundleError(f"The model's graphs fail to run: {error!s:.300}".partition("\n")[0]) from error
+        raise BundleError(f"The model's graphs fail to run: {first_line(error)}") from error
     return {
         name.removesuffix(tensors.updated("")): result for name, result in zip(names, results, strict=True)
     }

@@ -4,14 +4,15 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
-from seqedge.runtime.models.protocol import BareModel, SearchOptions
+from seqedge.runtime.models.protocol import BareModel
+from seqedge.runtime.options import SearchOptions
 from seqedge.runtime.text.batching import Step, ask, together
 from seqedge.runtime.text.check import flags, guards
 from seqedge.runtime.text.check.gaps import GAP, fill_gaps
 from seqedge.runtime.text.check.numbers import lost_numbers
 from seqedge.runtime.text.protect import capitals
 from seqedge.runtime.text.protect.sentence import Sentence, has_prose
-from seqedge.runtime.text.protect.spelling import Vocabulary
+from seqedge.runtime.text.protect.spelling import Spelling
 from seqedge.runtime.text.protect.standins import Style, mask, runs
 from seqedge.runtime.text.split.long_sentences import any_cut, clause_cut
 from seqedge.runtime.text.split.spacing import as_fragment, join, tidy
@@ -45,11 +46,9 @@ def total(text: str, outcomes: Iterable[Outcome]) -> Outcome:
 
 
 class Attempts:
-    def __init__(
-        self, model: BareModel, vocabulary: Vocabulary, search: SearchOptions, rank: int = 0
-    ) -> None:
+    def __init__(self, model: BareModel, spelling: Spelling, search: SearchOptions, rank: int = 0) -> None:
         """`rank` picks the entry of each n-best list that is tried."""
-        self._model, self._vocabulary, self._search, self._rank = model, vocabulary, search, rank
+        self._model, self._spelling, self._search, self._rank = model, spelling, search, rank
         asked = search.decoding
         stricter = replace(
             asked.penalties,
@@ -78,7 +77,7 @@ class Attempts:
     ) -> Step[Outcome]:
         """One try. If it is flagged, its text must not be used."""
         masked = mask(sentence, style)
-        asked = self._vocabulary.plain(masked.text)
+        asked = self._spelling.plain(masked.text)
         # Names and stand-ins can make a sentence longer than it was counted.
         limit = self._model.max_source_tokens
         if len(asked.encode()) >= limit and self._model.count_tokens([asked])[0] > limit:

@@ -8,7 +8,7 @@ from seqedge.runtime.results import Markup, Segment
 from seqedge.runtime.text.batching import Step, together
 from seqedge.runtime.text.check.attempts import Attempts
 from seqedge.runtime.text.markup.alignment import Range, Reading, locate, renderings
-from seqedge.runtime.text.protect.protection import Tag
+from seqedge.runtime.text.protect.protection import PlacedMarkup
 from seqedge.runtime.text.protect.sentence import Sentence
 
 # Each phrase sought in context costs a translation of the whole sentence.
@@ -46,7 +46,9 @@ def check_nesting(segment: Segment) -> None:
         raise UsageError(f"Markup {keys[-1]} is never closed.")
 
 
-def carry(attempts: Attempts, sentence: Sentence, tags: Sequence[Tag], translation: str) -> Step[list[Tag]]:
+def carry(
+    attempts: Attempts, sentence: Sentence, tags: Sequence[PlacedMarkup], translation: str
+) -> Step[list[PlacedMarkup]]:
     """Each tag once, at an offset in `translation`, in an order that nests as the source's did."""
     if translation == sentence.text or not tags:
         return list(tags)
@@ -65,7 +67,7 @@ def carry(attempts: Attempts, sentence: Sentence, tags: Sequence[Tag], translati
     return list(_place(root, _trim(translation, 0, len(translation)), translation))
 
 
-def _tree(tags: Sequence[Tag], text: str) -> _Pair:
+def _tree(tags: Sequence[PlacedMarkup], text: str) -> _Pair:
     stack = [_Pair(None, None, 0, len(text))]
     for tag in tags:
         if tag.markup.role == "open":
@@ -82,7 +84,7 @@ def _tree(tags: Sequence[Tag], text: str) -> _Pair:
     return stack[0]
 
 
-def _place(parent: _Pair, place: Range, text: str) -> Iterator[Tag]:
+def _place(parent: _Pair, place: Range, text: str) -> Iterator[PlacedMarkup]:
     low, high = place
     scale = (high - low) / max(parent.end - parent.start, 1)
     free, placed = [place], []
@@ -102,10 +104,10 @@ def _place(parent: _Pair, place: Range, text: str) -> Iterator[Tag]:
         place = (end if pair.open is None else low_edge, start if pair.close is None else high_edge)
     for (_, _, start, end, _), pair in sorted(placed, key=lambda item: item[0]):
         if pair.open:
-            yield Tag(start, pair.open)
+            yield PlacedMarkup(start, pair.open)
         yield from _place(pair, (start, end), text)
         if pair.close:
-            yield Tag(end, pair.close)
+            yield PlacedMarkup(end, pair.close)
 
 
 def _choose(

@@ -9,7 +9,7 @@ import regex
 from seqedge.runtime.results import Markup, Segment
 from seqedge.runtime.text.protect.glossary import Glossary
 from seqedge.runtime.text.protect.patterns import Kind, Span, find_spans
-from seqedge.runtime.text.protect.spelling import Vocabulary
+from seqedge.runtime.text.protect.spelling import Spelling
 
 # A noncharacter. One in the input is itself a protected span, so every one left stands for a span.
 HOLE = "\ufdd0"
@@ -27,7 +27,7 @@ class Kept:
 
 
 @dataclass(frozen=True)
-class Tag:
+class PlacedMarkup:
     """One half of a pair of markup, just before the character at `offset`."""
 
     offset: int
@@ -38,7 +38,7 @@ class Tag:
 class Protected:
     text: str
     kept: list[Kept]  # one for each hole, in order
-    tags: list[Tag]
+    tags: list[PlacedMarkup]
 
     def with_symbols(self) -> str:
         """The text with its one-character spans back in: a bullet is a bullet, spelt or not."""
@@ -49,18 +49,18 @@ class Protected:
         return first + "".join(symbol + piece for symbol, piece in zip(symbols, rest, strict=True))
 
 
-def protect(segment: Segment, vocabulary: Vocabulary, glossary: Glossary | None) -> Protected:
+def protect(segment: Segment, spelling: Spelling, glossary: Glossary | None) -> Protected:
     pieces: list[str] = []
     kept: list[Kept] = []
-    tags: list[Tag] = []
+    tags: list[PlacedMarkup] = []
     length = 0
     for part in merge_text(segment):
         if isinstance(part, str):
-            items = _split(part, vocabulary, glossary)
+            items = _split(part, spelling, glossary)
         elif part.role == "alone":
             items = iter([Kept(part, Kind.OPAQUE)])
         else:
-            tags.append(Tag(length, part))
+            tags.append(PlacedMarkup(length, part))
             continue
         for item in items:
             if isinstance(item, Kept):
@@ -83,19 +83,19 @@ def merge_text(parts: Iterable[str | Markup]) -> Segment:
     return tuple(merged)
 
 
-def _split(text: str, vocabulary: Vocabulary, glossary: Glossary | None) -> Iterator[str | Kept]:
-    spans = [*vocabulary.special_tokens(text), *find_spans(text)]
+def _split(text: str, spelling: Spelling, glossary: Glossary | None) -> Iterator[str | Kept]:
+    spans = [*spelling.special_tokens(text), *find_spans(text)]
     forced = _terms(text, spans, glossary) if glossary else {}
     done = 0
     for span in sorted([*forced, *spans], key=lambda span: (span.start, -span.end)):
         if span.end <= done:
             continue
-        yield from _prose(text[done : span.start], vocabulary)
+        yield from _prose(text[done : span.start], spelling)
         value = forced.get(span) or text[max(span.start, done) : span.end]
-        is_hidden = span.kind == Kind.NAME and vocabulary.lacks(value)
+        is_hidden = span.kind == Kind.NAME and spelling.lacks(value)
         yield Kept(value, Kind.OPAQUE if is_hidden else span.kind)
         done = span.end
-    yield from _prose(text[done:], vocabulary)
+    yield from _prose(text[done:], spelling)
 
 
 def _terms(text: str, spans: list[Span], glossary: Glossary) -> dict[Span, str]:
@@ -110,11 +110,11 @@ def _terms(text: str, spans: list[Span], glossary: Glossary) -> dict[Span, str]:
     }
 
 
-def _prose(text: str, vocabulary: Vocabulary) -> Iterator[str | Kept]:
+def _prose(text: str, spelling: Spelling) -> Iterator[str | Kept]:
     if not text.isascii():
         text = _DECOMPOSED.sub(lambda match: unicodedata.normalize("NFC", match[0]), text)
     done = 0
-    for span in vocabulary.unspellable(text):
+    for span in spelling.unspellable(text):
         yield text[done : span.start]
         yield Kept(text[span.start : span.end], span.kind)
         done = span.end

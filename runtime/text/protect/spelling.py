@@ -21,7 +21,7 @@ _ORNAMENT = regex.compile(r"[\p{So}\p{Block=Arrows}]")
 _UNIT = regex.compile(rf"{SPACED_LETTER}++|\X", regex.V1)
 
 
-class Vocabulary:
+class Spelling:
     def __init__(self, model: BareModel) -> None:
         self._model = model
         self._seen: set[str] = set()

@@ -71,9 +71,9 @@ def test_multilingual_models_say_the_same_in_int8(trained, tmp_path):
 
 def test_a_multilingual_model_must_be_told_both_languages(trained):
     translator = seqedge.Translator(trained[2])
-    with pytest.raises(LanguageError, match="--from"):
+    with pytest.raises(LanguageError, match="`source`"):
         translator.languages(target="de")
-    with pytest.raises(LanguageError, match="--to"):
+    with pytest.raises(LanguageError, match="`target`"):
         translator.languages(source="en")
 
 

@@ -11,6 +11,7 @@ from transformers.models.t5.modeling_t5 import T5Attention
 
 import seqedge
 from seqedge.exporters.families.t5 import bucket_by_offset
+from seqedge.runtime.models.direction import direction_of
 from seqedge.runtime.models.seq2seq import Model
 
 SENTENCES = [
@@ -87,7 +88,8 @@ def test_madlad_is_told_its_target_by_a_mark(tmp_path):
     tokenizer = transformers.AutoTokenizer.from_pretrained(checkpoint)
     for target, mark in zip(("German", "zh-CN", "zh-TW"), marks, strict=False):
         assert (
-            model.direction(None, target).prompt("red cat").source == tokenizer(f"{mark} red cat").input_ids
+            direction_of(model, None, target).prompt("red cat").source
+            == tokenizer(f"{mark} red cat").input_ids
         )
     assert len(model.manifest.routes) == 3
 

@@ -1,4 +1,4 @@
-"""Quantized products alone, against numpy."""
+"""Quantized matmuls alone, against numpy."""
 
 import platform
 import shutil
@@ -10,7 +10,7 @@ import pytest
 
 from seqedge.exporters.bundle.weights import write_weights
 from seqedge.exporters.graphs.graph import Graph
-from seqedge.exporters.graphs.linear import product
+from seqedge.exporters.graphs.linear import linear
 from seqedge.exporters.graphs.loading import open_graph
 from seqedge.exporters.graphs.tables import all_logits
 from seqedge.exporters.quantization.recipes import cpu
@@ -24,7 +24,7 @@ MOMENT = np.eye(128, dtype="f")
 def graph_for(folder, parts, build):
     folder.mkdir(exist_ok=True)
     graph = Graph(
-        "one", write_weights(folder, ((f"p.{part}", tensor) for part, tensor in parts.items())).directory
+        "one", write_weights(folder, ((f"p.{part}", tensor) for part, tensor in parts.items())).tensor_index
     )
     graph.output(
         "y", build(graph, "p", graph.input("x", np.float32, ["rows", 128])), np.float32, ["rows", 96]
@@ -33,7 +33,7 @@ def graph_for(folder, parts, build):
 
 
 def run(folder, parts, x, rectify=False):
-    graph = graph_for(folder, parts, lambda *arguments: product(*arguments, rectify))
+    graph = graph_for(folder, parts, lambda *arguments: linear(*arguments, rectify))
     return open_graph(graph, folder, 1).run(None, {"x": x})[0]
 
 
@@ -43,7 +43,7 @@ def relative_errors(actual, expected):
 
 @pytest.mark.parametrize("rectify", [False, True])
 def test_each_row_has_its_own_scale(tmp_path, rectify):
-    parts = cpu.int8_product(WEIGHTS, MOMENT, smoothed=not rectify)
+    parts = cpu.int8_linear(WEIGHTS, MOMENT, smoothed=not rectify)
     together = run(tmp_path, parts, ROWS, rectify)
     assert relative_errors(together, (ROWS.clip(0) if rectify else ROWS) @ WEIGHTS.T).max() < 0.02
     np.testing.assert_array_equal(run(tmp_path, parts, ROWS[:1], rectify), together[:1])
@@ -51,13 +51,13 @@ def test_each_row_has_its_own_scale(tmp_path, rectify):
 
 @pytest.mark.parametrize(("value", "rectify"), [(0, False), (0, True), (-3, True)])
 def test_a_row_with_nothing_in_it_gives_the_bias(tmp_path, value, rectify):
-    parts = cpu.int8_product(WEIGHTS, MOMENT, smoothed=False) | {"bias": WEIGHTS[:, 0]}
+    parts = cpu.int8_linear(WEIGHTS, MOMENT, smoothed=False) | {"bias": WEIGHTS[:, 0]}
     np.testing.assert_allclose(run(tmp_path, parts, np.full((1, 128), value, "f"), rectify)[0], WEIGHTS[:, 0])
 
 
 def test_int4_is_packed_as_the_kernel_reads_it(tmp_path):
     assert (
-        relative_errors(run(tmp_path, cpu.int4_product(WEIGHTS, MOMENT), ROWS), ROWS @ WEIGHTS.T).max() < 0.13
+        relative_errors(run(tmp_path, cpu.int4_linear(WEIGHTS, MOMENT), ROWS), ROWS @ WEIGHTS.T).max() < 0.13
     )
 
 
@@ -78,9 +78,9 @@ def test_products_do_not_saturate_on_a_processor_without_vnni(tmp_path):
     weights = np.abs(WEIGHTS) * np.resize([1, -1], (96, 1)).astype("f")
     scales = np.abs(weights).max(axis=1) / 127
     cases = {
-        "product": (cpu.int8_product(weights, MOMENT, smoothed=False), product),
+        "product": (cpu.int8_linear(weights, MOMENT, smoothed=False), linear),
         "table": (cpu.table(weights, MOMENT, residual=False), all_logits),
-        "full_range": ({"int8": np.rint(weights.T / scales).astype(np.int8), "scales": scales}, product),
+        "full_range": ({"int8": np.rint(weights.T / scales).astype(np.int8), "scales": scales}, linear),
     }
     for name, (parts, build) in cases.items():
         graph = graph_for(tmp_path / name, parts, build)

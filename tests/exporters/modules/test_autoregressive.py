@@ -6,8 +6,9 @@ from torch import nn
 
 import seqedge
 from seqedge.modules import export_autoregressive
-from seqedge.runtime.models.protocol import SearchOptions
+from seqedge.runtime.models.direction import direction_of
 from seqedge.runtime.models.seq2seq import Model
+from seqedge.runtime.options import SearchOptions
 
 
 class Recurrent(nn.Module):
@@ -99,7 +100,7 @@ def recurrent(tmp_path_factory):
 
 
 def test_each_beam_keeps_its_own_state(recurrent):
-    outputs, model = Model(recurrent).direction(None, None).generate(lines(), SearchOptions(4)), Recurrent()
+    outputs, model = direction_of(Model(recurrent)).generate(lines(), SearchOptions(4)), Recurrent()
     assert [output.text for output in outputs] != raw_texts(recurrent, lines())
     for line, output in zip(lines(), outputs, strict=True):
         steps = log_probabilities(model, ids_of(line), torch.tensor([[START, *output.tokens[:-1]]]))

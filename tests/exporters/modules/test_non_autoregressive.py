@@ -116,7 +116,7 @@ def test_int8_keeps_most_tokens_in_any_batch(refining, tmp_path):
 
 def test_what_needs_a_search_from_token_to_token_is_refused(refining):
     translator = seqedge.Translator(refining)
-    with pytest.raises(seqedge.SeqedgeError, match="--top-k steers"):
+    with pytest.raises(seqedge.SeqedgeError, match="`top_k` steers"):
         translator.translate("ba", decoding=seqedge.Decoding(top_k=3))
     with pytest.raises(seqedge.SeqedgeError, match="can't score"):
         translator.score("ba", "de")

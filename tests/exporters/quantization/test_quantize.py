@@ -44,7 +44,9 @@ def test_quantizing_twice_gives_the_same_files(marian_float32, marian_int8, tmp_
 def test_int4_is_smaller_and_keeps_some_products_in_eight_bits(marian_float32, marian_int8, tmp_path):
     bundle = seqedge.quantize(marian_float32, tmp_path / "int4", precision="int4")
     forms = [
-        name.rpartition(".")[2] for name in weights_of(open_bundle(bundle)).directory if "table" not in name
+        name.rpartition(".")[2]
+        for name in weights_of(open_bundle(bundle)).tensor_index
+        if "table" not in name
     ]
     assert 0 < forms.count("int8") < forms.count("int4")
     assert len(contents(bundle)["weights.bin"]) < 0.8 * len(contents(marian_int8)["weights.bin"])

@@ -8,7 +8,7 @@ import transformers
 from huggingface_hub import hf_hub_download
 
 from seqedge.exporters.checkpoint.folder import Checkpoint
-from seqedge.exporters.tokenizers import vocabulary_of
+from seqedge.exporters.tokenizers import tokenizer_of
 from seqedge.runtime.bundle.folder import Bundle
 from seqedge.runtime.bundle.manifest import GenerationSettings, Manifest, Origin
 from seqedge.runtime.languages.routes import choose_route
@@ -45,7 +45,7 @@ CASES = {
 
 def open_ours(folder, rows):
     checkpoint = Checkpoint(folder, "test")
-    vocabulary = vocabulary_of(checkpoint, rows)
+    vocabulary = tokenizer_of(checkpoint, rows)
     (folder / "bundle").mkdir()
     for name, data in vocabulary.files.values():
         (folder / "bundle" / name).write_bytes(data)

@@ -12,6 +12,7 @@ from seqedge.runtime.devices.providers import open_on_gpu
 from seqedge.runtime.devices.sessions import session_options
 from seqedge.runtime.errors import DeviceError, UsageError
 from seqedge.runtime.models.seq2seq import Model
+from seqedge.runtime.options import Resources
 
 NO_GPU = {"CUDA_VISIBLE_DEVICES": ""}
 
@@ -46,9 +47,14 @@ def test_auto_takes_the_best_provider_that_suits_the_bundle(
         marian_for_gpu("cuda", "int8"),
         marian_for_gpu("tensorrt", "int8"),
     ]
-    assert [Model(bundle, device="auto").device for bundle in bundles] == [CUDA, CPU, CUDA, TENSORRT]
+    assert [Model(bundle, Resources(device="auto")).device for bundle in bundles] == [
+        CUDA,
+        CPU,
+        CUDA,
+        TENSORRT,
+    ]
     monkeypatch.setattr("seqedge.runtime.devices.device.is_usable", lambda device: device == CUDA)
-    assert Model(bundles[-1], device="auto").device == CUDA
+    assert Model(bundles[-1], Resources(device="auto")).device == CUDA
 
 
 def test_a_bundle_for_another_provider_is_refused_with_the_remedy(fake_gpu, marian_int8, marian_for_gpu):

@@ -9,10 +9,11 @@ from hypothesis import strategies as st
 from running import raw_texts
 
 from seqedge import Decoding, Translator
+from seqedge.runtime.bundle import tensors
 from seqedge.runtime.bundle.folder import open_bundle
 from seqedge.runtime.bundle.spec import LONGEST_UNBOUNDED
 from seqedge.runtime.devices.device import TENSORRT
-from seqedge.runtime.devices.tensorrt import Engines
+from seqedge.runtime.devices.tensorrt import TensorRtEngines
 from seqedge.runtime.engine.decoders.gpu.shapes import Shapes, gpu_limits
 from seqedge.runtime.errors import BundleError
 
@@ -64,10 +65,15 @@ def test_every_shape_that_the_scheduler_can_make_lies_inside_its_ranges(
     limits = gpu_limits(beam, batch_size)
     shapes, lengths = Shapes(spec, beam, limits.sentences), st.integers(1, LONGEST_UNBOUNDED)
     sentences, source, steps = data.draw(st.tuples(st.integers(1, limits.sentences), lengths, lengths))
-    room, asked = shapes.source_room(source), data.draw(st.integers(0, 20_000))
-    step = shapes.step(sentences, room, shapes.target_room(steps), data.draw(st.integers(1, 72)), asked)
-    assert room >= source and step["target_entries"] >= beam * steps and step["asked_count"] >= asked
-    encoding = {"sentences": min(sentences, shapes.encoded_together(room)), "source_room": room}
+    capacity, asked = shapes.source_capacity(source), data.draw(st.integers(0, 20_000))
+    step = shapes.step(
+        sentences, capacity, shapes.target_capacity(steps), data.draw(st.integers(1, 72)), asked
+    )
+    assert capacity >= source and step["target_entries"] >= beam * steps and step["asked_count"] >= asked
+    encoding = {
+        "sentences": min(sentences, shapes.encoded_together(capacity)),
+        tensors.SOURCE_CAPACITY: capacity,
+    }
     for sizes, ranges in ((step, shapes.decoder_ranges(step)), (encoding, shapes.encoder_ranges(encoding))):
         assert all(least <= sizes[name] <= most for name, (least, most) in ranges.items())
 
@@ -81,7 +87,7 @@ def test_an_ordinary_job_needs_two_engines_and_none_overrides_the_graphs_types(f
 
 
 def test_a_graph_without_a_binding_gets_profiles_too(fake_gpu, marian_float32):
-    engines = Engines(open_bundle(marian_float32), "encoder.onnx", TENSORRT)
+    engines = TensorRtEngines(open_bundle(marian_float32), "encoder.onnx", TENSORRT)
     for shape in ((1, 1), (3, 9), (70, 9)):
         keys, _ = engines.run(None, {"source": np.ones(shape, np.int64)})
         assert keys.shape[:2] == shape

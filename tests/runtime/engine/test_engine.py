@@ -9,12 +9,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from seqedge.runtime.devices.sessions import open_sessions
-from seqedge.runtime.engine.decoders.cpu import Decoder
+from seqedge.runtime.engine.caller import Caller
+from seqedge.runtime.engine.decoders.cpu import CpuDecoder
 from seqedge.runtime.engine.engine import Engine
 from seqedge.runtime.errors import SourceTooLongError, UsageError
-from seqedge.runtime.models.protocol import SearchOptions
+from seqedge.runtime.models.direction import direction_of
 from seqedge.runtime.models.seq2seq import Model
-from seqedge.runtime.search.planning import search_job
+from seqedge.runtime.options import Resources, SearchOptions
+from seqedge.runtime.search.planning import plain_job
 
 TEXTS = tiny_models.sentences(40, seed=5)
 ENGLISH = [
@@ -32,8 +34,8 @@ ENGLISH = [
 
 def run(model, texts, beam, threads=1, batch_size=None, opened=None):
     engine = Engine(opened or partial(open_sessions, model.bundle), model.manifest.spec, threads, batch_size)
-    prompts = [model.direction(None, "de").prompt(text) for text in texts]
-    return engine.run(search_job(model.manifest.spec, prompts, SearchOptions(beam)))
+    prompts = [direction_of(model, None, "de").prompt(text) for text in texts]
+    return engine.run(plain_job(model.manifest.spec, prompts, beam))
 
 
 @pytest.mark.parametrize("bundle", ["marian_float32", "marian_int8"])
@@ -61,9 +63,9 @@ def test_int8_scores_are_the_same_alone_and_in_a_batch(t5_int8, beam):
 
 
 def test_finished_rows_are_refilled_at_once(marian_float32, monkeypatch):
-    rows, step = [], Decoder.step
+    rows, step = [], CpuDecoder.step
     monkeypatch.setattr(
-        Decoder, "step", lambda self, tokens, *rest: rows.append(len(tokens)) or step(self, tokens, *rest)
+        CpuDecoder, "step", lambda self, tokens, *rest: rows.append(len(tokens)) or step(self, tokens, *rest)
     )
     results = run(Model(marian_float32), TEXTS, 1, batch_size=4)
     assert sum(rows) == sum(len(result.tokens) for result in results)
@@ -84,7 +86,7 @@ def test_workers_share_one_copy_of_the_weights(marian_float32):
 
 
 def test_one_model_serves_several_threads(marian_int8):
-    direction = Model(marian_int8).direction(None, None)
+    direction = direction_of(Model(marian_int8))
     jobs = [TEXTS[start : start + size] for start in range(20) for size in (1, 12)]
     with ThreadPoolExecutor(6) as pool:
         results = list(pool.map(lambda texts: direction.generate(texts, SearchOptions()), jobs))
@@ -99,13 +101,13 @@ def test_a_workers_error_reaches_the_caller_and_the_model_goes_on(marian_float32
 
     model = Model(marian_float32)
     with pytest.raises(RuntimeError, match="from the callback"):
-        model.direction(None, None, fail).generate(TEXTS, SearchOptions())
-    assert model.direction(None, None).generate(["red cat"], SearchOptions())[0].text == "blue dog"
+        direction_of(model, None, None, Caller(fail)).generate(TEXTS, SearchOptions())
+    assert direction_of(model).generate(["red cat"], SearchOptions())[0].text == "blue dog"
 
 
 def test_a_text_past_the_models_positions_is_refused_not_cut(marian_float32):
     with pytest.raises(SourceTooLongError, match="at most 64") as refusal:
-        Model(marian_float32).direction(None, None).generate(["cat", "cat " * 64], SearchOptions())
+        direction_of(Model(marian_float32)).generate(["cat", "cat " * 64], SearchOptions())
     assert refusal.value.index == 1
 
 
@@ -114,7 +116,7 @@ def test_a_text_past_the_models_positions_is_refused_not_cut(marian_float32):
 )
 def test_impossible_options_are_refused(marian_float32, options):
     with pytest.raises(UsageError):
-        Model(marian_float32, **options)
+        Model(marian_float32, Resources(**options))
 
 
 FORKING = """

@@ -40,7 +40,7 @@ def test_a_name_leads_back_to_its_code():
 
 def test_a_two_letter_code_does_not_load_the_registry():
     script = (
-        "import sys; from seqedge.runtime.languages import language_code; language_code('de-DE');"
+        "import sys; from seqedge.runtime.languages.codes import language_code; language_code('de-DE');"
         "assert 'iso639' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", script], check=True)

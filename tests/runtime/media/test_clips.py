@@ -5,10 +5,10 @@ from hypothesis import strategies as st
 from recordings import RATE, silence, tone
 
 from seqedge.exporters.quantization.samples.babble import babble
-from seqedge.runtime.bundle.spec import SpeechFront
+from seqedge.runtime.bundle.spec import SpeechFrontend
 from seqedge.runtime.media.clips import spoken_parts, windows_of
 
-FRONT = SpeechFront(RATE, 80, 400, 160, 3000)
+FRONT = SpeechFrontend(RATE, 80, 400, 160, 3000)
 SPEECH = babble(6, RATE, np.random.default_rng(0))
 NOISE = np.random.default_rng(0).normal(size=29 * RATE)
 
@@ -25,9 +25,9 @@ def parts_of(*sounds):
 @settings(max_examples=30)
 @given(st.lists(st.integers(0, 40_000), max_size=6))
 def test_windows_hold_every_sample_once_and_in_its_place(sizes):
-    front = SpeechFront(RATE, 80, 400, 160, 100)
+    frontend = SpeechFrontend(RATE, 80, 400, 160, 100)
     samples = np.resize(SPEECH, sum(sizes))
-    windows = list(windows_of(np.split(samples, np.cumsum(sizes, dtype=int)), front))
+    windows = list(windows_of(np.split(samples, np.cumsum(sizes, dtype=int)), frontend))
     np.testing.assert_array_equal(np.concatenate([window.samples for window in windows]), samples)
     for window in windows:
         assert len(window.samples) <= RATE

@@ -8,17 +8,18 @@ import torch
 import transformers
 
 import seqedge
-from seqedge.runtime.models.protocol import SearchOptions
+from seqedge.runtime.models.direction import direction_of
 from seqedge.runtime.models.seq2seq import Model
-from seqedge.runtime.search.planning import search_job
+from seqedge.runtime.options import SearchOptions
+from seqedge.runtime.search.planning import plain_job
 
 TEXTS = tiny_models.sentences(12, seed=4)
 
 
 def tokens_of_both(checkpoint, bundle, beam):
     model, reference = Model(bundle), transformers.MarianMTModel.from_pretrained(checkpoint)
-    prompts = [model.direction(None, None).prompt(text) for text in TEXTS]
-    job = search_job(model.manifest.spec, prompts, SearchOptions(beam))
+    prompts = [direction_of(model).prompt(text) for text in TEXTS]
+    job = plain_job(model.manifest.spec, prompts, beam)
     ours, theirs = model.engine.run(job), []
     for source in job.sources:
         limit = 3 * len(source) + 16 + model.manifest.generation.min_new_tokens
@@ -64,8 +65,8 @@ def test_follows_the_generation_config_as_transformers_does(unsure, tmp_path, se
 @pytest.mark.parametrize("beam", [1, 3])
 def test_the_score_is_the_outputs_log_probability(unsure, tmp_path, beam):
     model = Model(seqedge.export(unsure, tmp_path / "bundle", check=False))
-    prompt = model.direction(None, None).prompt(TEXTS[0])
-    (result,) = model.engine.run(search_job(model.manifest.spec, [prompt], SearchOptions(beam)))
+    prompt = direction_of(model).prompt(TEXTS[0])
+    (result,) = model.engine.run(plain_job(model.manifest.spec, [prompt], beam))
     source = prompt.source
     loss = transformers.MarianMTModel.from_pretrained(unsure)(
         torch.tensor([source]), labels=torch.tensor([result.tokens])
@@ -81,9 +82,7 @@ def test_the_length_limit_grows_with_the_source_and_is_reported(unsure, tmp_path
         checkpoint / "generation_config.json", suppress_tokens=[0], forced_eos_token_id=forced_end
     )
     bundle = seqedge.export(checkpoint, tmp_path / "bundle", check=False)
-    results = (
-        Model(bundle).direction(None, None).generate(["cat", "cat " * 10, "cat " * 30], SearchOptions(beam))
-    )
+    results = direction_of(Model(bundle)).generate(["cat", "cat " * 10, "cat " * 30], SearchOptions(beam))
     assert [(result.target_tokens, result.reached_limit) for result in results] == [
         (22, True),
         (49, True),

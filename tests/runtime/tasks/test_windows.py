@@ -18,19 +18,21 @@ def tokens_of(starts):
 
 
 @given(WORD_STARTS, st.integers(1, 30))
-def test_pieces_fit_and_hold_every_token_once(starts, room):
+def test_pieces_fit_and_hold_every_token_once(starts, capacity):
     tokens = tokens_of(starts)
-    pieces = [tokens.ids[piece] for piece in tokens.pieces(room)]
+    pieces = [tokens.ids[piece] for piece in tokens.pieces(capacity)]
     assert [token for piece in pieces for token in piece] == tokens.ids
-    assert max(map(len, pieces)) <= room
+    assert max(map(len, pieces)) <= capacity
 
 
 @given(WORD_STARTS, st.integers(3, 30))
-def test_windows_fit_overlap_and_reach_the_end(starts, room):
-    windows = list(tokens_of(starts).overlapping(room))
+def test_windows_fit_overlap_and_reach_the_end(starts, capacity):
+    windows = list(tokens_of(starts).overlapping(capacity))
     assert (windows[0].start, windows[-1].stop) == (0, len(starts))
-    assert all(window.stop - window.start <= room for window in windows)
-    assert all(before.start < after.start <= before.stop - room // 3 for before, after in pairwise(windows))
+    assert all(window.stop - window.start <= capacity for window in windows)
+    assert all(
+        before.start < after.start <= before.stop - capacity // 3 for before, after in pairwise(windows)
+    )
 
 
 @pytest.mark.parametrize(

@@ -38,7 +38,7 @@ def test_a_prompt_goes_to_the_model_as_it_is_and_a_cut_reply_is_reported(t5_floa
     assert runner.tasks == ("prompt", "summarize", "translate")
     assert [reply.text for reply in runner.prompt([prompt, " "])] == ["Wir haben 5 Hunde.", ""]
     assert runner.prompt(prompt, decoding=Decoding(max_length=2))[0].reached_limit
-    assert "--max-length" in caplog.text
+    assert "`max_length`" in caplog.text
 
 
 def test_a_long_text_is_summarized_to_its_end(t5_float32, caplog):

@@ -5,6 +5,7 @@ import sys
 import pytest
 
 from seqedge.cli.app import run
+from seqedge.cli.loading import load_translator
 
 
 @pytest.fixture
@@ -14,12 +15,12 @@ def command(monkeypatch, capsysbinary, tmp_path):
     logger = logging.getLogger("seqedge")
     monkeypatch.setattr(logger, "propagate", logger.propagate)
 
-    def command(*arguments, stdin=b""):
+    def command(*arguments, stdin=b"", load=load_translator):
         monkeypatch.setattr(logger, "handlers", [])
         monkeypatch.setattr(sys, "argv", ["seqedge", *map(str, arguments)])
         monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(stdin)))
         capsysbinary.readouterr()
-        status = run()
+        status = run(load)
         output, errors = capsysbinary.readouterr()
         return status, output.decode(), errors.decode()
 

@@ -41,7 +41,7 @@ def test_a_resumed_job_keeps_its_n_best_lists(translate, tmp_path, monkeypatch):
         patch.setattr(text_file, "atomic_write", None)
         assert translate(*arguments, "-o", "out.txt")[0] == 1
     expected = translate(*arguments)[1]
-    monkeypatch.setattr(text_file.Job, "_translate", None)
+    monkeypatch.setattr(text_file.TextJob, "_translate", None)
     assert translate(*arguments, "-o", "out.txt")[0] == 0
     assert (tmp_path / "out.txt").read_text() == expected
 

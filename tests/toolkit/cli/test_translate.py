@@ -4,19 +4,19 @@ import sys
 from functools import partial
 
 import pytest
-from fake_models import FakeModel, rot13, use_model
+from fake_models import FakeModel, rot13
+
+from seqedge import Translator
 
 
 @pytest.fixture
-def model(monkeypatch, tmp_path):
-    model = FakeModel(lambda text: "" if "Bad" in text else "ja " * 99 if "Loop" in text else rot13(text))
-    use_model(monkeypatch, model, tmp_path / "bundle")
-    return model
+def model():
+    return FakeModel(lambda text: "" if "Bad" in text else "ja " * 99 if "Loop" in text else rot13(text))
 
 
 @pytest.fixture
 def translate(model, command):
-    return partial(command, "translate")
+    return partial(command, "translate", load=lambda name, options: Translator.of(model))
 
 
 def test_each_argument_gives_a_line(translate):

@@ -2,12 +2,13 @@ import os
 import stat
 
 import pytest
-from fake_models import FakeModel, rot13, use_model
+from fake_models import FakeModel, rot13
 
 from seqedge.files.journal import open_journal
 from seqedge.files.text_file import translate_text_file
 from seqedge.files.writing import atomic_write
 from seqedge.runtime.errors import InputError, UsageError
+from seqedge.translation.options import TranslateOptions
 from seqedge.translator import Translator
 
 LINES = [f"Line {number} is here." for number in range(300)]
@@ -22,18 +23,18 @@ def interrupt_at_line_200(text):
 
 @pytest.fixture
 def folder(tmp_path):
-    for name in ("bundle", "work"):
-        (tmp_path / name).mkdir()
+    (tmp_path / "work").mkdir()
     (tmp_path / "work" / "in.txt").write_bytes(TEXT.encode())
     return tmp_path / "work"
 
 
 @pytest.fixture
-def run(monkeypatch, folder):
-    def run(behaviour=rot13, output="out.txt", **options):
-        model = FakeModel(behaviour)
-        use_model(monkeypatch, model, folder.parent / "bundle")
-        translate_text_file(Translator(), folder / "in.txt", folder / output, **options)
+def run(folder):
+    def run(behaviour=rot13, output="out.txt", identity="fake", **options):
+        model = FakeModel(behaviour, identity=identity)
+        translate_text_file(
+            Translator.of(model), folder / "in.txt", folder / output, TranslateOptions(**options)
+        )
         return model.seen
 
     return run
@@ -80,9 +81,8 @@ def test_other_options_start_afresh(interrupted, run, options):
     assert run(**options) == LINES
 
 
-def test_another_model_starts_afresh(interrupted, run, folder):
-    (folder.parent / "bundle" / "manifest.json").write_text("{}")
-    assert run() == LINES
+def test_another_model_starts_afresh(interrupted, run):
+    assert run(identity="another") == LINES
 
 
 def test_bad_input_leaves_an_earlier_output_as_it_was(run, folder):

@@ -73,16 +73,15 @@ def run(
       seqedge run -m google-t5/t5-small --task summarize -i article.txt
       seqedge run -m dslim/bert-base-NER "Ada Lovelace lived in London."
     """
-    from seqedge.cli.run.request import Order
+    from seqedge.cli.endpoints import input_path, output_path
+    from seqedge.cli.run.options import RunOptions
     from seqedge.cli.run.results import carry_out
-    from seqedge.cli.translate.command import translate
     from seqedge.runner import Runner
 
-    input, output = (None if path == Path("-") else path for path in (input, output))
-    order = Order(
+    request = RunOptions(
         arguments=arguments or [],
-        input=input,
-        output=output,
+        input=input_path(input),
+        output=output_path(output),
         as_json=as_json,
         question=question,
         pair=pair,
@@ -98,29 +97,11 @@ def run(
         max_length=max_length,
         encoding=encoding,
     )
-    order.check_files()
+    request.check(*request.named_files)
     runner = Runner(
         model, threads=threads, batch_size=batch_size, device=device, offline=offline, prefix=prefix
     )
-    task = task.lower() if task else order.usual_task(runner.tasks)
+    task = task.lower() if task else request.usual_task(runner.tasks)
     runner.require(task)
-    order.check_options(task)
-    if task != "translate":
-        carry_out(runner, task, order)
-        return
-    translate(
-        arguments,
-        model,
-        source=language,
-        target=target,
-        prefix=prefix,
-        input=input,
-        output=output,
-        encoding=encoding,
-        as_json=as_json,
-        beam=beam,
-        batch_size=batch_size,
-        threads=threads,
-        device=device,
-        offline=offline,
-    )
+    request.check_options(task)
+    carry_out(runner, task, request)

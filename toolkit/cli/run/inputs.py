@@ -5,10 +5,9 @@ import mimetypes
 import os
 import sys
 from collections.abc import Iterable, Iterator
-from contextlib import nullcontext
 from pathlib import Path
 
-from seqedge.cli.run.request import MEDIA, Order
+from seqedge.cli.run.options import MEDIA, RunOptions
 from seqedge.files.blocks import read_blocks
 from seqedge.files.charsets import decode_stream
 from seqedge.files.lines import Line, split_lines
@@ -20,40 +19,40 @@ _WHOLE_BY_DEFAULT = ("summarize", "answer")
 _KINDS = {"audio": "a recording", "video": "a recording", "image": "a picture"}
 
 
-def media_files(order: Order, task: str) -> list[tuple[str, MediaFile]]:
+def media_files(request: RunOptions, task: str) -> list[tuple[str, MediaFile]]:
     """Each with its name."""
-    for argument in order.arguments:
+    for argument in request.arguments:
         if not os.path.exists(argument):  # noqa: PTH110  # Path raises for a text that is too long for a name
             raise InputError(
                 f"This model takes a {MEDIA[task]}, not text, and there is no file {argument[:60]!r}. "
                 "Name one with -i."
             )
-    if names := order.arguments or ([order.name] if order.input else []):
+    if names := request.arguments or ([request.name] if request.input else []):
         return [(os.fsencode(name).decode(errors="replace"), name) for name in names]
     if sys.stdin.isatty():
         raise UsageError(f"This model takes a {MEDIA[task]}. Name its file with -i.")
-    return [(order.name, sys.stdin.buffer)]
+    return [(request.name, sys.stdin.buffer)]
 
 
-def text_groups(order: Order, task: str) -> Iterator[list[Line]]:
-    if order.arguments:
-        for file in order.named_files:
+def text_groups(request: RunOptions, task: str) -> Iterator[list[Line]]:
+    if request.arguments:
+        for file in request.named_files:
             _refuse_media(file, task)
             logging.getLogger("seqedge").warning(
                 "%s is taken as text. To read the file, name it with -i.", file
             )
-        yield [Line(number, text, "") for number, text in enumerate(order.arguments, 1)]
+        yield [Line(number, text, "") for number, text in enumerate(request.arguments, 1)]
         return
-    is_whole = task in _WHOLE_BY_DEFAULT if order.lines is None else not order.lines
-    with order.input.open("rb") if order.input else nullcontext(sys.stdin.buffer) as stream:
+    is_whole = task in _WHOLE_BY_DEFAULT if request.lines is None else not request.lines
+    with request.open_input() as stream:
         groups = split_lines(
-            decode_stream(read_blocks(stream), name=order.name, encoding=order.encoding), order.name
+            decode_stream(read_blocks(stream), name=request.name, encoding=request.encoding), request.name
         )
         try:
-            yield from [[_whole(groups, order.name)]] if is_whole else groups
+            yield from [[_whole(groups, request.name)]] if is_whole else groups
         except InputError:
-            if order.input:
-                _refuse_media(order.input, task)
+            if request.input:
+                _refuse_media(request.input, task)
             raise
 
 

@@ -1,6 +1,7 @@
 """`seqedge translate`."""
 
 import logging
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -13,6 +14,7 @@ logger = logging.getLogger("seqedge")
 
 
 def translate(
+    context: typer.Context,
     texts: Annotated[
         list[str] | None,
         typer.Argument(metavar="[TEXT]...", help="Texts to translate. Without any, -i or stdin is read."),
@@ -103,15 +105,15 @@ def translate(
 
     Example: seqedge translate --from fr --to de --n-best 3 "Nous avons cinq chiens."
     """
+    from seqedge.cli.endpoints import input_path, output_path
     from seqedge.cli.translate.dispatch import run_request
     from seqedge.cli.translate.request import Request
-    from seqedge.translator import Translator
+    from seqedge.models.loading import LoadOptions
+    from seqedge.translation.options import TranslateOptions
 
-    def load() -> Translator:
-        return Translator(
-            model, threads=threads, batch_size=batch_size, device=device, offline=offline, prefix=prefix
-        )
-
+    loading = LoadOptions(
+        threads=threads, batch_size=batch_size, device=device, offline=offline, prefix=prefix
+    )
     decoding = Decoding(
         n_best=n_best,
         length_penalty=length_penalty,
@@ -126,20 +128,16 @@ def translate(
         top_p=top_p,
         seed=seed,
     )
-    input, output = (None if path == Path("-") else path for path in (input, output))
     request = Request(
-        load=load,
-        texts=texts or [],
-        input=input,
-        output=output,
+        load=partial(context.obj, model, loading),
+        arguments=texts or [],
+        input=input_path(input),
+        output=output_path(output),
         format=format,
         encoding=encoding,
-        source=source,
-        target=target,
-        beam=beam,
-        decoding=decoding,
-        glossary=glossary,
-        raw=raw,
+        options=TranslateOptions(
+            source=source, target=target, beam=beam, decoding=decoding, raw=raw, glossary=glossary
+        ),
         as_json=as_json,
         join_lines=join_lines,
         stream=stream,

@@ -9,22 +9,23 @@ from pathlib import Path
 from seqedge.cli.translate.request import Request
 from seqedge.files.blocks import count_lines, read_blocks
 from seqedge.files.lines import Line
-from seqedge.files.text_file import Job
+from seqedge.files.text_file import TextJob
 from seqedge.files.writing import atomic_write
 from seqedge.runtime.progress import progress_bar
 from seqedge.runtime.results import Translation
 from seqedge.runtime.text.split.wrapping import unwrap
+from seqedge.translation.texts import checked_text
 from seqedge.translator import LONG_INPUT
 
 
 def translate_lines(request: Request) -> int:
     """Returns the number of flagged lines."""
-    texts = request.texts
+    texts = list(map(checked_text, request.arguments))
     with ExitStack() as stack:
         if texts:
             total, is_long = len(texts), len(texts) >= LONG_INPUT
         else:
-            stream = request.open(stack)
+            stream = stack.enter_context(request.open_input())
             total = count_lines(stream) if sys.stderr.isatty() and not request.join_lines else 0
             # A pipe's length is unknown. Its bar would get between a terminal's lines, so it needs a file.
             is_long = total >= LONG_INPUT or not (
@@ -32,20 +33,12 @@ def translate_lines(request: Request) -> int:
             )
             blocks = read_blocks(stream)
         translator = request.load()
-        translator.languages(request.source, request.target)  # a model may be chosen, which is no progress
+        # A model may be chosen here, which is no progress.
+        translator.languages(request.options.source, request.options.target)
         advance = None
         if is_long and not request.stream:
             advance = stack.enter_context(progress_bar("Translating", total or None, "lines"))
-        task = translator.task(
-            source=request.source,
-            target=request.target,
-            beam=request.beam,
-            decoding=request.decoding,
-            raw=request.raw,
-            glossary=request.glossary,
-            on_progress=advance,
-        )
-        job = Job(task, "arguments" if texts else request.name, request.as_json)
+        job = TextJob(translator.start(request.options, advance), request.name, request.as_json)
         if texts:
             lines = [
                 Line(number, unwrap(text) if request.join_lines else text, "\n")
@@ -61,7 +54,7 @@ def translate_lines(request: Request) -> int:
         return (job.to_stream_live if request.stream else job.to_stream)(groups, sys.stdout.buffer)
 
 
-def _write_explained(request: Request, job: Job, groups: Iterable[list[Line]], page: Path) -> int:
+def _write_explained(request: Request, job: TextJob, groups: Iterable[list[Line]], page: Path) -> int:
     """Never resumes, as the page needs every line to pass through the model."""
     from seqedge.explaining.page import render_page
     from seqedge.explaining.records import check_size
@@ -72,10 +65,8 @@ def _write_explained(request: Request, job: Job, groups: Iterable[list[Line]], p
         check_size([line.text for line in lines])
     translations: list[Translation] = []
     job = replace(job, on_translation=translations.append)
-    job.task.keep_history()
-    with ExitStack() as stack:
-        file = stack.enter_context(atomic_write(page))
-        output = stack.enter_context(atomic_write(request.output)) if request.output else sys.stdout.buffer
+    job.call.keep_history()
+    with atomic_write(page) as file, request.open_output() as output:
         flagged = (job.to_stream_live if request.stream else job.to_stream)([lines], output)
-        file.write(render_page(translations, job.task.explanations()).encode())
+        file.write(render_page(translations, job.call.explanations()).encode())
     return flagged

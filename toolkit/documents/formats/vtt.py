@@ -23,7 +23,9 @@ _MARKUP = regex.compile(r"<(?P<slash>/?)(?P<name>[A-Za-z]+)[^<>]*>|<\d[\d:.]*>|\
 def translate(source: Source, batch: Batch) -> bytes:
     text = source.text()
     if not text.lstrip().startswith("WEBVTT"):
-        raise MalformedError("not WebVTT, which begins with the line WEBVTT. For SubRip, use --format srt", 1)
+        raise MalformedError(
+            "not WebVTT, which begins with the line WEBVTT. For SubRip, use `format='srt'`", 1
+        )
     check_line_lengths(text)
     dialect = Dialect(_MARKUP, _tag, html.unescape, escape)
     return source.encode(translate_cues(text, list(_cues(text)), dialect, batch))

@@ -29,7 +29,7 @@ def zeros(device: Device, shape: list[int], dtype: DTypeLike) -> ort.OrtValue:
     return ort.OrtValue.ortvalue_from_numpy(np.zeros(shape, dtype), device.memory, device.index)
 
 
-class Call:
+class BoundGraph:
     """A graph with all its tensors bound. Those that are in no buffer are small, and the call's own."""
 
     def __init__(

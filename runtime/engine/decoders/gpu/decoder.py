@@ -6,17 +6,16 @@ from collections.abc import Sequence
 import numpy as np
 
 from seqedge.runtime.bundle import tensors
-from seqedge.runtime.bundle.spec import front_of
 from seqedge.runtime.bundle.tensors import Ids, Source
 from seqedge.runtime.engine.decoders.cpu import Scores
-from seqedge.runtime.engine.decoders.gpu.binding import Call
+from seqedge.runtime.engine.decoders.gpu.binding import BoundGraph
 from seqedge.runtime.engine.decoders.gpu.shapes import Shapes
 from seqedge.runtime.engine.decoders.gpu.workspace import Workspace
 from seqedge.runtime.errors import BundleError
 from seqedge.runtime.search.protocol import Fork
 
 
-class BatchDecoder:
+class GpuDecoder:
     """Sources come longest first, so the last places fall idle first, and the steps get smaller."""
 
     def __init__(self, workspace: Workspace, shapes: Shapes) -> None:
@@ -25,7 +24,7 @@ class BatchDecoder:
         self._places: list[int] = []  # by slot
         self._history: list[tuple[Ids, Ids]] = []  # each step's tokens and parents, [places, beam]
         self._parents = self._ends = np.zeros(0, np.int64)
-        self._source_room = self._target_room = 0
+        self._source_capacity = self._target_capacity = 0
 
     def encode(self, sources: Sequence[Source]) -> Sequence[Source]:
         """The encoder waits for the whole batch."""
@@ -34,14 +33,14 @@ class BatchDecoder:
     def add(self, encoded: Source) -> None:
         self._places.append(len(self._sources))
         self._sources.append(encoded)
-        self._source_room = max(self._source_room, self._shapes.source_room(len(encoded)))
-        self._target_room = max(self._target_room, self._shapes.first_target_room(len(encoded)))
+        self._source_capacity = max(self._source_capacity, self._shapes.source_capacity(len(encoded)))
+        self._target_capacity = max(self._target_capacity, self._shapes.first_target_capacity(len(encoded)))
 
     def remove(self, slot: int) -> None:
         self._places[slot] = self._places[-1]
         self._places.pop()
         if not self._places:
-            self._sources, self._history, self._source_room, self._target_room = [], [], 0, 0
+            self._sources, self._history, self._source_capacity, self._target_capacity = [], [], 0, 0
 
     def fork(self, slot: int, fork: Fork) -> None:
         self._parents[self._places[slot], fork.child] = fork.parent
@@ -49,11 +48,11 @@ class BatchDecoder:
     def step(self, tokens: Sequence[int], count: int, asked: Ids) -> Scores:
         """The `count` best tokens are sought among those that were not asked for."""
         beam, places, (_, width) = self._shapes.beam, self._places, asked.shape
-        sizes = self._shapes.step(max(places) + 1, self._source_room, self._target_room, count, width)
+        sizes = self._shapes.step(max(places) + 1, self._source_capacity, self._target_capacity, count, width)
         if not self._history:
             self._workspace.reserve(sizes)
             self._start(sizes["sentences"])
-        elif len(self._history) == self._target_room:
+        elif len(self._history) == self._target_capacity:
             self._grow(count)
             return self.step(tokens, count, asked)
         fed = np.zeros((sizes["sentences"], beam), np.int64)
@@ -74,36 +73,42 @@ class BatchDecoder:
     @property
     def positions_per_sentence(self) -> int:
         """A newcomer can't join a batch that has started, so that counts as full."""
-        return sys.maxsize if self._history else self._source_room + self._shapes.beam * self._target_room
+        return (
+            sys.maxsize
+            if self._history
+            else self._source_capacity + self._shapes.beam * self._target_capacity
+        )
 
     def _start(self, places: int) -> None:
-        room, sources = self._source_room, self._sources
+        capacity, sources = self._source_capacity, self._sources
         self._parents = np.tile(np.arange(self._shapes.beam), (places, 1))
-        self._ends = np.full(places, room - 1)
-        together = self._shapes.encoded_together(room)
+        self._ends = np.full(places, capacity - 1)
+        together = self._shapes.encoded_together(capacity)
         for first in range(0, len(sources), together):
             group = sources[first : first + together]
             call = self._workspace.encoding(
-                self._shapes, {"sentences": len(group), "source_room": room}, first
+                self._shapes, {"sentences": len(group), tensors.SOURCE_CAPACITY: capacity}, first
             )
-            if front_of(self._shapes.spec):
+            if self._shapes.spec.frontend:
                 call.run({tensors.SOURCE: np.array(group)})
                 continue
             ends = self._ends[first : first + len(group)] = [len(source) - 1 for source in group]
             # Padded with the last token, whose numbers are known to fit in float16.
-            padded = [[*source, *[source[-1]] * (room - len(source))] for source in group]
+            padded = [[*source, *[source[-1]] * (capacity - len(source))] for source in group]
             call.run({tensors.SOURCE: np.array(padded), tensors.SOURCE_ENDS: ends})
 
     def _grow(self, count: int) -> None:
         """An output that outgrows its cache is rare, so the steps are just taken again in a larger one."""
-        self._target_room = self._shapes.target_room(self._target_room + 1)
-        sizes = self._shapes.step(max(self._places) + 1, self._source_room, self._target_room, count, 0)
+        self._target_capacity = self._shapes.target_capacity(self._target_capacity + 1)
+        sizes = self._shapes.step(
+            max(self._places) + 1, self._source_capacity, self._target_capacity, count, 0
+        )
         self._workspace.reserve(sizes)
         call = self._workspace.step(self._shapes, sizes)
         for position in range(len(self._history)):
             self._run(call, sizes["sentences"], position, np.zeros(1, np.int64))
 
-    def _run(self, call: Call, places: int, position: int, asked: Ids) -> None:
+    def _run(self, call: BoundGraph, places: int, position: int, asked: Ids) -> None:
         beam, (tokens, parents) = self._shapes.beam, self._history[position]
         call.run(
             {
@@ -115,4 +120,4 @@ class BatchDecoder:
                 tensors.ASKED: asked,
             }
         )
-        self._workspace.adopt_lineage()
+        self._workspace.adopt_indirection()

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from seqedge.runtime.bundle.spec import ModelSpec
-from seqedge.runtime.engine.decoders.gpu.decoder import BatchDecoder
+from seqedge.runtime.engine.decoders.gpu.decoder import GpuDecoder
 from seqedge.runtime.engine.decoders.gpu.shapes import Shapes, gpu_limits
 from seqedge.runtime.engine.decoders.gpu.workspace import Workspace
 from seqedge.runtime.engine.loop import Finished, Job, generate
@@ -33,7 +33,7 @@ class GpuEngine:
         return self._workers.run(replace(job, reserve=0), plan, on_progress)
 
     def _loop(self, job: Job, queue: SourceQueue, limits: Limits) -> Finished:
-        decoder = BatchDecoder(self._opened(), Shapes(self._spec, limits.beam, limits.sentences))
+        decoder = GpuDecoder(self._opened(), Shapes(self._spec, limits.beam, limits.sentences))
         return generate(job, queue, decoder, limits, self._spec.decoder.vocabulary)
 
     def _opened(self) -> Workspace:

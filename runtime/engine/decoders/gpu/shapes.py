@@ -6,7 +6,8 @@ Sizes go by the names that the graphs give their axes.
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from seqedge.runtime.bundle.spec import ModelSpec, encoder_of, front_of
+from seqedge.runtime.bundle import tensors
+from seqedge.runtime.bundle.spec import ModelSpec
 from seqedge.runtime.engine.scheduler import Limits
 
 Sizes = Mapping[str, int]
@@ -14,7 +15,7 @@ Ranges = Mapping[str, tuple[int, int]]  # the least and the most of each size
 
 _ROWS = 256
 _CACHE_POSITIONS = 32768
-_FIRST_TARGET_ROOM = 256  # at most: summaries and transcripts are far shorter than their sources
+_FIRST_TARGET_CAPACITY = 256  # at most: summaries and transcripts are far shorter than their sources
 _SHORT_SOURCE = 256
 _ENCODER_TOKENS = 8192
 
@@ -33,31 +34,33 @@ class Shapes:
 
     @property
     def longest_source(self) -> int:
-        return encoder_of(self.spec).longest_sequence
+        return self.spec.encoder_spec.longest_sequence
 
-    def source_room(self, length: int) -> int:
+    def source_capacity(self, length: int) -> int:
         """Recordings and pictures fill all positions."""
-        return self.longest_source if front_of(self.spec) else min(bucket(length, 16), self.longest_source)
+        return self.longest_source if self.spec.frontend else min(bucket(length, 16), self.longest_source)
 
-    def target_room(self, steps: int) -> int:
+    def target_capacity(self, steps: int) -> int:
         """In wide strides, as TensorRT needs an engine for each."""
         return min(bucket(steps, 64, 4), self.spec.longest_output)
 
-    def first_target_room(self, source_length: int) -> int:
-        return self.target_room(min(source_length * 3 // 2 + 8, _FIRST_TARGET_ROOM))
+    def first_target_capacity(self, source_length: int) -> int:
+        return self.target_capacity(min(source_length * 3 // 2 + 8, _FIRST_TARGET_CAPACITY))
 
-    def encoded_together(self, source_room: int) -> int:
-        return max(1, _ENCODER_TOKENS // self._source_class(source_room))
+    def encoded_together(self, source_capacity: int) -> int:
+        return max(1, _ENCODER_TOKENS // self._source_class(source_capacity))
 
-    def step(self, sentences: int, source_room: int, target_room: int, count: int, asked: int) -> Sizes:
+    def step(
+        self, sentences: int, source_capacity: int, target_capacity: int, count: int, asked: int
+    ) -> Sizes:
         sentences = bucket(sentences, 1)
         count, asked = min(bucket(count, 16), self.spec.decoder.vocabulary), bucket(asked, 1, 4)
         return {
             "sentences": sentences,
             "beam": self.beam,
             "rows": sentences * self.beam,
-            "source_room": source_room,
-            "target_entries": self.beam * target_room,
+            tensors.SOURCE_CAPACITY: source_capacity,
+            "target_entries": self.beam * target_capacity,
             "count": count,
             "asked_count": asked,
             "candidate_count": count + asked,
@@ -65,20 +68,23 @@ class Shapes:
 
     def encoder_ranges(self, sizes: Sizes) -> Ranges:
         """One range for all lengths would have TensorRT set memory aside for many very long sentences."""
-        room = sizes["source_room"]
-        return {"sentences": (1, self.encoded_together(room)), "source_room": (1, self._source_class(room))}
+        capacity = sizes[tensors.SOURCE_CAPACITY]
+        return {
+            "sentences": (1, self.encoded_together(capacity)),
+            tensors.SOURCE_CAPACITY: (1, self._source_class(capacity)),
+        }
 
     def decoder_ranges(self, sizes: Sizes) -> Ranges:
         """An engine has one size of cache, as its in-place update needs, and one number of best tokens."""
         return {
             "sentences": (1, bucket(max(self.sentences, _ROWS // self.beam), 1)),
-            "source_room": (1, self.longest_source),
+            tensors.SOURCE_CAPACITY: (1, self.longest_source),
             "asked_count": (1, bucket(sizes["asked_count"], 4096, 4)),
             **{name: (sizes[name], sizes[name]) for name in ("beam", "target_entries", "count")},
         }
 
-    def _source_class(self, room: int) -> int:
-        return min(_SHORT_SOURCE, self.longest_source) if room <= _SHORT_SOURCE else self.longest_source
+    def _source_class(self, capacity: int) -> int:
+        return min(_SHORT_SOURCE, self.longest_source) if capacity <= _SHORT_SOURCE else self.longest_source
 
 
 def any_ranges(sizes: Sizes) -> Ranges:

@@ -11,11 +11,11 @@ from seqedge.runtime.bundle.folder import Bundle
 from seqedge.runtime.bundle.manifest import GraphFiles
 from seqedge.runtime.devices.device import Device
 from seqedge.runtime.devices.sessions import loading, open_graph_file
-from seqedge.runtime.devices.tensorrt import Engines
-from seqedge.runtime.engine.decoders.gpu.binding import Call, form_of, zeros
+from seqedge.runtime.devices.tensorrt import TensorRtEngines
+from seqedge.runtime.engine.decoders.gpu.binding import BoundGraph, form_of, zeros
 from seqedge.runtime.engine.decoders.gpu.shapes import Shapes, Sizes
 
-_KEPT = "cross.", "past.", tensors.LINEAGE, tensors.NEXT_LINEAGE
+_KEPT = "cross.", "past.", tensors.CACHE_INDIRECTION, tensors.NEXT_CACHE_INDIRECTION
 
 
 class Workspace:
@@ -27,7 +27,7 @@ class Workspace:
             self._decoder = open_graph_file(bundle, files.decoder, threads, device, replayed=True)
         self._device, self._replay_ids = device, itertools.count(1)
         self._buffers: dict[str, ort.OrtValue] = {}
-        self._steps: dict[object, Call] = {}
+        self._steps: dict[object, BoundGraph] = {}
 
     def reserve(self, sizes: Sizes) -> None:
         """Makes the caches large enough for a step of these sizes. One that had to grow is empty."""
@@ -42,21 +42,23 @@ class Workspace:
                     self._buffers.pop(tensor.name, None)
                     self._buffers[tensor.name] = zeros(self._device, [math.prod(shape)], dtype)
 
-    def encoding(self, shapes: Shapes, sizes: Sizes, first_sentence: int) -> Call:
+    def encoding(self, shapes: Shapes, sizes: Sizes, first_sentence: int) -> BoundGraph:
         """The encoder writes straight into the cross caches."""
         session = self._encoder
-        if isinstance(session, Engines):
+        if isinstance(session, TensorRtEngines):
             session = session.session_for(shapes.encoder_ranges(sizes))
-        return Call(session, self._device, sizes, self._buffers, first_sentence)
+        return BoundGraph(session, self._device, sizes, self._buffers, first_sentence)
 
-    def step(self, shapes: Shapes, sizes: Sizes) -> Call:
+    def step(self, shapes: Shapes, sizes: Sizes) -> BoundGraph:
         key, session = tuple(sizes.values()), self._decoder
         if key not in self._steps:
-            if isinstance(session, Engines):
+            if isinstance(session, TensorRtEngines):
                 session = session.session_for(shapes.decoder_ranges(sizes))
-            self._steps[key] = Call(session, self._device, sizes, self._buffers, 0, next(self._replay_ids))
+            self._steps[key] = BoundGraph(
+                session, self._device, sizes, self._buffers, 0, next(self._replay_ids)
+            )
         return self._steps[key]
 
-    def adopt_lineage(self) -> None:
+    def adopt_indirection(self) -> None:
         """A copy within the device. The graph can't write it in place, as it reads other rows of it."""
-        self._buffers[tensors.LINEAGE].update_inplace(self._buffers[tensors.NEXT_LINEAGE])
+        self._buffers[tensors.CACHE_INDIRECTION].update_inplace(self._buffers[tensors.NEXT_CACHE_INDIRECTION])

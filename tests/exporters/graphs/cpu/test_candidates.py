@@ -31,7 +31,7 @@ def test_finds_the_best_tokens_and_their_probabilities(marian_float32, quantized
     asked = np.array([[0, vocabulary - 1]] * 9)
     with tempfile.TemporaryDirectory() as folder:
         tensors = {f"table.{part}": tensor for part, tensor in parts.items()} | {"output.bias": bias}
-        graph = Graph("output", write_weights(Path(folder), tensors.items()).directory)
+        graph = Graph("output", write_weights(Path(folder), tensors.items()).tensor_index)
         add_candidates(graph, spec, graph.input("hidden", np.float32, ["rows", 64]))
         feeds = {"hidden": hidden, "count": np.array([count]), "asked": asked}
         ids, logits, normalizer = open_graph(graph, Path(folder), 1).run(None, feeds)

@@ -13,7 +13,7 @@ import seqedge
 from seqedge.exporters.bundle.weights import weights_of
 from seqedge.runtime.bundle.folder import open_bundle
 from seqedge.runtime.devices.sessions import open_session, session_options
-from seqedge.runtime.engine.decoders.gpu.binding import Call
+from seqedge.runtime.engine.decoders.gpu.binding import BoundGraph
 from seqedge.runtime.errors import BundleError, UsageError
 
 LARGEST = 65_504
@@ -31,7 +31,7 @@ SENTENCES = [
 
 def float16_peaks(bundle, monkeypatch, texts, target=None):
     """The largest magnitude of each float16 tensor, with the bundle's own graphs and runtime."""
-    peaks, run = {}, Call.run
+    peaks, run = {}, BoundGraph.run
 
     def tapped(bundle, name, *_, **__):
         model = onnx.load(bundle.folder / name, load_external_data=False)
@@ -57,16 +57,16 @@ def float16_peaks(bundle, monkeypatch, texts, target=None):
 
     with monkeypatch.context() as patch:
         patch.setattr("seqedge.runtime.engine.decoders.gpu.workspace.open_graph_file", tapped)
-        patch.setattr(Call, "run", recording)
+        patch.setattr(BoundGraph, "run", recording)
         raw_texts(bundle, texts, 1, target, device="cpu")
     return peaks
 
 
-def products_in(bundle, dtype):
-    directory = weights_of(open_bundle(bundle)).directory
+def linears_in(bundle, dtype):
+    tensor_index = weights_of(open_bundle(bundle)).tensor_index
     return {
         name.removesuffix(".weight")
-        for name, stored in directory.items()
+        for name, stored in tensor_index.items()
         if name.endswith(".weight") and stored.dtype == dtype
     }
 
@@ -110,8 +110,8 @@ def test_what_overflows_stays_in_float32(tmp_path, monkeypatch, factors, kept):
     original = seqedge.export(tmp_path / "checkpoint", tmp_path / "float32", check=False)
     texts = tiny_models.sentences(20, 4)
     bundle = seqedge.quantize(original, tmp_path / "float16", device="tensorrt", calibration=texts)
-    assert kept in products_in(bundle, np.float32)
-    assert "encoder.0.feed_forward.in" in products_in(bundle, np.float16)
+    assert kept in linears_in(bundle, np.float32)
+    assert "encoder.0.feed_forward.in" in linears_in(bundle, np.float16)
     assert max(float16_peaks(bundle, monkeypatch, tiny_models.sentences(8, 5)).values()) < LARGEST / 4
 
 
@@ -136,7 +136,7 @@ def test_a_gpu_bundle_holds_only_its_providers_graphs_and_shrinks_with_the_preci
 
 
 def test_wrong_requests_are_refused(marian_float32, marian_for_gpu, tmp_path):
-    with pytest.raises(UsageError, match="--device cuda"):
+    with pytest.raises(UsageError, match="`device='cuda'`"):
         seqedge.quantize(marian_float32, tmp_path / "out", precision="float16")
     with pytest.raises(UsageError, match="Name the device"):
         seqedge.quantize(marian_float32, tmp_path / "out", device="auto")

@@ -14,10 +14,10 @@ STACK = StackSpec(layers=2, heads=3, head_size=8, feed_forward=1, vocabulary=1, 
 )
 def test_resizing_keeps_what_both_shapes_hold(shapes, capacity):
     cache, random = KeyValueCache(STACK, np.float32, capacity), np.random.default_rng(0)
-    for rows, room in shapes:
-        kept = cache.data[:, :, :rows, :, :room].copy()
-        cache.resize(rows, room)
-        assert cache.data.shape == (2, 2, rows, 3, room, 8)
+    for rows, capacity in shapes:
+        kept = cache.data[:, :, :rows, :, :capacity].copy()
+        cache.resize(rows, capacity)
+        assert cache.data.shape == (2, 2, rows, 3, capacity, 8)
         assert cache.data[1, 1].flags.c_contiguous
         np.testing.assert_array_equal(cache.data[:, :, : kept.shape[2], :, : kept.shape[4]], kept)
         cache.data[...] = random.random(cache.data.shape)

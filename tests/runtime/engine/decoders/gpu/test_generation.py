@@ -12,9 +12,10 @@ from running import raw_texts, seqedge_command
 
 from seqedge import Decoding, Translator
 from seqedge.exporters.checks.parity import forced_logits
-from seqedge.runtime.engine.decoders.gpu.binding import Call
+from seqedge.runtime.engine.decoders.gpu.binding import BoundGraph
 from seqedge.runtime.errors import BundleError, DeviceError
 from seqedge.runtime.models.seq2seq import Model
+from seqedge.runtime.options import Resources
 
 TEXTS = tiny_models.sentences(40, 11, longest=20)
 OUT_OF_MEMORY = "BFCArena::AllocateRawInternal Failed to allocate memory for requested buffer of size 8388608"
@@ -27,7 +28,7 @@ def test_logits_equal_pytorchs_whatever_the_padding(fake_gpu, family_bundles, fa
     chooser = np.random.default_rng(0)
     sources = [chooser.integers(3, 30, length).tolist() for length in (1, 5, 16, 17, 40)]
     targets = [chooser.integers(3, 30, length).tolist() for length in (9, 1, 30, 4, 12)]
-    model = Model(bundle, device=device)
+    model = Model(bundle, Resources(device=device))
     ours = forced_logits(model, sources, targets, list(range(30)))
     original = transformers.AutoModelForSeq2SeqLM.from_pretrained(checkpoint)
     for source, target, logits in zip(sources, targets, ours, strict=True):
@@ -130,9 +131,11 @@ def test_a_failure_is_reported_and_the_next_call_works(fake_gpu, marian_float32,
 
 
 def test_an_overflow_is_an_error_and_not_a_text(marian_for_gpu, monkeypatch):
-    bundle, fetch = marian_for_gpu("cuda", "float16"), Call.fetch
+    bundle, fetch = marian_for_gpu("cuda", "float16"), BoundGraph.fetch
     monkeypatch.setattr(
-        Call, "fetch", lambda call, name: fetch(call, name) * (np.nan if name == "log_normalizer" else 1)
+        BoundGraph,
+        "fetch",
+        lambda call, name: fetch(call, name) * (np.nan if name == "log_normalizer" else 1),
     )
     with pytest.raises(BundleError, match="overflow"):
         raw_texts(bundle, ["red cat"], device="cpu")

@@ -15,8 +15,9 @@ from seqedge.exporters.checks.parity import forced_logits
 from seqedge.runtime.devices import sessions, tensorrt
 from seqedge.runtime.devices.device import CUDA, PROVIDERS, TENSORRT, obstacle
 from seqedge.runtime.devices.providers import open_on_gpu
-from seqedge.runtime.engine.decoders.gpu.binding import Call
+from seqedge.runtime.engine.decoders.gpu.binding import BoundGraph
 from seqedge.runtime.models.seq2seq import Model
+from seqedge.runtime.options import Resources
 
 
 def on(device):
@@ -50,7 +51,8 @@ def test_float32_logits_equal_the_cpus(device, family_bundles, family):
     chooser, (_, bundle) = np.random.default_rng(0), family_bundles(family)
     sources, targets = ([chooser.integers(3, 30, n).tolist() for n in (1, 5, 17, 40)] for _ in range(2))
     ours, cpus = (
-        forced_logits(Model(bundle, device=name), sources, targets, range(30)) for name in (device, "cpu")
+        forced_logits(Model(bundle, Resources(device=name)), sources, targets, range(30))
+        for name in (device, "cpu")
     )
     np.testing.assert_allclose(np.concatenate(ours), np.concatenate(cpus), atol=1e-3)
 
@@ -89,8 +91,10 @@ def test_the_provider_takes_every_node_but_shape_arithmetic(device, marian_for_g
 
 
 def test_no_cache_is_copied_or_leaves_the_device(device, marian_float32, opened, monkeypatch):
-    calls, run = [], Call.run
-    monkeypatch.setattr(Call, "run", lambda call, feeds: (calls.append((call, set(feeds))), run(call, feeds)))
+    calls, run = [], BoundGraph.run
+    monkeypatch.setattr(
+        BoundGraph, "run", lambda call, feeds: (calls.append((call, set(feeds))), run(call, feeds))
+    )
     translator = Translator(marian_float32, device=device)
     translator.translate(TEXTS, raw=True, beam=4)
     assert not any(name.startswith(("past", "cross", "lineage")) for _, fed in calls for name in fed)

@@ -1,17 +1,13 @@
 """The command's options, and which of them suit which task."""
 
-import os
-import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
-from seqedge.cli.redirection import is_open_as
+from seqedge.cli.endpoints import Endpoints
+from seqedge.cli.flags import flag
 from seqedge.files.captions import FORMATS
-from seqedge.files.charsets import check_encoding
-from seqedge.files.writing import check_destination, refuse_overwrite
-from seqedge.runtime.errors import InputError, UsageError
-from seqedge.runtime.options import Decoding, flag
+from seqedge.runtime.errors import UsageError
+from seqedge.runtime.options import Decoding
 
 MEDIA = {"transcribe": "recording", "image-to-text": "picture", "classify-image": "picture"}
 
@@ -33,10 +29,7 @@ _OPTIONS = {
 
 
 @dataclass(frozen=True, kw_only=True)
-class Order:
-    arguments: list[str]
-    input: Path | None
-    output: Path | None
+class RunOptions(Endpoints):
     as_json: bool
     question: str | None
     pair: str | None
@@ -50,11 +43,6 @@ class Order:
     beam: int | None
     min_length: int | None
     max_length: int | None
-    encoding: str | None
-
-    @property
-    def name(self) -> str:
-        return "arguments" if self.arguments else str(self.input or "<stdin>")
 
     @property
     def decoding(self) -> Decoding:
@@ -71,28 +59,6 @@ class Order:
             return "translate"
         is_pair = self.pairs or self.pair is not None
         return "next-sentence" if is_pair and "next-sentence" in tasks else tasks[0]
-
-    def check_files(self) -> None:
-        """What can be refused before a model is loaded."""
-        check_encoding(self.encoding)
-        if self.arguments and self.input:
-            raise UsageError("Give the input as arguments or as a file with -i, not both.")
-        if self.input and not self.input.exists():
-            raise InputError(f"Can't read {self.input}: there is no such file.")
-        if not self.arguments and not self.input and sys.stdin is None:
-            raise UsageError("There is no input. Give arguments, -i FILE or stdin.")
-        if is_open_as(self.input, sys.stdout):
-            raise UsageError(f"The output is redirected to the input, {self.input}. Choose another output.")
-        if self.output:
-            check_destination(self.output)
-            refuse_overwrite(self.output, *filter(None, [self.input]), *self.named_files)
-            if not self.arguments and not self.input and is_open_as(self.output, sys.stdin):
-                raise UsageError(f"The output {self.output} is also the input. Choose another output.")
-
-    @property
-    def named_files(self) -> list[Path]:
-        """The arguments that are the names of files."""
-        return [Path(argument) for argument in self.arguments if os.path.isfile(argument)]  # noqa: PTH113
 
     def check_options(self, task: str) -> None:
         for name in sorted({name for names in _OPTIONS.values() for name in names} - {*_OPTIONS[task]}):
