@@ -19,6 +19,7 @@ class Translation:
     confidence: float = 1.0  # geometric mean of the tokens' probabilities; 1 where the model didn't run
     flags: tuple[str, ...] = ()  # what went wrong, such as "length_limit"; empty when all is well
     alternatives: tuple[Alternative, ...] = ()  # the n-best list, if one was asked for; `text` is its first
+    from_memory: bool = False  # all or some of its sentences are approved translations, not the model's
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,7 @@ class Markup:
 
     key: int
     role: Literal["open", "close", "alone"]
+    text: str = field(default="", compare=False)  # how a message spells it, as {count} or <b>, if it does
 
 
 Segment = tuple[str | Markup, ...]

@@ -11,12 +11,12 @@ from seqedge.exporters.checks.pytorch import batch_of, pytorch_model
 from seqedge.runtime.bundle.folder import Bundle, EncoderBundle
 from seqedge.runtime.bundle.spec import EncoderSpec, Spec
 from seqedge.runtime.bundle.tensors import Floats, Source
-from seqedge.runtime.engine.encoder_only import EncoderInput, output_for
-from seqedge.runtime.engine.loop import Job
+from seqedge.runtime.engine.encoder_only import EncoderInput, EncoderJob, output_for
 from seqedge.runtime.errors import CheckpointError
 from seqedge.runtime.models.encoder_model import EncoderModel
 from seqedge.runtime.models.seq2seq import Model
 from seqedge.runtime.search.forced import ForcedSearch
+from seqedge.runtime.search.job import Job
 
 _TOLERANCE = 1e-3
 _LENGTHS = ((3, 5), (21, 12), (21, 3), (150, 36))  # of source and target, past the nearest position buckets
@@ -116,7 +116,7 @@ def _head_logits(checkpoint: Checkpoint, bundle: EncoderBundle) -> list[tuple[Fl
                 named = {"token_type_ids": batch_of(segments)} if spec.segments else {}
                 theirs.append(_head_output(task, original(batch_of(source, spec.frontend), **named)))
                 inputs.append(EncoderInput(source, range(len(theirs[-1])), segments))
-        pairs += zip(model.encoder.run(inputs, output_for(task), np.copy), theirs, strict=True)
+        pairs += zip(model.engine.run(EncoderJob(inputs, output_for(task), np.copy)), theirs, strict=True)
     return pairs
 
 

@@ -12,6 +12,7 @@ import onnxruntime as ort
 from seqedge.runtime.bundle.folder import AnyBundle
 from seqedge.runtime.bundle.tensors import past_cache
 from seqedge.runtime.devices.device import CPU, Device
+from seqedge.runtime.devices.forking import never_close_in_a_child
 from seqedge.runtime.devices.providers import open_on_gpu
 from seqedge.runtime.errors import BundleError, SeqedgeError
 
@@ -50,7 +51,10 @@ def session_options(threads: int, traced: bool = False) -> ort.SessionOptions:
 
 
 def open_session(graph: Path | bytes, options: ort.SessionOptions) -> ort.InferenceSession:
-    return ort.InferenceSession(graph, options, providers=["CPUExecutionProvider"], enable_fallback=False)
+    session = ort.InferenceSession(graph, options, providers=["CPUExecutionProvider"], enable_fallback=False)
+    if options.intra_op_num_threads != 1:
+        never_close_in_a_child(session)
+    return session
 
 
 def open_sessions(bundle: AnyBundle, threads: int, device: Device = CPU) -> Sessions:

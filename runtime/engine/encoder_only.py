@@ -1,22 +1,16 @@
-"""Running an encoder that has no decoder: the scheduler's groups of one length, each in a single step."""
+"""The job of a model that has no decoder, and its one step."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
-from functools import partial
-from typing import TypeVar
+from functools import cached_property
 
 import numpy as np
 import onnxruntime as ort
 
 from seqedge.runtime.bundle import tensors
 from seqedge.runtime.bundle.tensors import Floats, Source
-from seqedge.runtime.engine.scheduler import SourceQueue
-from seqedge.runtime.engine.workers import Progress, SessionKeeper, Workers
+from seqedge.runtime.engine.scheduler import Sentence
 from seqedge.runtime.errors import BundleError
-
-T = TypeVar("T")
-
-_SENTENCES = 256
 
 
 @dataclass(frozen=True)
@@ -30,40 +24,24 @@ def output_for(task: str) -> str:
     return {"embed": tensors.STATES, "fill-mask": tensors.WORD_LOGITS}.get(task, tensors.LABEL_LOGITS)
 
 
-class Encoder:
-    """Thread-safe."""
+@dataclass(frozen=True)
+class EncoderJob:
+    inputs: Sequence[EncoderInput]
+    output: str
+    finish: Callable[[Floats], object]  # reduces an input's rows of `output` as soon as they come
 
-    def __init__(
-        self,
-        open_session: Callable[[int], ort.InferenceSession],
-        threads: int,
-        batch_size: int | None = None,
-        tokens_at_once: int = 512,
-    ) -> None:
-        self._sessions, self._workers = SessionKeeper(open_session, threads), Workers(threads)
-        self._threads, self._batch = threads, (batch_size or _SENTENCES, tokens_at_once)
+    @cached_property
+    def sources(self) -> Sequence[Source]:
+        return [item.source for item in self.inputs]
 
-    def run(
-        self,
-        inputs: Sequence[EncoderInput],
-        output: str,
-        finish: Callable[[Floats], T],
-        on_progress: Progress | None = None,
-    ) -> list[T]:
-        """`finish` is given a input's rows of `output` as soon as they come, so that it can reduce them."""
-        if not inputs:
-            return []
-        session, cores_per_step = self._sessions.sessions_for(len(inputs))
-        queue = SourceQueue([len(item.source) for item in inputs])
+    def shape(self) -> Hashable:
+        return self.output
 
-        def work() -> Iterator[list[tuple[int, T]]]:
-            for indices in iter(partial(queue.take, *self._batch), []):
-                rows = _encode(session, [inputs[index] for index in indices], output)
-                yield list(zip(indices, map(finish, rows), strict=True))
 
-        results: dict[int, T] = {}
-        self._workers.spread(work, self._threads // cores_per_step, results, on_progress)
-        return [results[index] for index in range(len(inputs))]
+def encode_group(session: ort.InferenceSession, group: Sequence[Sentence]) -> list[object]:
+    """The inputs have one length."""
+    rows = _encode(session, [sentence.job.inputs[sentence.number] for sentence in group], group[0].job.output)
+    return [sentence.job.finish(own) for sentence, own in zip(group, rows, strict=True)]
 
 
 def _encode(session: ort.InferenceSession, group: Sequence[EncoderInput], output: str) -> list[Floats]:

@@ -1,6 +1,6 @@
 """Non-autoregressive decoding: all tokens in one pass, then rounds that predict the least certain again."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -10,47 +10,29 @@ from seqedge.runtime.bundle.spec import ParallelSpec
 from seqedge.runtime.bundle.tensors import Floats, Ids
 from seqedge.runtime.devices.sessions import Sessions
 from seqedge.runtime.engine.decoders.traced import State, rows_of, run_in_company
-from seqedge.runtime.engine.loop import Finished, Job
-from seqedge.runtime.engine.scheduler import Limits, SourceQueue
+from seqedge.runtime.engine.scheduler import Sentence
 from seqedge.runtime.search.protocol import Hypothesis
 
 _POSITIONS_AT_ONCE = 512  # each has a logit for every token
 _HOPELESS = -7.0  # the log of a length's odds against the likeliest one
 
 
-def fill(job: Job, queue: SourceQueue, sessions: Sessions, limits: Limits, spec: ParallelSpec) -> Finished:
-    """As `generate`. The beam is how many lengths are tried. Nothing is padded, on either side."""
-    for group in _groups(job, queue, limits):
-        state: State = {tensors.SOURCE: np.array([job.sources[index] for index in group], np.int64)}
-        state |= run_in_company(sessions.encoder, state)
-        tried: dict[int, dict[int, float]] = {}  # length -> row -> the length's log-probability
-        for row in range(len(group)):
-            for length, score in _lengths(state, row, spec, job.beam):
-                tried.setdefault(length, {})[row] = score
-        found: list[list[Hypothesis]] = [[] for _ in group]
-        for length, scores in sorted(tried.items()):
-            waiting, most = np.array(list(scores)), max(1, _POSITIONS_AT_ONCE // length)
-            for rows in np.split(waiting, range(most, len(waiting), most)):
-                written = _write(sessions, rows_of(state, rows), (len(rows), length), spec)
-                for row, output in zip(rows, written, strict=True):
-                    found[row].append(replace(output, log_probability=output.log_probability + scores[row]))
-        yield list(zip(group, map(_best, found), strict=True))
-
-
-def _groups(job: Job, queue: SourceQueue, limits: Limits) -> Iterator[list[int]]:
-    """Sources of one length. The queue's own groups are too small to be split again by output length."""
-    group: list[int] = []
-    while taken := queue.take(limits.sentences - len(group)):
-        length = len(job.sources[taken[0]])
-        if group and len(job.sources[group[0]]) != length:
-            yield group
-            group = []
-        group += taken
-        if len(group) == limits.sentences or len(group) * length >= limits.positions:
-            yield group
-            group = []
-    if group:
-        yield group
+def decode_group(sessions: Sessions, spec: ParallelSpec, group: Sequence[Sentence]) -> list[Hypothesis]:
+    """The sources have one length, and the beam is how many lengths are tried for each output."""
+    state: State = {tensors.SOURCE: np.array([sentence.source for sentence in group], np.int64)}
+    state |= run_in_company(sessions.encoder, state)
+    tried: dict[int, dict[int, float]] = {}  # length -> row -> the length's log-probability
+    for row, sentence in enumerate(group):
+        for length, score in _lengths(state, row, spec, sentence.job.beam):
+            tried.setdefault(length, {})[row] = score
+    found: list[list[Hypothesis]] = [[] for _ in group]
+    for length, scores in sorted(tried.items()):
+        waiting, most = np.array(list(scores)), max(1, _POSITIONS_AT_ONCE // length)
+        for rows in np.split(waiting, range(most, len(waiting), most)):
+            written = _write(sessions, rows_of(state, rows), (len(rows), length), spec)
+            for row, output in zip(rows, written, strict=True):
+                found[row].append(replace(output, log_probability=output.log_probability + scores[row]))
+    return list(map(_best, found))
 
 
 def _lengths(state: State, row: int, spec: ParallelSpec, beam: int) -> list[tuple[int, float]]:

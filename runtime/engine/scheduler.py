@@ -1,66 +1,157 @@
-"""Which sentences a worker takes next, and how many it decodes at once. Touches no tensor."""
+"""The queue that all callers of one model share. It says which sentences are next, and touches no tensor."""
 
-import math
 import threading
-from collections.abc import Container, Sequence
-from dataclasses import dataclass
+import weakref
+from collections import Counter, deque
+from collections.abc import Hashable, Iterable, Sequence
+from concurrent.futures import Future, InvalidStateError
+from contextlib import suppress
+from functools import partial
+from itertools import islice
+from typing import Any, NamedTuple, Protocol
 
-# A multiple of the kernels' vector width, so that padding adds exact zeros in the same order of summation
-# and a sentence's result doesn't depend on its neighbours' lengths.
-_CAPACITY_STEP = 8
+from seqedge.runtime.bundle.tensors import Source
 
-_ENCODER_TOKENS = 192  # the integer kernels are at full speed well below this
-_ROWS = 64  # a step reads all the weights, and with this many rows that is a small part of its time
-_CACHE_POSITIONS = {1: 6144, 4: 3072}  # by the bytes of one cached number
+SHORT_JOB = 8  # sentences
+_JOBS_SEARCHED = 64  # for further sentences of a group's length
 
 
-def capacity_for(length: int) -> int:
-    return math.ceil(length / _CAPACITY_STEP) * _CAPACITY_STEP
+class AnyJob(Protocol):
+    @property
+    def sources(self) -> Sequence[Source]: ...
+
+    def shape(self) -> Hashable:
+        """Jobs of one shape can share a step, and no result changes for it."""
 
 
-class SourceQueue:
-    """Hands workers the longest sentences first, so that the last steps of a job are the short ones."""
+class Lane(NamedTuple):
+    """Only sentences of one lane share a batch."""
 
-    def __init__(self, lengths: Sequence[int], done: Container[int] = ()) -> None:
-        self._lengths = lengths
-        self._waiting = sorted((i for i in range(len(lengths)) if i not in done), key=lengths.__getitem__)
-        self._lock = threading.Lock()
+    shape: Hashable
+    is_short: bool  # a step of a full batch is slow, so short jobs have batches of their own
+    suspect: object = None  # the future of a job that was in a batch that failed, and now runs alone
 
-    def take(self, most: int, tokens: int = _ENCODER_TOKENS) -> list[int]:
-        """The indices of up to `most` sentences of one length, to be encoded together."""
-        with self._lock:
-            if not self._waiting:
+
+class Ticket:
+    """A job in the queue. Its future gets a result for each source, in order."""
+
+    def __init__(self, job: AnyJob) -> None:
+        self.job = job
+        self.lane = Lane(job.shape(), len(job.sources) <= SHORT_JOB)
+        self.future: Future[list[Any]] = Future()
+        self.results: dict[int, Any] = {}
+        self.lengths = [len(source) for source in job.sources]
+        # The longest sentences go first, from the end of this list, so that a job ends with its quick steps.
+        self.waiting = sorted(range(len(job.sources)), key=self.lengths.__getitem__)
+        self.ended = False  # finished, failed or cancelled
+
+
+class Sentence(NamedTuple):
+    ticket: Ticket
+    number: int  # among its job's sources
+
+    @property
+    def job(self) -> Any:
+        return self.ticket.job
+
+    @property
+    def source(self) -> Source:
+        return self.ticket.job.sources[self.number]
+
+
+class Take(Protocol):
+    def __call__(self, most: int, tokens: int) -> list[Sentence]:
+        """Up to `most` sentences of one length, with at most `tokens` in all unless there is only one."""
+
+
+class Scheduler:
+    """Within a lane, the jobs take turns. All methods may be called from any thread."""
+
+    def __init__(self) -> None:
+        self.lock = threading.RLock()
+        self._turns: dict[Lane, deque[Ticket]] = {}  # the jobs that have waiting sentences
+        self._unfinished: Counter[Lane] = Counter()
+
+    def add(self, ticket: Ticket) -> None:
+        with self.lock:
+            self._enter(ticket)
+        # The future refers to its ticket only weakly, or the two would keep the job's memory in a cycle.
+        ticket.future.add_done_callback(partial(self._end, weakref.ref(ticket)))
+
+    def waiting_lanes(self) -> list[Lane]:
+        with self.lock:
+            return list(self._turns)
+
+    def unfinished(self, lane: Lane | None = None) -> int:
+        """The sentences that wait or are in a batch, in one lane or in all."""
+        with self.lock:
+            return self._unfinished.total() if lane is None else self._unfinished[lane]
+
+    def next_ticket(self, lane: Lane) -> Ticket | None:
+        with self.lock:
+            return self._turns[lane][0] if lane in self._turns else None
+
+    def take(self, lane: Lane, most: int, tokens: int) -> list[Sentence]:
+        """A `Take`. The job whose turn it is sets the length, and others add sentences of that length."""
+        with self.lock:
+            if not (turns := self._turns.get(lane)):
                 return []
-            group = [self._waiting.pop()]
-            length = self._lengths[group[0]]
-            most = min(most, tokens // length)
-            while len(group) < most and self._waiting and self._lengths[self._waiting[-1]] == length:
-                group.append(self._waiting.pop())
+            length = turns[0].lengths[turns[0].waiting[-1]]
+            most, group = max(1, min(most, tokens // max(length, 1))), list[Sentence]()
+            searched = list(islice(turns, _JOBS_SEARCHED))
+            turns.rotate(-1)
+            for ticket in searched:
+                while len(group) < most and ticket.waiting and ticket.lengths[ticket.waiting[-1]] == length:
+                    group.append(Sentence(ticket, ticket.waiting.pop()))
+                if not ticket.waiting:
+                    self._stop_waiting(ticket)
             return group
 
+    def put_back(self, sentences: Iterable[Sentence], apart: bool = False) -> None:
+        """The sentences start again. With `apart`, each of their jobs goes on in a lane of its own."""
+        with self.lock:
+            for ticket, number in sentences:
+                if not ticket.ended:
+                    self._leave(ticket)
+                    ticket.waiting.append(number)
+                    if apart:
+                        ticket.lane = ticket.lane._replace(suspect=ticket.future)
+                    self._enter(ticket)
 
-@dataclass(frozen=True)
-class Limits:
-    """One worker's batch. It is bounded in cache positions too, so long sentences get fewer neighbours."""
+    def finish(self, sentence: Sentence, result: Any) -> None:
+        ticket = sentence.ticket
+        with self.lock:
+            if ticket.ended:
+                return
+            ticket.results[sentence.number] = result
+            self._unfinished[ticket.lane] -= 1
+            if len(ticket.results) < len(ticket.lengths):
+                return
+        with suppress(InvalidStateError):  # it was cancelled just now
+            ticket.future.set_result([ticket.results[number] for number in range(len(ticket.lengths))])
 
-    sentences: int
-    beam: int
-    positions: int
+    def fail(self, ticket: Ticket, error: BaseException) -> None:
+        with suppress(InvalidStateError):
+            ticket.future.set_exception(error)
 
-    def admits(self, live: int, positions_per_sentence: int, length: int) -> bool:
-        """Whether a sentence of `length` tokens may join `live` others that now take so much cache each."""
-        expected = self.beam * capacity_for(2 * length)
-        needed = (live + 1) * max(positions_per_sentence, expected)
-        return live == 0 or (live < self.sentences and needed <= self.positions)
+    def _end(self, reference: "weakref.ref[Ticket]", _: object) -> None:
+        with self.lock:
+            if ticket := reference():
+                self._leave(ticket)
+                ticket.ended = True
 
-    def half_of(self, other: "Limits") -> "Limits":
-        """These limits, cut to half of the other's rows and positions."""
-        sentences = max(1, other.sentences * other.beam // (2 * self.beam))
-        return Limits(min(self.sentences, sentences), self.beam, min(self.positions, other.positions // 2))
+    def _enter(self, ticket: Ticket) -> None:
+        self._turns.setdefault(ticket.lane, deque()).append(ticket)
+        self._unfinished[ticket.lane] += len(ticket.lengths) - len(ticket.results)
 
+    def _leave(self, ticket: Ticket) -> None:
+        if ticket.waiting:
+            self._stop_waiting(ticket)
+        self._unfinished[ticket.lane] -= len(ticket.lengths) - len(ticket.results)
+        if not self._unfinished[ticket.lane]:
+            del self._unfinished[ticket.lane]
 
-def limits_for(sentences: int, workers: int, beam: int, batch_size: int | None, cache_bytes: int) -> Limits:
-    share = math.ceil(sentences / workers)
-    most = batch_size or max(1, _ROWS // beam)
-    positions = _CACHE_POSITIONS[cache_bytes] * max(_ROWS, most * beam) // _ROWS
-    return Limits(min(most, share), beam, positions)
+    def _stop_waiting(self, ticket: Ticket) -> None:
+        self._turns[ticket.lane].remove(ticket)
+        if not self._turns[ticket.lane]:
+            del self._turns[ticket.lane]

@@ -7,7 +7,6 @@ from functools import cached_property
 from seqedge.runtime.bundle.manifest import Route
 from seqedge.runtime.bundle.schema import to_json
 from seqedge.runtime.engine.caller import Caller
-from seqedge.runtime.engine.loop import Job
 from seqedge.runtime.errors import SourceTooLongError, UsageError
 from seqedge.runtime.languages.routes import choose_route, prefixed_route
 from seqedge.runtime.models.prompts import Prompt, prompt_for
@@ -16,6 +15,7 @@ from seqedge.runtime.models.seq2seq import Model
 from seqedge.runtime.options import SearchOptions
 from seqedge.runtime.results import Score, TokenScore
 from seqedge.runtime.search.forced import ForcedSearch
+from seqedge.runtime.search.job import Job
 from seqedge.runtime.search.protocol import Tokens
 
 # What later tokens may still change: half a character, or a space that `clean_up_spaces` may take out.
@@ -121,9 +121,7 @@ class Direction:
             searches[index] = ForcedSearch(prompts[index].settings.start_token, forced[index])
             return searches[index]
 
-        self.model.engine.run(
-            Job([prompt.source for prompt in prompts], search_for), self._caller.on_progress
-        )
+        self.model.engine.run(Job([prompt.source for prompt in prompts], search_for), self._caller)
         scores = []
         for index, (pair, tokens) in enumerate(zip(pairs, scored, strict=True)):
             parts = (

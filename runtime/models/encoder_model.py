@@ -12,7 +12,8 @@ from seqedge.runtime.bundle.tensors import Floats
 from seqedge.runtime.devices.cores import usable_cores
 from seqedge.runtime.devices.device import CPU, choose_device, graphs_for
 from seqedge.runtime.devices.sessions import loading, open_graph_file
-from seqedge.runtime.engine.encoder_only import Encoder, EncoderInput
+from seqedge.runtime.engine.assembly import encoder_engine
+from seqedge.runtime.engine.encoder_only import EncoderInput, EncoderJob
 from seqedge.runtime.errors import BundleError
 from seqedge.runtime.options import Resources
 from seqedge.runtime.tasks.windows import TextReader
@@ -32,9 +33,9 @@ class EncoderModel:
         self.bundle, self.manifest = bundle, bundle.manifest
         self.device = choose_device(self.manifest, resources.device)
         if self.device == CPU:
-            self.encoder = Encoder(self._open, usable_cores(resources.threads), resources.batch_size)
+            self.engine = encoder_engine(self._open, usable_cores(resources.threads), resources.batch_size)
         else:
-            self.encoder = Encoder(self._open, 1, resources.batch_size, _GPU_TOKENS)
+            self.engine = encoder_engine(self._open, 1, resources.batch_size, _GPU_TOKENS)
 
     @cached_property
     def reader(self) -> TextReader:
@@ -47,7 +48,7 @@ class EncoderModel:
         self, inputs: Sequence[Sequence[EncoderInput]], output: str, finish: Callable[[Floats], T]
     ) -> list[list[T]]:
         """Each input has any number of readings, and gets what `finish` makes of each one's rows."""
-        results = iter(self.encoder.run([item for own in inputs for item in own], output, finish))
+        results = iter(self.engine.run(EncoderJob([item for own in inputs for item in own], output, finish)))
         return [list(islice(results, len(own))) for own in inputs]
 
     def _open(self, threads: int) -> ort.InferenceSession:

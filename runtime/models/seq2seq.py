@@ -10,8 +10,9 @@ from seqedge.runtime.bundle.folder import Bundle, open_bundle
 from seqedge.runtime.devices.cores import usable_cores
 from seqedge.runtime.devices.device import CPU, choose_device, graphs_for
 from seqedge.runtime.devices.sessions import open_sessions
+from seqedge.runtime.engine.assembly import gpu_engine, seq2seq_engine
 from seqedge.runtime.engine.caller import Caller
-from seqedge.runtime.engine.engine import AnyEngine, Engine
+from seqedge.runtime.engine.engine import Engine
 from seqedge.runtime.errors import UsageError
 from seqedge.runtime.models.prompts import Prompt
 from seqedge.runtime.models.protocol import Generation
@@ -52,7 +53,7 @@ class Model:
         if on_tokens:
             search_for = job.search_for
             job = replace(job, search_for=lambda index: WatchedSearch(search_for(index), on_tokens))
-        results, draws = iter(self.engine.run(job, caller.on_progress if caller else None)), options.draws
+        results, draws = iter(self.engine.run(job, caller)), options.draws
         return [self._best(list(islice(results, draws)), own, options.decoding.n_best or 1) for own in rules]
 
     def tidy(self, text: str) -> str:
@@ -87,12 +88,13 @@ class Model:
             raise UsageError(f"The model's vocabulary can't write the `target_prefix` {text!r}.")
         return tokens
 
-    def _engine(self, cores: int, batch_size: int | None) -> AnyEngine:
+    def _engine(self, cores: int, batch_size: int | None) -> Engine:
         spec, graphs = self.manifest.spec, graphs_for(self.manifest, self.device)
-        if graphs in (None, "cpu") or spec.kind != "seq2seq":
-            return Engine(partial(open_sessions, self.bundle, device=self.device), spec, cores, batch_size)
-        from seqedge.runtime.engine.decoders.gpu.engine import GpuEngine
+        if graphs is None or graphs == "cpu" or spec.kind == "traced":
+            return seq2seq_engine(
+                partial(open_sessions, self.bundle, device=self.device), spec, cores, batch_size
+            )
         from seqedge.runtime.engine.decoders.gpu.workspace import Workspace
 
-        files = self.manifest.graphs[str(graphs)]
-        return GpuEngine(partial(Workspace, self.bundle, files, cores, self.device), spec, batch_size)
+        files = self.manifest.graphs[graphs]
+        return gpu_engine(partial(Workspace, self.bundle, files, cores, self.device), spec, batch_size)

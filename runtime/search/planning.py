@@ -5,12 +5,12 @@ from dataclasses import replace
 
 from seqedge.runtime.bundle.manifest import GenerationSettings
 from seqedge.runtime.bundle.spec import Spec
-from seqedge.runtime.engine.loop import Job
 from seqedge.runtime.errors import UsageError
 from seqedge.runtime.models.prompts import Prompt
 from seqedge.runtime.options import Decoding, SearchOptions
 from seqedge.runtime.search.beam import BeamSearch
 from seqedge.runtime.search.greedy import GreedySearch
+from seqedge.runtime.search.job import Job
 from seqedge.runtime.search.protocol import Search, Tokens
 from seqedge.runtime.search.rules import PrefixedRules, Rules
 from seqedge.runtime.search.sampling import DEFAULT_TOP_K, SampledSearch

@@ -30,10 +30,8 @@ def classify_texts(
 def classify_pictures(
     model: EncoderModel, task: Labelling, sources: Sequence[Floats]
 ) -> list[Classification]:
-    results = model.encoder.run(
-        [EncoderInput(source, [0]) for source in sources], tensors.LABEL_LOGITS, _first
-    )
-    return [classification(task, logits) for logits in results]
+    results = model.read([[EncoderInput(source, [0])] for source in sources], tensors.LABEL_LOGITS, _first)
+    return [classification(task, logits) for (logits,) in results]
 
 
 def mean_by_length(values: Sequence[Floats], inputs: Sequence[EncoderInput]) -> Floats:

@@ -12,13 +12,13 @@ import regex
 from seqedge.runtime.bundle.manifest import Language, Transcription
 from seqedge.runtime.bundle.spec import SpeechFrontend
 from seqedge.runtime.bundle.tensors import Floats
-from seqedge.runtime.engine.loop import Job
 from seqedge.runtime.errors import LanguageError, UsageError
 from seqedge.runtime.languages.variants import closest_name
 from seqedge.runtime.media.clips import Clip, spoken_parts, windows_of
 from seqedge.runtime.media.files import MediaFile
 from seqedge.runtime.media.mel import speech_source
 from seqedge.runtime.models.seq2seq import Model
+from seqedge.runtime.search.job import Job
 from seqedge.runtime.search.protocol import Hypothesis, Tokens
 from seqedge.runtime.search.speech import SpeechSearch
 from seqedge.runtime.tasks.results import Transcript, Utterance

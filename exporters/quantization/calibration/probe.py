@@ -7,11 +7,11 @@ from difflib import SequenceMatcher
 import numpy as np
 
 from seqedge.runtime.bundle.spec import Spec
-from seqedge.runtime.engine.engine import AnyEngine
-from seqedge.runtime.engine.loop import Job
+from seqedge.runtime.engine.engine import Engine
 from seqedge.runtime.models.prompts import Prompt
 from seqedge.runtime.search.forced import ForcedSearch
 from seqedge.runtime.search.greedy import GreedySearch
+from seqedge.runtime.search.job import Job
 from seqedge.runtime.search.planning import plain_job
 from seqedge.runtime.search.protocol import Candidates, Search, Tokens
 from seqedge.runtime.search.rules import PrefixedRules
@@ -42,12 +42,12 @@ class Agreement:
     divergence: float  # Kullback-Leibler, for each step, over the original's likeliest tokens
 
 
-def reference_of(engine: AnyEngine, spec: Spec, prompts: Sequence[Prompt]) -> Reference:
+def reference_of(engine: Engine, spec: Spec, prompts: Sequence[Prompt]) -> Reference:
     outputs = greedy_outputs(engine, spec, prompts)
     return Reference(spec, prompts, outputs, _follow(engine, prompts, outputs, [[]] * len(prompts)))
 
 
-def greedy_outputs(engine: AnyEngine, spec: Spec, prompts: Sequence[Prompt]) -> list[Tokens]:
+def greedy_outputs(engine: Engine, spec: Spec, prompts: Sequence[Prompt]) -> list[Tokens]:
     return [result.tokens for result in engine.run(greedy_job(spec, prompts))]
 
 
@@ -63,7 +63,7 @@ def greedy_job(spec: Spec, prompts: Sequence[Prompt]) -> Job:
     return replace(job, search_for=search_for)
 
 
-def agreement(engine: AnyEngine, reference: Reference) -> Agreement:
+def agreement(engine: Engine, reference: Reference) -> Agreement:
     """Teacher-forced, so that one early difference doesn't count again at every later step."""
     if (
         not reference.spec.autoregressive
@@ -82,7 +82,7 @@ def agreement(engine: AnyEngine, reference: Reference) -> Agreement:
 
 
 def _follow(
-    engine: AnyEngine, prompts: Sequence[Prompt], outputs: list[Tokens], watched: list[list[Candidates]]
+    engine: Engine, prompts: Sequence[Prompt], outputs: list[Tokens], watched: list[list[Candidates]]
 ) -> list[list[Candidates]]:
     searches = [
         ForcedSearch(prompt.settings.start_token, output, [list(step) for step in steps])

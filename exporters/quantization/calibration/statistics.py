@@ -23,8 +23,9 @@ from seqedge.runtime.bundle.spec import EncoderSpec, ModelSpec
 from seqedge.runtime.bundle.tensors import Floats
 from seqedge.runtime.devices.cores import usable_cores
 from seqedge.runtime.devices.sessions import Sessions
-from seqedge.runtime.engine.encoder_only import Encoder, EncoderInput
-from seqedge.runtime.engine.engine import Engine, Progress
+from seqedge.runtime.engine.assembly import encoder_engine, seq2seq_engine
+from seqedge.runtime.engine.caller import Caller, Progress
+from seqedge.runtime.engine.encoder_only import EncoderInput, EncoderJob
 from seqedge.runtime.models.prompts import Prompt
 
 _ROWS_PER_UPDATE = 256
@@ -144,7 +145,9 @@ def calibrate(
             tapped(build_encoder(spec, weights.tensor_index)),
             tapped(build_decoder(spec, weights.tensor_index)),
         )
-        Engine(lambda _: sessions, spec, threads=1).run(greedy_job(spec, prompts), on_progress)
+        seq2seq_engine(lambda _: sessions, spec, threads=1).run(
+            greedy_job(spec, prompts), Caller(on_progress)
+        )
     return statistics
 
 
@@ -159,7 +162,7 @@ def calibrate_encoder(
     statistics = Statistics(needs, spec.output_table)
     with _tapping(weights, statistics) as tapped:
         session = tapped(build_lone_encoder(spec, weights.tensor_index))
-        Encoder(lambda _: session, threads=1).run(inputs, output, len, on_progress)
+        encoder_engine(lambda _: session, threads=1).run(EncoderJob(inputs, output, len), Caller(on_progress))
     return statistics
 
 

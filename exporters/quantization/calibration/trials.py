@@ -31,8 +31,10 @@ from seqedge.runtime.bundle.manifest import Embedding, QuantizationLoss
 from seqedge.runtime.bundle.tensors import Floats
 from seqedge.runtime.devices.cores import usable_cores
 from seqedge.runtime.devices.sessions import Sessions
-from seqedge.runtime.engine.encoder_only import Encoder, EncoderInput, output_for
-from seqedge.runtime.engine.engine import Engine, Progress
+from seqedge.runtime.engine.assembly import encoder_engine, seq2seq_engine
+from seqedge.runtime.engine.caller import Progress
+from seqedge.runtime.engine.encoder_only import EncoderInput, EncoderJob, output_for
+from seqedge.runtime.engine.engine import Engine
 from seqedge.runtime.models.encoder_model import EncoderModel
 from seqedge.runtime.models.prompts import Prompt
 from seqedge.runtime.models.seq2seq import Model
@@ -58,7 +60,7 @@ class DecoderTrial:
             graphs = build_encoder(spec, weights.tensor_index), build_decoder(spec, weights.tensor_index)
             return Sessions(*(open_graph(graph, weights.folder, threads) for graph in graphs))
 
-        return agreement(Engine(open_sessions, spec, usable_cores()), self._tried).divergence
+        return agreement(seq2seq_engine(open_sessions, spec, usable_cores()), self._tried).divergence
 
     def loss(self, quantized: AnyBundle, advance: Progress) -> QuantizationLoss:
         assert isinstance(quantized, Bundle)
@@ -94,14 +96,16 @@ class EncoderTrial:
 
     def divergence(self, weights: WeightFile) -> float:
         graph = build_lone_encoder(self._spec, weights.tensor_index)
-        ours = self._rows(Encoder(partial(open_graph, graph, weights.folder), usable_cores()), self._tried)
+        ours = self._rows(
+            encoder_engine(partial(open_graph, graph, weights.folder), usable_cores()), self._tried
+        )
         return float(np.square(np.concatenate(ours) - self._tried_rows).mean())
 
     def loss(self, quantized: AnyBundle, advance: Progress) -> QuantizationLoss:
         assert isinstance(quantized, EncoderBundle)
-        theirs = self._rows(EncoderModel(self._original).encoder, self.samples.probe)
+        theirs = self._rows(EncoderModel(self._original).engine, self.samples.probe)
         advance(1)
-        ours = self._rows(EncoderModel(quantized).encoder, self.samples.probe)
+        ours = self._rows(EncoderModel(quantized).engine, self.samples.probe)
         measured = partial(_loss, self._original, quantized, self.samples.probe_text)
         if isinstance(self._task, Embedding):
             pooled = np.s_[:] if self._task.pooling == "mean" else np.s_[:1]
@@ -122,10 +126,10 @@ class EncoderTrial:
 
     @cached_property
     def _tried_rows(self) -> Floats:
-        return np.concatenate(self._rows(EncoderModel(self._original).encoder, self._tried))
+        return np.concatenate(self._rows(EncoderModel(self._original).engine, self._tried))
 
-    def _rows(self, encoder: Encoder, inputs: Sequence[EncoderInput]) -> list[Floats]:
-        return encoder.run(inputs, self._output, np.copy)
+    def _rows(self, engine: Engine, inputs: Sequence[EncoderInput]) -> list[Floats]:
+        return engine.run(EncoderJob(inputs, self._output, np.copy))
 
 
 Trial = DecoderTrial | EncoderTrial

@@ -28,7 +28,8 @@ from seqedge.exporters.quantization.recipes import cpu
 from seqedge.exporters.traced.body import names_read, point_at
 from seqedge.runtime.bundle.folder import Bundle
 from seqedge.runtime.devices.sessions import Sessions, open_session, session_options
-from seqedge.runtime.engine.engine import Engine
+from seqedge.runtime.engine.assembly import seq2seq_engine
+from seqedge.runtime.engine.caller import Caller
 from seqedge.runtime.models.prompts import Prompt
 from seqedge.runtime.progress import progress_bar
 from seqedge.runtime.search.planning import plain_job
@@ -113,7 +114,7 @@ def _calibrate(
         sessions = Sessions(*(_TappedSession(graph, original.folder, moments) for graph in graphs))
         with progress_bar("Calibrating", len(prompts), "sentences") as advance:
             job = plain_job(spec, prompts)
-            Engine(lambda _: sessions, spec, threads=1).run(job, advance)
+            seq2seq_engine(lambda _: sessions, spec, threads=1).run(job, Caller(advance))
         for moment in moments.values():
             moment.flush()
     return moments

@@ -12,7 +12,8 @@ from seqedge.runtime.bundle.spec import StackSpec
 from seqedge.runtime.bundle.tensors import Floats, Ids, Source
 from seqedge.runtime.devices.sessions import Sessions
 from seqedge.runtime.engine.decoders.kv_cache import KeyValueCache
-from seqedge.runtime.engine.scheduler import capacity_for
+from seqedge.runtime.engine.decoders.protocol import Scores
+from seqedge.runtime.engine.limits import capacity_for
 from seqedge.runtime.search.protocol import Fork
 
 
@@ -22,15 +23,10 @@ class Encoded:
     values: NDArray[Any]
 
 
-@dataclass(frozen=True)
-class Scores:
-    candidates: Ids  # [rows, count + asked]
-    logits: Floats
-    log_normalizer: Floats  # [rows, 1]
-
-
 class CpuDecoder:
     """Sentences fill the first slots without gaps, and each slot has `beam` rows."""
+
+    refills = pausable = True
 
     def __init__(self, sessions: Sessions, stack: StackSpec, beam: int, positions: int) -> None:
         self._sessions, self._layers, self._beam = sessions, stack.layers, beam

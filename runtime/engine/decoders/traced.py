@@ -1,6 +1,5 @@
 """One worker's use of traced graphs, whose state goes in and comes out as whole tensors."""
 
-import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -12,8 +11,8 @@ from numpy.typing import NDArray
 from seqedge.runtime.bundle import tensors
 from seqedge.runtime.bundle.tensors import Floats, Ids
 from seqedge.runtime.devices.sessions import Sessions
-from seqedge.runtime.engine.decoders.cpu import Scores
-from seqedge.runtime.engine.scheduler import capacity_for
+from seqedge.runtime.engine.decoders.protocol import Scores, beam_rows
+from seqedge.runtime.engine.limits import capacity_for
 from seqedge.runtime.errors import BundleError, first_line
 from seqedge.runtime.search.protocol import Fork
 
@@ -35,7 +34,10 @@ class _Cohort:
 
 
 class TracedDecoder:
-    """As `Decoder`. How far a sentence is padded depends on itself alone, and so does its result."""
+    """A `Decoder`. How far a sentence is padded depends on itself alone, and so does its result."""
+
+    refills, pausable = False, True
+    positions_per_sentence = 0  # the state's size is unknown, so the sentences' lengths stand for it
 
     def __init__(self, sessions: Sessions, longest: int, beam: int) -> None:
         self._sessions, self._longest, self._beam = sessions, longest, beam
@@ -99,11 +101,6 @@ class TracedDecoder:
             )
         return scores
 
-    @property
-    def positions_per_sentence(self) -> int:
-        """A newcomer can't join sentences that have started, so the batch counts as full until they end."""
-        return sys.maxsize if self._places else 0
-
     def _advance(self, cohort: _Cohort, tokens: Ids) -> Floats:
         if cohort.started:
             results = self._run(self._sessions.decoder, cohort.state | {tensors.TOKENS: tokens})
@@ -137,7 +134,7 @@ class TracedDecoder:
         self._places = [places[slot] for slot in range(len(places))]
 
     def _beams_of(self, sentences: Sequence[int | None]) -> Ids:
-        return (np.array(sentences, np.int64)[:, None] * self._beam + np.arange(self._beam)).ravel()
+        return beam_rows(sentences, self._beam)
 
 
 def rows_of(state: State, rows: slice | Ids) -> State:

@@ -2,6 +2,7 @@
 
 import unicodedata
 from collections.abc import Iterator
+from functools import lru_cache
 
 import regex
 
@@ -21,19 +22,24 @@ _ORNAMENT = regex.compile(r"[\p{So}\p{Block=Arrows}]")
 _UNIT = regex.compile(rf"{SPACED_LETTER}++|\X", regex.V1)
 
 
+@lru_cache(maxsize=32)  # each call has a `Spelling` of its own, and this takes longer than a short sentence
+def _special_pattern(special_tokens: tuple[str, ...]) -> regex.Pattern[str]:
+    tokens = [
+        token
+        for token in sorted(filter(None, special_tokens), key=len, reverse=True)
+        if [(span.start, span.end) for span in find_spans(token) if span.kind != Kind.NAME]
+        != [(0, len(token))]
+    ]
+    return regex.compile("|".join(map(regex.escape, tokens)) or "(?!)")
+
+
 class Spelling:
     def __init__(self, model: BareModel) -> None:
         self._model = model
         self._seen: set[str] = set()
         self._lacking: set[str] = set()
         self._mapping = {ord(mark): replacement for mark, replacement in _INVISIBLE.items()}
-        tokens = [
-            token
-            for token in sorted(filter(None, model.special_tokens), key=len, reverse=True)
-            if [(span.start, span.end) for span in find_spans(token) if span.kind != Kind.NAME]
-            != [(0, len(token))]
-        ]
-        self._special = regex.compile("|".join(map(regex.escape, tokens)) or "(?!)")
+        self._special = _special_pattern(tuple(model.special_tokens))
 
     def special_tokens(self, text: str) -> Iterator[Span]:
         """The model's control tokens that the general patterns would let it see."""

@@ -2,6 +2,7 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from pathlib import Path
 
 import pytest
 import tiny_models
@@ -9,9 +10,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from seqedge.runtime.devices.sessions import open_sessions
+from seqedge.runtime.engine.assembly import seq2seq_engine
 from seqedge.runtime.engine.caller import Caller
 from seqedge.runtime.engine.decoders.cpu import CpuDecoder
-from seqedge.runtime.engine.engine import Engine
 from seqedge.runtime.errors import SourceTooLongError, UsageError
 from seqedge.runtime.models.direction import direction_of
 from seqedge.runtime.models.seq2seq import Model
@@ -33,7 +34,9 @@ ENGLISH = [
 
 
 def run(model, texts, beam, threads=1, batch_size=None, opened=None):
-    engine = Engine(opened or partial(open_sessions, model.bundle), model.manifest.spec, threads, batch_size)
+    engine = seq2seq_engine(
+        opened or partial(open_sessions, model.bundle), model.manifest.spec, threads, batch_size
+    )
     prompts = [direction_of(model, None, "de").prompt(text) for text in texts]
     return engine.run(plain_job(model.manifest.spec, prompts, beam))
 
@@ -120,19 +123,23 @@ def test_impossible_options_are_refused(marian_float32, options):
 
 
 FORKING = """
-import multiprocessing, sys, seqedge
-translator = seqedge.Translator(sys.argv[1])
-
-def translate(text):
-    return translator.translate(text, raw=True)[0].text
-
-translate("cat")
-with multiprocessing.get_context("fork").Pool(1) as pool:
-    print(pool.apply_async(translate, ["red cat"]).get(60))
+import os, signal, sys, seqedge
+translator = seqedge.Translator(sys.argv[1], threads=2)
+translator.submit(["cat"] * int(sys.argv[2]), raw=True).result()
+if os.fork() == 0:
+    signal.alarm(60)
+    for count in map(int, sys.argv[3:]):
+        print(*{result.text for result in translator.submit(["red cat"] * count, raw=True).result()})
+    sys.exit(0)
+print(os.wait()[1], translator.translate("red cat", raw=True)[0].text)
 """
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="forking is usual on Linux only")
-def test_a_model_that_has_run_still_works_in_a_forked_child(marian_int8):
-    done = subprocess.run([sys.executable, "-c", FORKING, marian_int8], capture_output=True, text=True)
-    assert done.stdout == "blue dog\n", done.stderr
+@pytest.mark.parametrize("counts", [[1], [1, 1, 65], [65, 65, 1]], ids=str)
+def test_a_forked_child_works_and_exits(counts):
+    """The first count is the parent's call, which decides the kind of session that the child inherits."""
+    bundle = Path(__file__).parents[2] / "bundles" / "format-2-int8"
+    command = [sys.executable, "-c", FORKING, bundle, *map(str, counts)]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.stdout == "blue dog\n" * len(counts[1:]) + "0 blue dog\n", done.stderr

@@ -1,22 +1,23 @@
 """The decoder's role on the GPU graphs: a batch starts together, and each sentence keeps its place."""
 
-import sys
 from collections.abc import Sequence
 
 import numpy as np
 
 from seqedge.runtime.bundle import tensors
 from seqedge.runtime.bundle.tensors import Ids, Source
-from seqedge.runtime.engine.decoders.cpu import Scores
 from seqedge.runtime.engine.decoders.gpu.binding import BoundGraph
 from seqedge.runtime.engine.decoders.gpu.shapes import Shapes
 from seqedge.runtime.engine.decoders.gpu.workspace import Workspace
+from seqedge.runtime.engine.decoders.protocol import Scores, beam_rows
 from seqedge.runtime.errors import BundleError
 from seqedge.runtime.search.protocol import Fork
 
 
 class GpuDecoder:
     """Sources come longest first, so the last places fall idle first, and the steps get smaller."""
+
+    refills = pausable = False  # a batch has one position, and its caches are the workspace's
 
     def __init__(self, workspace: Workspace, shapes: Shapes) -> None:
         self._workspace, self._shapes = workspace, shapes
@@ -63,7 +64,7 @@ class GpuDecoder:
         self._parents[:] = np.arange(beam)
         call = self._workspace.step(self._shapes, sizes)
         self._run(call, len(fed), len(self._history) - 1, wanted)
-        rows = (np.array(places)[:, None] * beam + np.arange(beam)).ravel()
+        rows = beam_rows(places, beam)
         outputs = tensors.CANDIDATES, tensors.LOGITS, tensors.LOG_NORMALIZER
         scores = Scores(*(call.fetch(name)[rows] for name in outputs))
         if not np.isfinite(scores.log_normalizer).all():
@@ -72,12 +73,7 @@ class GpuDecoder:
 
     @property
     def positions_per_sentence(self) -> int:
-        """A newcomer can't join a batch that has started, so that counts as full."""
-        return (
-            sys.maxsize
-            if self._history
-            else self._source_capacity + self._shapes.beam * self._target_capacity
-        )
+        return self._source_capacity + self._shapes.beam * self._target_capacity
 
     def _start(self, places: int) -> None:
         capacity, sources = self._source_capacity, self._sources

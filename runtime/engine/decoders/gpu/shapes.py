@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from seqedge.runtime.bundle import tensors
 from seqedge.runtime.bundle.spec import ModelSpec
-from seqedge.runtime.engine.scheduler import Limits
+from seqedge.runtime.engine.limits import Limits
 
 Sizes = Mapping[str, int]
 Ranges = Mapping[str, tuple[int, int]]  # the least and the most of each size
@@ -94,5 +94,4 @@ def any_ranges(sizes: Sizes) -> Ranges:
 
 def gpu_limits(beam: int, batch_size: int | None) -> Limits:
     # A batch is padded to a power of two anyway.
-    most = batch_size or bucket(_ROWS // beam + 1, 1) // 2 or 1
-    return Limits(most, beam, _CACHE_POSITIONS * max(_ROWS, most * beam) // _ROWS)
+    return Limits.of(beam, batch_size or bucket(_ROWS // beam + 1, 1) // 2 or 1, _ROWS, _CACHE_POSITIONS)

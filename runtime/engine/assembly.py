@@ -1,0 +1,70 @@
+"""An engine for each form of graph. They differ only in the batch that their workers start."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING
+
+import onnxruntime as ort
+
+from seqedge.runtime.bundle.spec import ModelSpec, Spec
+from seqedge.runtime.devices.sessions import Sessions
+from seqedge.runtime.engine.decoders.cpu import CpuDecoder
+from seqedge.runtime.engine.engine import Engine
+from seqedge.runtime.engine.limits import Limits, cpu_limits
+from seqedge.runtime.engine.loop import SearchBatch
+from seqedge.runtime.engine.one_step import OneStepBatch
+from seqedge.runtime.engine.protocol import Batch
+from seqedge.runtime.search.job import Job
+
+if TYPE_CHECKING:
+    from seqedge.runtime.engine.decoders.gpu.workspace import Workspace
+
+_ENCODER_SENTENCES = 256
+
+
+def seq2seq_engine(
+    open_sessions: Callable[[int], Sessions], spec: Spec, threads: int, batch_size: int | None = None
+) -> Engine:
+    """For the CPU's built graphs, and for traced graphs on any device."""
+
+    def start_batch(sessions: Sessions, job: Job) -> Batch:
+        limits = cpu_limits(job.beam, batch_size, sessions.cache_type().itemsize)
+        if spec.kind == "seq2seq":
+            decoder = CpuDecoder(sessions, spec.decoder, job.beam, limits.positions)
+            return SearchBatch(decoder, job, limits, spec.decoder.vocabulary)
+        from seqedge.runtime.engine.decoders.traced import TracedDecoder
+        from seqedge.runtime.engine.non_autoregressive import decode_group
+
+        if spec.parallel:
+            return OneStepBatch(partial(decode_group, sessions, spec.parallel), limits)
+        traced = TracedDecoder(sessions, spec.longest_sequence, job.beam)
+        return SearchBatch(traced, job, limits, spec.decoder.vocabulary)
+
+    return Engine(open_sessions, start_batch, threads)
+
+
+def gpu_engine(open_workspace: "Callable[[], Workspace]", spec: ModelSpec, batch_size: int | None) -> Engine:
+    """One worker with large batches, as only one thread may touch a workspace."""
+    from seqedge.runtime.engine.decoders.gpu.decoder import GpuDecoder
+    from seqedge.runtime.engine.decoders.gpu.shapes import Shapes, gpu_limits
+
+    def start_batch(workspace: "Workspace", job: Job) -> Batch:
+        limits = gpu_limits(job.beam, batch_size)
+        decoder = GpuDecoder(workspace, Shapes(spec, job.beam, limits.sentences))
+        return SearchBatch(decoder, job, limits, spec.decoder.vocabulary)
+
+    return Engine(lambda _: open_workspace(), start_batch, threads=1)
+
+
+def encoder_engine(
+    open_session: Callable[[int], ort.InferenceSession],
+    threads: int,
+    batch_size: int | None = None,
+    tokens_at_once: int = 512,
+) -> Engine:
+    from seqedge.runtime.engine.encoder_only import encode_group
+
+    limits = Limits(batch_size or _ENCODER_SENTENCES, 1, tokens_at_once)
+    return Engine(
+        open_session, lambda session, _: OneStepBatch(partial(encode_group, session), limits), threads
+    )

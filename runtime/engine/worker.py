@@ -1,0 +1,125 @@
+"""One thread's work: choose a lane, refill its batch from the queue, take a step, hand out the results."""
+
+import gc
+import logging
+import math
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+from seqedge.runtime.devices.providers import is_out_of_memory
+from seqedge.runtime.engine.limits import MemoryBackoff
+from seqedge.runtime.engine.protocol import Batch
+from seqedge.runtime.engine.scheduler import Lane, Scheduler, Sentence, Take
+from seqedge.runtime.engine.session_keeper import SessionKeeper
+from seqedge.runtime.errors import DeviceError
+
+# Short jobs go first. Each second that long jobs run earns them this many, so neither kind can starve.
+_SHORT_JOBS_SHARE = 3
+_MOST_SAVED_SECONDS = 1.0
+
+
+@dataclass(frozen=True)
+class Shared:
+    """What all workers of one engine have in common."""
+
+    keeper: SessionKeeper[Any]
+    start_batch: Callable[[Any, Any], Batch]  # given the sessions, and any job of the lane
+    scheduler: Scheduler = field(default_factory=Scheduler)
+    backoff: MemoryBackoff = field(default_factory=MemoryBackoff)
+
+
+class Worker:
+    def __init__(self, shared: Shared) -> None:
+        self._shared = shared
+        self._batches: dict[Lane, tuple[Batch, object]] = {}  # each with the sessions that it runs on
+        self._last_turn: dict[Lane, float] = {}
+        self._short_seconds = _MOST_SAVED_SECONDS
+
+    def lanes(self, takes_more: bool) -> list[Lane]:
+        """The lanes in which this worker has something to do."""
+        if held := [lane for lane, (batch, _) in self._batches.items() if not batch.pausable]:
+            return held
+        return list(
+            {**self._batches, **dict.fromkeys(self._shared.scheduler.waiting_lanes() if takes_more else ())}
+        )
+
+    def take_turn(self, lanes: list[Lane], workers: int | None) -> None:
+        """One step in one of the lanes. `workers` share the queue; with None, nothing new is taken."""
+        shorts_go_first = self._short_seconds > 0
+        lane = min(lanes, key=lambda lane: (lane.is_short != shorts_go_first, self._last_turn.get(lane, 0)))
+        started, out_of_memory = time.perf_counter(), False
+        try:
+            self._step(lane, workers)
+        except BaseException as error:  # a worker that died would leave its callers waiting for ever
+            self._recover(lane, error)
+            out_of_memory = is_out_of_memory(error)
+        if out_of_memory:
+            gc.collect()  # the error's frames held what was allocated
+        self._last_turn = {other: self._last_turn.get(other, 0) for other in lanes} | {lane: started}
+        seconds = time.perf_counter() - started
+        if not lane.is_short:
+            self._short_seconds = min(self._short_seconds + _SHORT_JOBS_SHARE * seconds, _MOST_SAVED_SECONDS)
+        elif not all(other.is_short for other in lanes):
+            self._short_seconds -= seconds
+
+    def _step(self, lane: Lane, workers: int | None) -> None:
+        keeper, scheduler, backoff = self._shared.keeper, self._shared.scheduler, self._shared.backoff
+        if lane not in self._batches:
+            if (ticket := scheduler.next_ticket(lane)) is None:
+                return
+            opened = keeper.current()
+            self._batches[lane] = self._shared.start_batch(opened, ticket.job), opened
+        batch, sessions = self._batches[lane]
+        limits = backoff.apply(batch.limits)
+        take: Take = _nothing  # a batch on sessions that are being replaced runs out
+        if workers and keeper.is_current(sessions):
+            limits = limits.at_most(max(1, math.ceil(scheduler.unfinished(lane) / workers)))
+            take = partial(scheduler.take, lane)
+        batch.refill(take, limits)
+        finished = batch.step()
+        if not batch.sentences and (take is _nothing or not scheduler.next_ticket(lane)):
+            del self._batches[lane]  # its caches go back to the system
+        backoff.finished(len(finished) * batch.limits.beam)
+        for sentence, result in finished:
+            if isinstance(result, Exception):
+                scheduler.fail(sentence.ticket, result)
+            else:
+                scheduler.finish(sentence, result)
+
+    def _recover(self, lane: Lane, error: BaseException) -> None:
+        """A whole step failed. Its sentences start again, unless it is plain which job is to blame."""
+        scheduler, out_of_memory = self._shared.scheduler, is_out_of_memory(error)
+        batch, _ = self._batches.pop(lane, (None, None))
+        sentences = list(batch.sentences) if batch else []
+        if out_of_memory or (batch and not batch.pausable):
+            # A recording may be half made, an arena full, or a cache overflowed: all starts afresh.
+            self._shared.keeper.close()
+            while self._batches:
+                scheduler.put_back(self._batches.popitem()[1][0].sentences)
+        tickets = {sentence.ticket for sentence in sentences} or {
+            *filter(None, [scheduler.next_ticket(lane)])
+        }
+        if batch and out_of_memory and len(sentences) > 1:
+            logging.getLogger("seqedge").info("Out of memory, so going on with smaller batches.")
+            self._shared.backoff.failed(len(sentences), batch.limits)
+            scheduler.put_back(sentences)
+        elif len(tickets) > 1:
+            scheduler.put_back(sentences, apart=True)
+        elif tickets:
+            scheduler.fail(tickets.pop(), _too_small(error) if out_of_memory else error)
+
+
+def _nothing(most: int, tokens: int) -> list[Sentence]:
+    return []
+
+
+def _too_small(cause: BaseException) -> DeviceError:
+    error = DeviceError(
+        "The device's memory is too small even for one sentence. "
+        "Free some, or use a smaller bundle, a smaller beam or another device."
+    )
+    error.__cause__ = cause
+    return error

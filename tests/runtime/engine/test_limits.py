@@ -1,0 +1,26 @@
+from seqedge.runtime.engine.limits import Limits, MemoryBackoff, cpu_limits
+
+
+def test_a_very_long_sentence_is_admitted_and_takes_few_neighbours():
+    limits = cpu_limits(beam=1, batch_size=None, cache_bytes=1)
+    assert limits.admits(0, 0, 2048)
+    assert not limits.admits(2, 2048 + 16, 10)
+    assert limits.admits(50, 48, 10)
+
+
+def test_the_batch_size_bounds_the_sentences():
+    limits = cpu_limits(beam=4, batch_size=3, cache_bytes=1)
+    assert limits.admits(2, 0, 5)
+    assert not limits.admits(3, 0, 5)
+
+
+def test_a_lack_of_memory_that_lasts_is_tried_less_and_less_often():
+    backoff, full, waits = MemoryBackoff(), Limits(16, 4, 6400), []
+    for _ in range(3):
+        backoff.failed(16, full)
+        assert backoff.apply(full) == Limits(8, 4, 3200)
+        waits.append(0)
+        while backoff.apply(full) != full:
+            backoff.finished(8 * 4)
+            waits[-1] += 1
+    assert waits == [8, 16, 32]

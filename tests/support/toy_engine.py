@@ -1,0 +1,63 @@
+"""The real engine and loop around a decoder without a model, whose steps a test can watch and hold up."""
+
+import threading
+
+import numpy as np
+
+from seqedge.runtime.engine.decoders.protocol import Scores
+from seqedge.runtime.engine.engine import Engine
+from seqedge.runtime.engine.limits import Limits
+from seqedge.runtime.engine.loop import SearchBatch
+from seqedge.runtime.search.forced import ForcedSearch
+from seqedge.runtime.search.job import Job
+
+
+def toy_job(sources, search=ForcedSearch):
+    """Each output is its source, and takes a step for each token. Tokens lie below 100."""
+    return Job(sources, lambda index: search(0, tuple(sources[index])))
+
+
+class ToyDecoder:
+    positions_per_sentence = 0
+
+    def __init__(self, toy):
+        self.refills = self.pausable = toy.refills
+        self._toy, self._slots = toy, []
+
+    def encode(self, sources):
+        return sources
+
+    def add(self, source):
+        self._slots.append(source[0])
+
+    def remove(self, slot):
+        self._slots[slot] = self._slots[-1]
+        self._slots.pop()
+
+    def step(self, tokens, count, asked):
+        self._toy.steps.append(list(self._slots))
+        self._toy.on_step(self._slots)
+        return Scores(asked, np.zeros(asked.shape), np.zeros((len(asked), 1)))
+
+
+class Toy:
+    """No step is taken until `gate` is set. `steps` lists the first token of each sentence in each step."""
+
+    def __init__(self, threads=1, sentences=16, refills=True):
+        self.refills, self.steps, self.gate = refills, [], threading.Event()
+        self.on_step = lambda slots: None
+        limits = Limits(sentences, 1, 10**6)
+        self.engine = Engine(
+            self._open, lambda _, job: SearchBatch(ToyDecoder(self), job, limits, 100), threads
+        )
+
+    def submit(self, sources, search=ForcedSearch):
+        return self.engine.submit(toy_job(sources, search)).future
+
+    def _open(self, cores):
+        assert self.gate.wait(60)
+        return object()
+
+
+def outputs(future):
+    return [list(result.tokens) for result in future.result(60)]
