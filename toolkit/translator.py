@@ -1,6 +1,7 @@
 """The public translation API."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import Future
 from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
@@ -70,9 +71,29 @@ class Translator:
         `beam` is the width of the search. `decoding` holds penalties, n-best lists, sampling and the like.
         `raw` gives each text to the model as one sequence, with no splitting, protection or retry.
         `glossary` is a CSV or TSV file, or a mapping of terms to translations (None keeps a term).
+        `memory` is a TMX, PO or XLIFF file, or a mapping, of approved translations to use before the model.
         `join_lines` joins each text's hard-wrapped lines into paragraphs first.
         """
         return list(self.stream(texts, join_lines=join_lines, **options))
+
+    def submit(
+        self, texts: Texts, *, join_lines: bool = False, **options: Unpack[TranslateArguments]
+    ) -> Future[list[Translation]]:
+        """Like `translate`, but returns at once. Cancelling the future stops the work at any point."""
+        from seqedge.translation.background import in_background
+
+        chosen, listed = TranslateOptions(**options), list(each_text(texts))
+        return in_background(
+            lambda caller: list(_stream(self.start(chosen, caller=caller), listed, WINDOW_TEXTS, join_lines))
+        )
+
+    async def translate_async(
+        self, texts: Texts, *, join_lines: bool = False, **options: Unpack[TranslateArguments]
+    ) -> list[Translation]:
+        """Like `translate`, without blocking the event loop. Cancelling the task stops the work."""
+        import asyncio
+
+        return await asyncio.wrap_future(self.submit(texts, join_lines=join_lines, **options))
 
     def stream(
         self,

@@ -36,9 +36,7 @@ class FakeTranslator:
     def languages(self, source=None, target=None):
         return language_code(source or "en"), language_code(target or "de")
 
-    def translate_marked(
-        self, segments, *, source=None, target=None, beam=None, decoding=None, glossary=None
-    ):
+    def translate_marked(self, segments, *, source=None, target=None, **options):
         self.languages(source, target)
         self.calls.append(list(segments))
         return [MarkedTranslation(tuple(self.rewrite(segment)), flags=self.flags) for segment in segments]

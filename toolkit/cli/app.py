@@ -17,10 +17,11 @@ from seqedge.cli.flags import FlagFormatter
 from seqedge.cli.inspect import inspect
 from seqedge.cli.loading import LoadTranslator, load_translator
 from seqedge.cli.models import models
+from seqedge.cli.panels import with_panels
 from seqedge.cli.quantize import quantize
 from seqedge.cli.run.command import run as run_task
 from seqedge.cli.score import score
-from seqedge.cli.translate.command import translate
+from seqedge.cli.translate.command import PANELS, translate
 from seqedge.runtime.errors import SeqedgeError, UsageError, first_line
 from seqedge.runtime.progress import show_progress_bars
 
@@ -32,7 +33,7 @@ app = typer.Typer(
 )
 _COMMANDS = export, quantize, translate, run_task, score, evaluate, inspect, models, doctor
 for command in _COMMANDS:
-    app.command()(command)
+    app.command(cls=with_panels(PANELS) if command is translate else None)(command)
 
 
 def _print_version(wanted: bool) -> None:

@@ -1,6 +1,7 @@
 """Translate whole files and keep their structure. A format's library loads when it is first used."""
 
-from seqedge.documents.files import FileReport, TranslatedDocument, translate_document, translate_file
+from seqedge.documents.document import TranslatedDocument, translate_document
+from seqedge.documents.files import FileReport, translate_file
 from seqedge.documents.folders import translate_folder
 from seqedge.documents.formats import FORMATS, format_of
 

@@ -53,6 +53,7 @@ class Journal:
                 result.text,
                 result.confidence,
                 result.flags,
+                result.from_memory,
             ]
             record += [(entry.text, entry.score) for entry in result.alternatives]
             self._file.write(json.dumps(record, ensure_ascii=False).encode() + b"\n")
@@ -102,6 +103,8 @@ def _exclusive(path: Path, output: Path) -> Iterator[None]:
 def _parse(record: bytes) -> tuple[Line, Translation]:
     if not record.endswith(b"\n"):
         raise ValueError("the record was cut off")
-    number, source, ending, text, confidence, flags, *listed = json.loads(record)
+    number, source, ending, text, confidence, flags, from_memory, *listed = json.loads(record)
     alternatives = tuple(Alternative(*entry) for entry in listed)
-    return Line(number, source, ending), Translation(source, text, confidence, tuple(flags), alternatives)
+    return Line(number, source, ending), Translation(
+        source, text, confidence, tuple(flags), alternatives, from_memory
+    )

@@ -133,6 +133,7 @@ class TextJob:
             "text": translation.text,
             "confidence": round(translation.confidence, 4),
             "flags": translation.flags,
+            **({"from_memory": translation.from_memory} if self.call.has_memory else {}),
         }
         if listed := translation.alternatives:
             record["alternatives"] = [

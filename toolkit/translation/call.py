@@ -22,6 +22,7 @@ from seqedge.translation.texts import checked_text
 if TYPE_CHECKING:
     from seqedge.explaining.records import Explanation
     from seqedge.runtime.text.protect.glossary import Glossary
+    from seqedge.translation.memory import Memory, Part
 
 Result = TypeVar("Result", Translation, MarkedTranslation)
 
@@ -36,11 +37,12 @@ def start_call(
     search, meter, caller = options.search(), LineMeter(on_progress), caller or Caller()
     caller.on_progress = meter.count
     *earlier, last = directions = models.directions(options.source, options.target, caller)
-    settings = _Settings(search, options.raw, options.load_glossary(directions[0].source, last.target))
-    if not earlier:
-        return TranslationCall(last, meter, settings)
-    inward, outward = settings.halves()
-    return TranslationCall(last, meter, outward, TranslationCall(earlier[0], LineMeter(), inward))
+    languages = directions[0].source, last.target
+    settings, before = _Settings(search, options.raw, options.load_glossary(*languages)), None
+    if earlier:
+        inward, settings = settings.halves()
+        before = TranslationCall(earlier[0], LineMeter(), inward)
+    return TranslationCall(last, meter, settings, before, options.load_memory(*languages))
 
 
 @dataclass(frozen=True)
@@ -66,12 +68,18 @@ class TranslationCall:
     """Takes a call's texts to the model. It remembers recent sentences, so it belongs to one thread."""
 
     def __init__(
-        self, model: Direction, meter: LineMeter, settings: _Settings, before: "TranslationCall | None" = None
+        self,
+        model: Direction,
+        meter: LineMeter,
+        settings: _Settings,
+        before: "TranslationCall | None" = None,
+        memory: "Memory | None" = None,
     ) -> None:
         """`before` first translates each text into the language that `model` reads."""
         self.source: str | None = before.source if before else model.source
         self.target, self.meter = model.target, meter
         self._model, self._settings, self._before = model, settings, before
+        self._memory, self.has_memory = memory, memory is not None
         model.check(settings.search)
         self._pipeline = None
         if not settings.raw:
@@ -83,6 +91,8 @@ class TranslationCall:
 
     def translate(self, texts: Sequence[str]) -> list[Translation]:
         """The texts must be valid Unicode: decoded from a file, or passed by `checked_text`."""
+        if self._pipeline and self._memory:
+            return self._translate_with(self._memory, texts, self._pipeline.translate)
         if self._pipeline:
             return self._translate(texts, self._pipeline.translate)
         return self._translate(texts, self._translate_raw)
@@ -100,6 +110,13 @@ class TranslationCall:
         return self._translate([text], translate)[0]
 
     def translate_marked(self, segments: Sequence[Segment]) -> list[MarkedTranslation]:
+        if self._memory is None:
+            return self._translate_marked(segments)
+        return self._from_parts(
+            [self._memory.split(segment, self.source) for segment in segments], self._translate_marked
+        )
+
+    def _translate_marked(self, segments: Sequence[Segment]) -> list[MarkedTranslation]:
         if self._pipeline is None:
             raise UsageError("The bare model can't carry markup.")
         if self._settings.search.decoding.n_best:
@@ -146,6 +163,7 @@ class TranslationCall:
             asdict(settings.search),
             settings.raw,
             settings.glossary.terms if settings.glossary else None,
+            self._memory and self._memory.translations,
             self._before and self._before.fingerprint(),
         ]
         return hashlib.sha256(json.dumps(facts).encode()).hexdigest()
@@ -163,6 +181,34 @@ class TranslationCall:
             translations = translate(texts)
         self.meter.end()
         return translations
+
+    def _translate_with(
+        self, memory: "Memory", texts: Sequence[str], translate: Callable[[Sequence[str]], list[Translation]]
+    ) -> list[Translation]:
+        def translate_plain(segments: Sequence[Segment]) -> list[MarkedTranslation]:
+            results = self._translate(["".join(map(str, segment)) for segment in segments], translate)
+            return [MarkedTranslation((result.text,), result.confidence, result.flags) for result in results]
+
+        split = [memory.split((text,), self.source) for text in texts]
+        results = self._from_parts(split, translate_plain)
+        return [
+            Translation(
+                text,
+                "".join(map(str, result.parts)),
+                result.confidence,
+                result.flags,
+                from_memory=any(part.approved for part in parts),
+            )
+            for text, parts, result in zip(texts, split, results, strict=True)
+        ]
+
+    def _from_parts(
+        self, split: list[list["Part"]], translate: Callable[[Sequence[Segment]], list[MarkedTranslation]]
+    ) -> list[MarkedTranslation]:
+        from seqedge.translation.memory import translate_parts
+
+        self.meter.skip(len(split) - sum(part.needs_model for parts in split for part in parts))
+        return translate_parts(split, translate)
 
     def _translate_raw(self, texts: Sequence[str]) -> list[Translation]:
         return list(map(self._as_translation, texts, self._model.generate(texts, self._settings.search)))

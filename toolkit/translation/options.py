@@ -10,7 +10,9 @@ from seqedge.runtime.options import Decoding, SearchOptions
 
 if TYPE_CHECKING:
     from seqedge.runtime.text.protect.glossary import Glossary
+    from seqedge.translation.memory import Memory
 
+MemoryLike: TypeAlias = "Memory | Mapping[str, str] | str | PathLike[str] | None"
 GlossaryLike: TypeAlias = "Glossary | Mapping[str, str | None] | str | PathLike[str] | None"
 
 
@@ -23,6 +25,7 @@ class TranslateArguments(TypedDict, total=False):
     decoding: Decoding | None
     raw: bool
     glossary: GlossaryLike
+    memory: MemoryLike
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,6 +38,7 @@ class TranslateOptions:
     decoding: Decoding | None = None  # penalties, n-best lists, sampling and the like
     raw: bool = False  # each text goes to the model as one sequence, with no splitting, protection or retry
     glossary: GlossaryLike = None  # a CSV or TSV file, or terms and their translations (None keeps a term)
+    memory: MemoryLike = None  # a TMX, PO or XLIFF file, or texts and their approved translations
 
     @property
     def arguments(self) -> TranslateArguments:
@@ -52,10 +56,12 @@ class TranslateOptions:
                 f"`{names[0]}` shapes one whole output, and by default a text is split, checked and retried. "
                 "Add `raw=True`."
             )
-        if self.raw and self.glossary is not None:
+        if self.raw and (names := [name for name in ("glossary", "memory") if name in self.arguments]):
             raise UsageError(
-                "`raw=True` is the bare model, which takes no `glossary`. Leave out one of the two."
+                f"`raw=True` is the bare model, which takes no `{names[0]}`. Leave out one of them."
             )
+        if self.memory is not None and search.decoding.n_best:
+            raise UsageError("A `memory` gives one translation of a text, so it takes no `n_best`.")
         return search
 
     def load_glossary(self, source: str | None, target: str | None) -> "Glossary | None":
@@ -71,6 +77,25 @@ class TranslateOptions:
             return Glossary(self.glossary)
         return read_glossary(self.glossary, source=source, target=target)
 
+    def load_memory(self, source: str | None, target: str | None) -> "Memory | None":
+        """The languages' codes pick the entries of a file."""
+        if self.memory is None:
+            return None
+        from seqedge.translation.memory import Memory
+
+        if isinstance(self.memory, Memory):
+            return self.memory
+        if isinstance(self.memory, Mapping):
+            return Memory(self.memory)
+        from seqedge.documents.source import language_tag
+        from seqedge.files.memory_file import read_memory
+
+        return read_memory(
+            self.memory, (language_tag(source, self.source), language_tag(target, self.target))
+        )
+
     def with_files_read(self, source: str | None, target: str | None) -> Self:
-        """For many calls with these options, which would each read the glossary again."""
-        return replace(self, glossary=self.load_glossary(source, target))
+        """For many calls with these options, which would each read the glossary and the memory again."""
+        return replace(
+            self, glossary=self.load_glossary(source, target), memory=self.load_memory(source, target)
+        )

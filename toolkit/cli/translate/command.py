@@ -12,6 +12,17 @@ from seqedge.runtime.options import Decoding
 
 logger = logging.getLogger("seqedge")
 
+PANELS = {
+    "Input and output": "texts input output format encoding as_json strict",
+    "Model and languages": "model source target prefix offline",
+    "Text handling": "glossary memory join_lines raw",
+    "Search": "beam n_best length_penalty repetition_penalty no_repeat_ngram_size min_length max_length "
+    "target_prefix",
+    "Sampling": "sample temperature top_k top_p seed",
+    "Watching the model": "stream explain",
+    "Hardware": "device threads batch_size",
+}
+
 
 def translate(
     context: typer.Context,
@@ -46,6 +57,10 @@ def translate(
     glossary: Annotated[
         Path | None,
         typer.Option(help="A CSV or TSV file of terms and their translations."),
+    ] = None,
+    memory: Annotated[
+        Path | None,
+        typer.Option(help="A TMX, PO or XLIFF file of approved translations, used before the model."),
     ] = None,
     join_lines: Annotated[
         bool,
@@ -136,7 +151,13 @@ def translate(
         format=format,
         encoding=encoding,
         options=TranslateOptions(
-            source=source, target=target, beam=beam, decoding=decoding, raw=raw, glossary=glossary
+            source=source,
+            target=target,
+            beam=beam,
+            decoding=decoding,
+            raw=raw,
+            glossary=glossary,
+            memory=memory,
         ),
         as_json=as_json,
         join_lines=join_lines,

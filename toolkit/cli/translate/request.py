@@ -27,10 +27,10 @@ class Request(Endpoints):
         return self.options.decoding or Decoding()
 
     def check_files(self) -> None:
-        glossary = self.options.glossary if isinstance(self.options.glossary, Path) else None
-        self.check(glossary)
+        others = [path for path in (self.options.glossary, self.options.memory) if isinstance(path, Path)]
+        self.check(*others)
         if self.explain:
-            self.check_output(self.explain, [glossary])
+            self.check_output(self.explain, others)
             is_output = self.output and self.output.resolve() == self.explain.resolve()
             if is_output or output_path(self.explain) is None:
                 raise UsageError(f"--explain needs a file of its own, and {self.explain} is the output.")

@@ -1,24 +1,44 @@
-"""The formats by name. Each is the module of that name, with `translate(source, batch) -> bytes`."""
+"""The registry of formats. Each is the module of its name, with `translate(source, batch) -> bytes`."""
 
+from dataclasses import dataclass
 from os import PathLike
 from pathlib import PurePath
 
 from seqedge.runtime.errors import UsageError
 
-EXTENSIONS = {
-    "srt": (".srt",),
-    "vtt": (".vtt", ".webvtt"),
-    "markdown": (".md", ".markdown", ".mdown", ".mkd"),
-    "html": (".html", ".htm"),
-    "po": (".po", ".pot"),
-    "xliff": (".xlf", ".xliff"),
-    "json": (".json", ".arb"),
-    "docx": (".docx",),
-    "text": (".txt", ".text"),
-}
-FORMATS = tuple(EXTENSIONS)
 
-_BY_EXTENSION = {extension: name for name, extensions in EXTENSIONS.items() for extension in extensions}
+@dataclass(frozen=True)
+class Format:
+    title: str  # for messages
+    extensions: tuple[str, ...]
+    is_catalogue: bool = False  # of keyed messages, so that an existing translation can be merged
+    is_package: bool = False  # a ZIP file, not text
+
+
+REGISTRY = {
+    "srt": Format("SubRip", (".srt",)),
+    "vtt": Format("WebVTT", (".vtt", ".webvtt")),
+    "markdown": Format("Markdown", (".md", ".markdown", ".mdown", ".mkd")),
+    "mdx": Format("MDX", (".mdx",)),
+    "html": Format("HTML", (".html", ".htm")),
+    "po": Format("PO", (".po", ".pot"), is_catalogue=True),
+    "xliff": Format("XLIFF", (".xlf", ".xliff"), is_catalogue=True),
+    "json": Format("JSON", (".json", ".arb"), is_catalogue=True),
+    "android": Format("Android strings", (".xml",), is_catalogue=True),
+    "strings": Format("Apple strings", (".strings",), is_catalogue=True),
+    "xcstrings": Format("Apple string catalogue", (".xcstrings",), is_catalogue=True),
+    "yaml": Format("YAML", (".yml", ".yaml"), is_catalogue=True),
+    "properties": Format("Java properties", (".properties",), is_catalogue=True),
+    "docx": Format("DOCX", (".docx",), is_package=True),
+    "pptx": Format("PPTX", (".pptx",), is_package=True),
+    "xlsx": Format("XLSX", (".xlsx",), is_package=True),
+    "odt": Format("ODT", (".odt",), is_package=True),
+    "epub": Format("EPUB", (".epub",), is_package=True),
+    "text": Format("plain text", (".txt", ".text")),
+}
+FORMATS = tuple(REGISTRY)
+
+_BY_EXTENSION = {extension: name for name, format in REGISTRY.items() for extension in format.extensions}
 
 
 def format_of(path: str | PathLike[str] | None, format: str | None = None) -> str | None:
@@ -32,7 +52,8 @@ def format_by_extension(path: str | PathLike[str]) -> str | None:
 
 
 def format_named(name: str) -> str:
-    found = _BY_EXTENSION.get("." + name.strip().lstrip(".").lower())
+    wanted = name.strip().lstrip(".").lower()
+    found = wanted if wanted in REGISTRY else _BY_EXTENSION.get(f".{wanted}")
     if found is None:
         raise UsageError(f"Unknown format {name!r}. Choose from {', '.join(FORMATS)}.")
     return found

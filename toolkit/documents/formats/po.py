@@ -48,6 +48,12 @@ class _Block:
     end: int
 
 
+def declared_charset(data: bytes) -> str | None:
+    """The encoding that a catalogue's header names. A template's header has a placeholder there."""
+    declared = _CHARSET.search(data)
+    return declared[1].decode() if declared and declared[1].upper() != b"CHARSET" else None
+
+
 class _Text:
     """A msgid on its way to becoming a msgstr."""
 
@@ -82,9 +88,7 @@ class _Text:
 
 
 def translate(source: Source, batch: Batch) -> bytes:
-    declared = _CHARSET.search(source.data)
-    charset = declared[1].decode() if declared and declared[1] != b"CHARSET" else None
-    lines = source.text(charset).removesuffix("\n").split("\n")
+    lines = source.text(declared_charset(source.data)).removesuffix("\n").split("\n")
     blocks = list(_blocks(lines))
     catalogue, stand_ins = _parse(lines)
     header = next((block for block in blocks if _is_header(lines, block)), None)

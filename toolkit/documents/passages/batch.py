@@ -73,11 +73,12 @@ class Batch:
 
     def _attempt(self, pending: Sequence[tuple[Passage, Stretch]]) -> list[tuple[Passage, Stretch]]:
         """Translates the stretches, and returns those whose tags couldn't be put back."""
-        segments = list(dict.fromkeys(stretch.segment for _, stretch in pending))
-        translations = dict(zip(segments, self._translate(segments), strict=True)) if segments else {}
+        segments = {stretch.key: stretch.segment for _, stretch in pending}
+        results = self._translate(list(segments.values())) if segments else []
+        translations = dict(zip(segments, results, strict=True))
         failed = []
         for passage, stretch in pending:
-            translation = translations[stretch.segment]
+            translation = translations[stretch.key]
             parts = stretch.cleaned(translation.parts)
             if not any(isinstance(part, str) and part.strip() for part in parts):
                 self.flag(passage, "the translation was empty; the source text is kept")

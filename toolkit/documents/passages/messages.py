@@ -121,7 +121,7 @@ class Message:
             # "<file>" in a usage line has no end tag, and is a word.
             if role == "open" and match.string.find(f"</{name}", match.end(), match.end() + 5000) < 0:
                 role = "word"
-            return Tag(role, value, name.lower())
+            return Tag(role, value, name.lower(), text=match[0])
         if match["newline"]:
             if match[0].count("\n") > 1:
                 return Tag("wall", value)
@@ -131,7 +131,7 @@ class Message:
         is_positional = regex.search(r"\{[:!}]", match[0]) or (
             match["printf"] and not regex.search(r"[($]", match[0])
         )
-        return Tag("word", value, ordered=bool(is_positional) or match[0] in "{}")
+        return Tag("word", value, ordered=bool(is_positional) or match[0] in "{}", text=match[0])
 
     def _icu(self, text: str) -> list[Piece]:
         """A selector is one word of its sentence, and each branch a passage of its own."""
@@ -154,7 +154,7 @@ class Message:
             elif in_argument:
                 stack[-1] += self._verbatim(written)
             elif token["type"] == "hash":
-                stack[-1].append(Tag("word", ["#"]))
+                stack[-1].append(Tag("word", ["#"], text="#"))
             else:
                 stack[-1] += self._icu_text(written)
         return stack[0]

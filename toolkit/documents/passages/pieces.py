@@ -32,6 +32,7 @@ class Tag:
     value: Any  # what the format needs to write it back
     name: str = ""
     ordered: bool = False  # keeps its order among the other ordered tags, as %s must
+    text: str = ""  # becomes the `text` of its `Markup`
 
 
 Piece = str | Tag

@@ -27,6 +27,8 @@ class Stretch:
         self._stands_for: dict[Markup, Sequence[Piece]] = {}
         self._marks: list[Mark] = []
         self.segment = _tidy(_around_whole_words(merged(self._parts())))
+        # Stretches with one key have one translation. Markup compares equal whatever its text.
+        self.key = self.segment, tuple(markup.text for markup in self._stands_for)
 
     def cleaned(self, translation: Segment) -> Segment:
         """Without control characters, which few formats can hold, unless the source had them."""
@@ -62,12 +64,12 @@ class Stretch:
             if isinstance(piece, str):
                 part = piece
             elif piece.role == "close":
-                part = Markup(keys.pop(), "close")
+                part = Markup(keys.pop(), "close", piece.text)
             elif piece.role == "open" and letters[partner[index]] > letters[index]:
-                part = Markup(len(self._stands_for), "open")
+                part = Markup(len(self._stands_for), "open", piece.text)
                 keys.append(part.key)
             elif piece.role in ("open", "word", "object"):
-                part, last = Markup(len(self._stands_for), "alone"), partner.get(index, index)
+                part, last = Markup(len(self._stands_for), "alone", piece.text), partner.get(index, index)
             else:
                 marks.append((piece, length, before))
                 after = pieces[index + 1]
