@@ -27,8 +27,9 @@ from workbench import (
 )
 
 from seqedge import diagnose
+from seqedge.runtime.devices.choice import obstacle
 from seqedge.runtime.devices.cores import usable_cores
-from seqedge.runtime.devices.device import CPU, obstacle, parse_device
+from seqedge.runtime.devices.device import CPU, parse_device
 
 OURS, PEER = "seqedge", "CTranslate2"
 

@@ -5,11 +5,13 @@ import os
 import shutil
 import subprocess
 import sys
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import pytest
 
 ROOT = Path(__file__).parents[1]
+TOP_FOLDERS = "toolkit", "exporters", "runtime"
 SMALL_INSTALL = {
     "numpy",
     "onnxruntime",
@@ -22,13 +24,37 @@ SMALL_INSTALL = {
 }
 
 
+def module_name(file):
+    top, *rest = file.relative_to(ROOT).with_suffix("").parts
+    return ".".join(["seqedge", *([] if top == "toolkit" else [top]), *rest]).removesuffix(".__init__")
+
+
+MODULES = {module_name(file): file for top in TOP_FOLDERS for file in (ROOT / top).rglob("*.py")}
+
+
+def imports_in(file):
+    """Also those inside functions, and those for types alone."""
+    for node in ast.walk(ast.parse(file.read_text("utf-8"))):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            names = (f"{node.module}.{alias.name}" for alias in node.names)
+            yield from (name if name in MODULES else node.module for name in names)
+
+
 def imports_of(folder):
-    for file in (ROOT / folder).rglob("*.py"):
-        for node in ast.walk(ast.parse(file.read_text("utf-8"))):
-            if isinstance(node, ast.Import):
-                yield from (alias.name for alias in node.names)
-            elif isinstance(node, ast.ImportFrom):
-                yield node.module
+    return {name for file in (ROOT / folder).rglob("*.py") for name in imports_in(file)}
+
+
+def test_no_modules_import_each_other_in_a_cycle():
+    graph = {name: MODULES.keys() & set(imports_in(file)) for name, file in MODULES.items()}
+    assert "seqedge.translation.call" in graph["seqedge.translator"]
+    assert len(list(TopologicalSorter(graph).static_order())) == len(MODULES)  # a cycle raises, by name
+
+
+@pytest.mark.parametrize("folder", [*TOP_FOLDERS, "tests"])
+def test_a_top_folder_has_few_loose_modules(folder):
+    assert len(list((ROOT / folder).glob("*.py"))) <= 12
 
 
 def test_imports_go_one_way():

@@ -121,7 +121,7 @@ def _tensors(
 ) -> Tensors:
     """With `four_bits`, matmuls come in both forms. Each moment is let go once it is used.
 
-    With `weight_only`, activations will stay in float, so int8 has nothing to smooth.
+    With `weight_only`, activations will stay in float, so nothing is smoothed and tables are left out.
     """
     rounded = [
         name for name in weights.tensor_index if name.endswith(".weight") and not name.startswith(_IN_FLOAT)
@@ -130,6 +130,9 @@ def _tensors(
     others = {name: weights[name] for name in weights.tensor_index if name not in rounded}
     with progress_bar("Quantizing", len(matrices), "matrices") as advance:
         for name in sorted(matrices, key=tables.__contains__):
+            if weight_only and name in tables:
+                advance(1)
+                continue
             matrix = weights[f"{name}.weight"]
             moment = statistics.moments.pop(name).mean() if name in statistics.moments else None
             if name in tables or moment is None:

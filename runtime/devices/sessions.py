@@ -1,4 +1,4 @@
-"""ONNX Runtime sessions for a bundle's graphs."""
+"""ONNX Runtime's sessions, with the options that all of ours have."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,9 +11,7 @@ import onnxruntime as ort
 
 from seqedge.runtime.bundle.folder import AnyBundle
 from seqedge.runtime.bundle.tensors import past_cache
-from seqedge.runtime.devices.device import CPU, Device
 from seqedge.runtime.devices.forking import never_close_in_a_child
-from seqedge.runtime.devices.providers import open_on_gpu
 from seqedge.runtime.errors import BundleError, SeqedgeError
 
 ort.disable_telemetry_events()
@@ -55,36 +53,6 @@ def open_session(graph: Path | bytes, options: ort.SessionOptions) -> ort.Infere
     if options.intra_op_num_threads != 1:
         never_close_in_a_child(session)
     return session
-
-
-def open_sessions(bundle: AnyBundle, threads: int, device: Device = CPU) -> Sessions:
-    """`threads` is how many cores share each single run."""
-
-    def load(name: str) -> ort.InferenceSession:
-        return open_graph_file(bundle, name, threads, device)
-
-    with loading(bundle):
-        graphs = bundle.manifest.graphs["cpu"]
-        # The decoder first: packing its output table takes a passing copy, which then adds to less.
-        decoder = load(graphs.decoder)
-        return Sessions(load(graphs.encoder), decoder, load(graphs.first_step) if graphs.first_step else None)
-
-
-def open_graph_file(
-    bundle: AnyBundle, name: str, threads: int, device: Device, replayed: bool = False
-) -> ort.InferenceSession:
-    """With `replayed`, CUDA records the first run on each binding, and repeats it from then on."""
-    if device.provider == "tensorrt":
-        from seqedge.runtime.devices.tensorrt import TensorRtEngines
-
-        return TensorRtEngines(bundle, name, device)
-    options = session_options(threads, bundle.manifest.spec.kind == "traced")
-    if device == CPU:
-        if "cpu" not in bundle.manifest.graphs:  # or each step would turn the weights into float32 again
-            options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_ENABLE_ALL
-            options.add_session_config_entry("session.disable_quant_qdq", "1")
-        return open_session(bundle.folder / name, options)
-    return open_on_gpu(bundle.folder / name, options, device, {"enable_cuda_graph": str(int(replayed))})
 
 
 @contextmanager

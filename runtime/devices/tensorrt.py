@@ -22,7 +22,7 @@ _log = logging.getLogger("seqedge")
 
 
 class TensorRtEngines:
-    """Also stands in for a session, for graphs that are run without a binding."""
+    """One graph's engines. It also stands in for a session, for graphs that are run without a binding."""
 
     def __init__(self, bundle: AnyBundle, file: str, device: Device) -> None:
         self._bundle, self._file, self._device = bundle, file, device

@@ -9,9 +9,11 @@ import onnxruntime as ort
 
 from seqedge.runtime.bundle.folder import EncoderBundle
 from seqedge.runtime.bundle.tensors import Floats
+from seqedge.runtime.devices.choice import choose_device
 from seqedge.runtime.devices.cores import usable_cores
-from seqedge.runtime.devices.device import CPU, choose_device, graphs_for
-from seqedge.runtime.devices.sessions import loading, open_graph_file
+from seqedge.runtime.devices.device import CPU, graphs_for
+from seqedge.runtime.devices.graph_files import open_graph_file
+from seqedge.runtime.devices.sessions import loading
 from seqedge.runtime.engine.assembly import encoder_engine
 from seqedge.runtime.engine.encoder_only import EncoderInput, EncoderJob
 from seqedge.runtime.errors import BundleError

@@ -7,9 +7,10 @@ from functools import cached_property, partial
 from itertools import islice
 
 from seqedge.runtime.bundle.folder import Bundle, open_bundle
+from seqedge.runtime.devices.choice import choose_device
 from seqedge.runtime.devices.cores import usable_cores
-from seqedge.runtime.devices.device import CPU, choose_device, graphs_for
-from seqedge.runtime.devices.sessions import open_sessions
+from seqedge.runtime.devices.device import CPU, graphs_for
+from seqedge.runtime.devices.graph_files import open_sessions
 from seqedge.runtime.engine.assembly import gpu_engine, seq2seq_engine
 from seqedge.runtime.engine.caller import Caller
 from seqedge.runtime.engine.engine import Engine

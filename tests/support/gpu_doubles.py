@@ -67,14 +67,14 @@ class FakeGpu:
         self.opened, self.gpu, self.tensorrt = [], "Some GPU", 101501
         self.before_run = self.before_open = lambda *_: None
         patch.setattr("seqedge.runtime.devices.availability.tried_obstacle", lambda device: None)
-        patch.setattr("seqedge.runtime.devices.device.is_usable", lambda device: True)
+        patch.setattr("seqedge.runtime.devices.choice.is_usable", lambda device: True)
         patch.setattr("seqedge.models.cache.is_usable", lambda device: True)
         patch.setattr(Device, "memory", "cpu")
         patch.setattr(
             "seqedge.runtime.devices.tensorrt.find_driver", lambda: Driver((13, 0), (self.gpu,) * 2)
         )
         patch.setattr("seqedge.runtime.devices.tensorrt.tensorrt_version", lambda: self.tensorrt)
-        for module in ("sessions", "tensorrt"):
+        for module in ("graph_files", "tensorrt"):
             patch.setattr(f"seqedge.runtime.devices.{module}.open_on_gpu", self._open)
 
     def _open(self, graph, options, device, settings):

@@ -14,7 +14,8 @@ from typing import TypeVar
 from seqedge.runtime.bundle.folder import is_bundle, read_manifest
 from seqedge.runtime.bundle.manifest import MANIFEST_FILE
 from seqedge.runtime.cache_folder import cache_folder
-from seqedge.runtime.devices.device import CPU, CUDA, GPU_PROVIDERS, is_usable, parse_device
+from seqedge.runtime.devices.choice import is_usable
+from seqedge.runtime.devices.device import CPU, CUDA, GPU_PROVIDERS, parse_device
 from seqedge.runtime.errors import BundleError, UnavailableModelError, UsageError
 
 T = TypeVar("T")

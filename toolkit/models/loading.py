@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING
 
 from seqedge.models.cache import bundle_for
 from seqedge.runtime.bundle.folder import Bundle, open_any_bundle, open_bundle
-from seqedge.runtime.devices.device import parse_device, require
+from seqedge.runtime.devices.choice import require
+from seqedge.runtime.devices.device import parse_device
 from seqedge.runtime.models.seq2seq import Model
 from seqedge.runtime.options import Resources
 from seqedge.translation.texts import checked_text

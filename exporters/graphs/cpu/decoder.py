@@ -60,7 +60,7 @@ def build_decoder(spec: ModelSpec, tensor_index: TensorIndex, attention_maps: bo
 
 
 def _add_attention_maps(layers: Layers, queries: list[str]) -> None:
-    """Worked out beside the attention itself, as the operator for int8 caches keeps its weights inside."""
+    """The attention weights, computed a second time because GroupQueryAttention doesn't return them."""
     graph, maps = layers.graph, []
     for layer, query in enumerate(queries):
         keys = tensors.cross_cache(layer)[0]
@@ -79,7 +79,7 @@ def _attend_to_past(layers: Layers, layer: int, longest: str, bias: str, fused: 
     if not (scales := cache_scales(graph, cache.block)):
         packed = graph.reshape(fused, -1, 1, 3 * stack.attention_width)
         return _cached_attention(layers, [packed, "", "", *caches, *extent], cache)
-    # It would round to int8 number by number, which takes as long as the attention itself.
+    # GroupQueryAttention's own conversion to int8 is not vectorized, so we convert first.
     query, *new = graph.ops("Split", 3, fused, axis=1, num_outputs=3)
     for name, values, steps in zip(caches, new, scales, strict=True):
         codes = cache_codes(graph, values, graph.reshape(steps, -1))
@@ -97,7 +97,7 @@ def _attend_to_source(layers: Layers, layer: int, queries: list[str], query: str
     )
     if not cache_scales(graph, cache.block):
         return _shared_attention(layers, query, *cache.declare(layers))
-    # The one operator that reads an int8 cache can't share it among beams, so each row has its own.
+    # Only GroupQueryAttention reads an int8 cache. It needs a cache for each row, so each beam has a copy.
     extent = [tensors.SOURCE_ENDS, _extent(graph, tensors.SOURCE_ENDS), "", "", "", ""]
     return _read_cache(layers, query, cache.declare(layers), extent, cache)
 

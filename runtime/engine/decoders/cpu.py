@@ -24,7 +24,7 @@ class Encoded:
 
 
 class CpuDecoder:
-    """Sentences fill the first slots without gaps, and each slot has `beam` rows."""
+    """The `Decoder` for the CPU's built graphs. Sentences fill the first slots without gaps."""
 
     refills = pausable = True
 

@@ -6,7 +6,8 @@ from running import assert_short_error, raw_texts, seqedge_command
 
 import seqedge
 from seqedge.runtime.devices import availability, installation
-from seqedge.runtime.devices.device import CPU, CUDA, TENSORRT, Device, is_usable, parse_device
+from seqedge.runtime.devices.choice import is_usable
+from seqedge.runtime.devices.device import CPU, CUDA, TENSORRT, Device, parse_device
 from seqedge.runtime.devices.driver import Driver
 from seqedge.runtime.devices.providers import open_on_gpu
 from seqedge.runtime.devices.sessions import session_options
@@ -53,7 +54,7 @@ def test_auto_takes_the_best_provider_that_suits_the_bundle(
         CUDA,
         TENSORRT,
     ]
-    monkeypatch.setattr("seqedge.runtime.devices.device.is_usable", lambda device: device == CUDA)
+    monkeypatch.setattr("seqedge.runtime.devices.choice.is_usable", lambda device: device == CUDA)
     assert Model(bundles[-1], Resources(device="auto")).device == CUDA
 
 

@@ -9,7 +9,7 @@ import tiny_models
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from seqedge.runtime.devices.sessions import open_sessions
+from seqedge.runtime.devices.graph_files import open_sessions
 from seqedge.runtime.engine.assembly import seq2seq_engine
 from seqedge.runtime.engine.caller import Caller
 from seqedge.runtime.engine.decoders.cpu import CpuDecoder

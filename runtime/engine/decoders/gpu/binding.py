@@ -25,12 +25,12 @@ def form_of(tensor: ort.NodeArg, sizes: Sizes) -> tuple[list[int], DTypeLike]:
 
 
 def zeros(device: Device, shape: list[int], dtype: DTypeLike) -> ort.OrtValue:
-    """What a mask hides must still be finite."""
+    """Not left uninitialized, as a NaN behind a mask would still spread through attention."""
     return ort.OrtValue.ortvalue_from_numpy(np.zeros(shape, dtype), device.memory, device.index)
 
 
 class BoundGraph:
-    """A graph with all its tensors bound. Those that are in no buffer are small, and the call's own."""
+    """A graph with all its tensors bound. A tensor that is in none of the shared buffers gets one of its own."""
 
     def __init__(
         self,
@@ -45,7 +45,8 @@ class BoundGraph:
         self._session, self._binding, self._options = session, session.io_binding(), ort.RunOptions()
         if replay_id is not None:
             self._options.add_run_config_entry("gpu_graph_id", str(replay_id))
-        self._own: dict[str, tuple[ort.OrtValue, NDArray[Any]]] = {}  # each with a twin on the host
+        self._own: dict[str, ort.OrtValue] = {}
+        self._fed: dict[str, NDArray[Any]] = {}  # what each input holds on the device, to skip copies
         sides = (
             (self._binding.bind_input, session.get_inputs()),
             (self._binding.bind_output, session.get_outputs()),
@@ -57,17 +58,19 @@ class BoundGraph:
                     skipped = first_sentence * math.prod(shape[1:]) * np.dtype(dtype).itemsize
                     address = buffer.data_ptr() + skipped
                 else:
-                    self._own[tensor.name] = zeros(device, shape, dtype), np.zeros(shape, dtype)
-                    address = self._own[tensor.name][0].data_ptr()
+                    self._own[tensor.name] = zeros(device, shape, dtype)
+                    if bind == self._binding.bind_input:
+                        self._fed[tensor.name] = np.zeros(shape, dtype)
+                    address = self._own[tensor.name].data_ptr()
                 bind(tensor.name, device.memory, device.index, dtype, shape, address)
 
     def run(self, feeds: Mapping[str, ArrayLike]) -> None:
         for name, values in feeds.items():
-            on_device, on_host = self._own[name]
+            on_device, on_host = self._own[name], self._fed[name]
             if np.any(on_host != values):
                 on_host[...] = values
                 on_device.update_inplace(on_host)
         self._session.run_with_iobinding(self._binding, self._options)
 
     def fetch(self, name: str) -> NDArray[Any]:
-        return np.asarray(self._own[name][0].numpy())
+        return np.asarray(self._own[name].numpy())

@@ -1,4 +1,4 @@
-"""The decoder's role on the GPU graphs: a batch starts together, and each sentence keeps its place."""
+"""The decoder for the GPU graphs: a batch starts together, and each sentence keeps its place."""
 
 from collections.abc import Sequence
 
@@ -15,7 +15,7 @@ from seqedge.runtime.search.protocol import Fork
 
 
 class GpuDecoder:
-    """Sources come longest first, so the last places fall idle first, and the steps get smaller."""
+    """A `Decoder`. Sources come longest first, so the last places fall idle first and the steps shrink."""
 
     refills = pausable = False  # a batch has one position, and its caches are the workspace's
 
@@ -47,7 +47,7 @@ class GpuDecoder:
         self._parents[self._places[slot], fork.child] = fork.parent
 
     def step(self, tokens: Sequence[int], count: int, asked: Ids) -> Scores:
-        """The `count` best tokens are sought among those that were not asked for."""
+        """The candidates are the `count` highest-scoring tokens outside `asked`, and then those ids."""
         beam, places, (_, width) = self._shapes.beam, self._places, asked.shape
         sizes = self._shapes.step(max(places) + 1, self._source_capacity, self._target_capacity, count, width)
         if not self._history:

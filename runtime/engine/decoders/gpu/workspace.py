@@ -10,7 +10,8 @@ from seqedge.runtime.bundle import tensors
 from seqedge.runtime.bundle.folder import Bundle
 from seqedge.runtime.bundle.manifest import GraphFiles
 from seqedge.runtime.devices.device import Device
-from seqedge.runtime.devices.sessions import loading, open_graph_file
+from seqedge.runtime.devices.graph_files import open_graph_file
+from seqedge.runtime.devices.sessions import loading
 from seqedge.runtime.devices.tensorrt import TensorRtEngines
 from seqedge.runtime.engine.decoders.gpu.binding import BoundGraph, form_of, zeros
 from seqedge.runtime.engine.decoders.gpu.shapes import Shapes, Sizes
@@ -19,7 +20,7 @@ _KEPT = "cross.", "past.", tensors.CACHE_INDIRECTION, tensors.NEXT_CACHE_INDIREC
 
 
 class Workspace:
-    """For one thread, as CUDA's recordings are."""
+    """The sessions and buffers on one device. Only one thread may use them, as CUDA's recordings demand."""
 
     def __init__(self, bundle: Bundle, files: GraphFiles, threads: int, device: Device) -> None:
         with loading(bundle):

@@ -13,7 +13,8 @@ from running import raw_texts
 from seqedge import Translator
 from seqedge.exporters.checks.parity import forced_logits
 from seqedge.runtime.devices import sessions, tensorrt
-from seqedge.runtime.devices.device import CUDA, PROVIDERS, TENSORRT, obstacle
+from seqedge.runtime.devices.choice import obstacle
+from seqedge.runtime.devices.device import CUDA, PROVIDERS, TENSORRT
 from seqedge.runtime.devices.providers import open_on_gpu
 from seqedge.runtime.engine.decoders.gpu.binding import BoundGraph
 from seqedge.runtime.models.seq2seq import Model

@@ -1,0 +1,38 @@
+"""A bundle's graph files, opened on a device."""
+
+import onnxruntime as ort
+
+from seqedge.runtime.bundle.folder import AnyBundle
+from seqedge.runtime.devices.device import CPU, Device
+from seqedge.runtime.devices.providers import open_on_gpu
+from seqedge.runtime.devices.sessions import Sessions, loading, open_session, session_options
+
+
+def open_sessions(bundle: AnyBundle, threads: int, device: Device = CPU) -> Sessions:
+    """`threads` is how many cores share each single run."""
+
+    def load(name: str) -> ort.InferenceSession:
+        return open_graph_file(bundle, name, threads, device)
+
+    with loading(bundle):
+        graphs = bundle.manifest.graphs["cpu"]
+        # The decoder first: packing its output table takes a passing copy, which then adds to less.
+        decoder = load(graphs.decoder)
+        return Sessions(load(graphs.encoder), decoder, load(graphs.first_step) if graphs.first_step else None)
+
+
+def open_graph_file(
+    bundle: AnyBundle, name: str, threads: int, device: Device, replayed: bool = False
+) -> ort.InferenceSession:
+    """With `replayed`, CUDA records the first run on each binding, and repeats it from then on."""
+    if device.provider == "tensorrt":
+        from seqedge.runtime.devices.tensorrt import TensorRtEngines
+
+        return TensorRtEngines(bundle, name, device)
+    options = session_options(threads, bundle.manifest.spec.kind == "traced")
+    if device == CPU:
+        if "cpu" not in bundle.manifest.graphs:  # or each step would turn the weights into float32 again
+            options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_ENABLE_ALL
+            options.add_session_config_entry("session.disable_quant_qdq", "1")
+        return open_session(bundle.folder / name, options)
+    return open_on_gpu(bundle.folder / name, options, device, {"enable_cuda_graph": str(int(replayed))})
