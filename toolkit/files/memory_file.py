@@ -17,6 +17,7 @@ MAX_MEMORY_BYTES = 500 * limits.MEGABYTE
 
 # A translation in one of these states of XLIFF still waits for a person.
 _UNAPPROVED = ("new", "needs-", "initial", "seqedge:")
+_OTHER_FORMAT = "a translation memory must be TMX, PO or XLIFF"
 
 Entries = Iterator[tuple[str, str]]
 Languages = tuple[str | None, str | None]  # the source's and the target's tags, such as en and pt-BR
@@ -61,9 +62,11 @@ def _po(data: bytes, name: str, languages: Languages) -> Entries:
 
 
 def _xml(data: bytes, languages: Languages) -> Entries:
+    if b"<" not in data[:100]:
+        raise MalformedError(_OTHER_FORMAT)
     root = parse_xml(data.lstrip())
     if local_name(root) not in ("tmx", "xliff"):
-        raise MalformedError("a translation memory must be TMX, PO or XLIFF")
+        raise MalformedError(_OTHER_FORMAT)
     return (_tmx if local_name(root) == "tmx" else _xliff)(root, languages)
 
 

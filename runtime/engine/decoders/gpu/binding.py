@@ -30,7 +30,7 @@ def zeros(device: Device, shape: list[int], dtype: DTypeLike) -> ort.OrtValue:
 
 
 class BoundGraph:
-    """A graph with all its tensors bound. A tensor that is in none of the shared buffers gets one of its own."""
+    """A graph with all its tensors bound. One that is in no shared buffer gets a buffer of its own."""
 
     def __init__(
         self,

@@ -1,0 +1,109 @@
+import json
+
+import pytest
+from fake_models import FakeModel, rot13
+from hypothesis import given
+from hypothesis import strategies as st
+
+from seqedge import Decoding, Translator
+from seqedge.documents import translate_document
+from seqedge.runtime.errors import UsageError
+from seqedge.runtime.results import Markup
+from seqedge.translation.approved_markup import is_nested, like
+
+MEMORY = {
+    "Close the door.": "Tür zu!",
+    "Sit down. Be quiet.": "Setzen und Ruhe!",
+    "Café is open.": "Das Café hat auf.",
+    "Hello {name}, you owe %s.": "%s schuldest du, {name}.",
+    "Press <b>Save</b> now.": "Jetzt <b>Speichern</b> drücken.",
+    "Bye {name}.": "Tschüss.",
+    "Take the red house.": "Gnxr bitte gur erq Haus.",
+}
+
+
+@pytest.fixture
+def model():
+    return FakeModel()
+
+
+def document(model, format, text):
+    return translate_document(Translator.of(model), text.encode(), format=format, memory=MEMORY).data.decode()
+
+
+@pytest.mark.parametrize(
+    ("text", "expected", "seen"),
+    [
+        ("Close the door.", "Tür zu!", []),
+        ("  - Close  the door. ", "  - Tür zu! ", []),
+        ("Sit down. Be quiet.", "Setzen und Ruhe!", []),
+        ("Cafe\u0301 is open.", "Das Café hat auf.", []),
+        ("Go in. Close the door.  Wait.", "Tb va. Tür zu!  Jnvg.", ["Go in.", "Wait."]),
+        ("Close the door.\tSit down. Be quiet.", "Tür zu!\tSetzen und Ruhe!", []),
+    ],
+)
+def test_texts_and_sentences_that_the_memory_has_never_reach_the_model(model, text, expected, seen):
+    (result,) = Translator.of(model).translate(text, memory=MEMORY)
+    assert (result.source, result.text, result.from_memory, model.seen) == (text, expected, True, seen)
+
+
+@pytest.mark.parametrize("text", ["close the door.", "Close the door", "Close the door, Tom.", ""])
+def test_a_near_match_is_no_match(model, text):
+    (result,) = Translator.of(model).translate(text, memory=MEMORY)
+    assert (result.text, result.from_memory) == (rot13(text), False)
+
+
+def test_placeholders_and_tags_go_where_the_approved_text_has_them(model):
+    source = {"a": "Close the door. Hello {name}, you owe %s.", "b": "Close the door. Press <b>Save</b> now."}
+    expected = {"a": "Tür zu! %s schuldest du, {name}.", "b": "Tür zu! Jetzt <b>Speichern</b> drücken."}
+    assert json.loads(document(model, "json", json.dumps(source))) == expected
+    assert model.seen == []
+
+
+def test_an_approved_sentence_that_lost_a_placeholder_is_not_used(model):
+    assert json.loads(document(model, "json", '["Close the door. Bye {name}."]')) == ["Tür zu! Olr {name}."]
+
+
+def test_a_documents_markup_is_carried_into_the_approved_text(model):
+    assert (
+        document(model, "html", "<p>Take the <b>red</b> house.</p>")
+        == "<p>Gnxr bitte gur <b>erq</b> Haus.</p>"
+    )
+    assert document(model, "markdown", "Go in. *Close the door.*\n") == "Tb va. *Tür zu!*\n"
+
+
+def test_approved_text_stays_text(model):
+    page = translate_document(Translator.of(model), b"<p>Hi.</p>", format="html", memory={"Hi.": "<i> & Co"})
+    assert page.data == b"<p>&lt;i&gt; &amp; Co</p>"
+
+
+@pytest.mark.parametrize("options", [{"raw": True}, {"decoding": Decoding(n_best=2)}])
+def test_options_that_would_bypass_the_memory_are_refused(model, options):
+    with pytest.raises(UsageError, match="`memory`"):
+        Translator.of(model).translate("Hi.", memory=MEMORY, **options)
+
+
+def flattened(tree, keys):
+    for item in tree:
+        if isinstance(item, str):
+            yield item
+        else:
+            key = next(keys)
+            yield from (Markup(key, "open"), *flattened(item, keys), Markup(key, "close"))
+
+
+phrases = st.sampled_from(["Close the door. ", "Close ", "the door.", "Go. ", " ", "Sit down. ", "Be quiet."])
+trees = st.lists(
+    st.recursive(phrases, lambda children: st.lists(children, max_size=4), max_leaves=6), max_size=5
+)
+
+
+@given(tree=trees)
+def test_no_markup_is_lost_or_crossed(tree):
+    segment = tuple(flattened(tree, iter(range(1000))))
+    (result,) = Translator.of(FakeModel()).translate_marked([segment], memory=MEMORY)
+    for parts in (result.parts, like(segment, ("Ganz andere door. Worte",))):
+        assert is_nested(parts)
+        assert sorted(repr(part) for part in parts if isinstance(part, Markup)) == sorted(
+            repr(part) for part in segment if isinstance(part, Markup)
+        )
