@@ -1,11 +1,12 @@
 """Translates one document held in memory."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from importlib import import_module
 from typing import TYPE_CHECKING, Unpack
 
 from seqedge.documents import limits
+from seqedge.documents.catalogues.update import Counts, Update
 from seqedge.documents.formats import REGISTRY, format_of
 from seqedge.runtime.errors import InputError, UsageError
 from seqedge.translation.options import TranslateArguments, TranslateOptions
@@ -18,6 +19,10 @@ if TYPE_CHECKING:
 class TranslatedDocument:
     data: bytes
     flagged: int = 0  # passages whose translation is in doubt; each has been logged
+    # The rest is for catalogues. A record holds hashes of the messages, for the next run's `Update`.
+    record: dict[str, str] = field(default_factory=dict)
+    interim_record: dict[str, str] = field(default_factory=dict)  # fits both the old output and `data`
+    counts: Counts = field(default_factory=Counts)
 
 
 def translate_document(
@@ -27,6 +32,7 @@ def translate_document(
     format: str,
     name: str = "<stdin>",
     encoding: str | None = None,
+    update: Update | None = None,
     **arguments: Unpack[TranslateArguments],
 ) -> TranslatedDocument:
     """The same document in another language. `name` is for errors and notices."""
