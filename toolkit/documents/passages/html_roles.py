@@ -8,7 +8,7 @@ KEPT = frozenset(
 )
 _INLINE = frozenset(
     """a abbr acronym b bdi bdo big cite code data del dfn em font i ins kbd mark nobr q s samp small span
-    strike strong sub sup time tt u var""".split()  # noqa: SIM905
+    strike strong sub sup time tt u var ruby rb rt rp rtc""".split()  # noqa: SIM905
 )
 _BLOCKS = frozenset(
     """address article aside blockquote body button caption center dd details div dl dt figcaption figure
