@@ -1,18 +1,21 @@
 """Translates one document held in memory."""
 
-from dataclasses import dataclass, field
+import logging
+from dataclasses import dataclass, field, replace
 from functools import partial
 from importlib import import_module
 from typing import TYPE_CHECKING, Unpack
 
 from seqedge.documents import limits
-from seqedge.documents.catalogues.update import Counts, Update
+from seqedge.documents.catalogues.update import BILINGUAL, Counts, Update
 from seqedge.documents.formats import REGISTRY, format_of
 from seqedge.runtime.errors import InputError, UsageError
 from seqedge.translation.options import TranslateArguments, TranslateOptions
 
 if TYPE_CHECKING:
     from seqedge.translator import Translator
+
+_log = logging.getLogger("seqedge")
 
 
 @dataclass(frozen=True)
@@ -35,24 +38,41 @@ def translate_document(
     update: Update | None = None,
     **arguments: Unpack[TranslateArguments],
 ) -> TranslatedDocument:
-    """The same document in another language. `name` is for errors and notices."""
+    """The same document in another language. `name` is for errors and notices.
+
+    With `update`, a catalogue is merged with its existing translation.
+    """
+    from seqedge.documents.catalogues.job import CatalogueJob
     from seqedge.documents.passages.batch import Batch
     from seqedge.documents.source import MalformedError, Source, language_tag
 
     kind = format_of(None, format)
     if kind is None:
         raise UsageError("Plain text isn't a document format. Use Translator.translate or translate_file.")
+    if update and update.in_place and kind not in BILINGUAL:
+        raise UsageError(
+            f"{name} holds one language, so translating it in place would lose it. Choose another output."
+        )
     if len(data) > size_limit(kind):
         raise InputError(f"{name}: larger than {size_limit(kind) // limits.MEGABYTE} MB, which is the limit.")
     options = TranslateOptions(**arguments)
     source_code, target_code = translator.languages(options.source, options.target)
-    batch = Batch(partial(translator.translate_marked, **arguments), name)
     document = Source(data, name, source_code, language_tag(target_code, options.target), encoding)
+    translate = import_module(f"seqedge.documents.formats.{kind}").translate
+    if REGISTRY[kind].is_catalogue:
+        options = replace(options, memory=options.load_memory(source_code, target_code))
+    batch = Batch(partial(translator.translate_marked, **options.arguments), name)
     try:
-        translated = import_module(f"seqedge.documents.formats.{kind}").translate(document, batch)
+        if not REGISTRY[kind].is_catalogue:
+            return TranslatedDocument(translate(document, batch), batch.flagged)
+        job = CatalogueJob(document, batch, update or Update(), options.load_memory(source_code, target_code))
+        translated = translate(job)
     except MalformedError as error:
         raise InputError(f"{name}{f':{error.line}' if error.line else ''}: {error}.") from None
-    return TranslatedDocument(translated, batch.flagged)
+    for notice in job.merge.notices:
+        _log.warning("%s", notice)
+    record = job.merge.record
+    return TranslatedDocument(translated, batch.flagged, record.final(), record.interim(), job.merge.counts)
 
 
 def size_limit(kind: str) -> int:

@@ -3,7 +3,13 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+from seqedge.runtime.errors import InputError
+
 BILINGUAL = ("po", "xliff", "xcstrings")  # these hold their own source text, so they can be updated in place
+
+
+class ExistingOutputError(InputError):
+    """The existing output can't be merged with: it is malformed, or in a third language."""
 
 
 @dataclass(frozen=True)
@@ -11,6 +17,7 @@ class Update:
     existing: bytes | None = None  # the output file as it is now
     record: Mapping[str, object] = field(default_factory=dict)  # `TranslatedDocument.record` of the last run
     in_place: bool = False  # the input is also the output
+    refresh: bool = False  # translate our own unedited messages again, as when the model has changed
     include_keys: Sequence[str] = ()  # patterns such as "menu.*"; with none, every key is included
     exclude_keys: Sequence[str] = ()
     name: str = "<output>"  # of the output file, for errors and notices

@@ -1,58 +1,67 @@
 """JSON message files. Only string values are rewritten, so layout, order and numbers stay as written."""
 
-import json
-import re
-from collections.abc import Iterator
+from collections.abc import Sequence
 
-from seqedge.documents import limits
-from seqedge.documents.passages.batch import Batch
-from seqedge.documents.passages.messages import Message
-from seqedge.documents.source import LineNumbers, MalformedError, Source, splice
+from seqedge.documents.catalogues.job import CatalogueJob
+from seqedge.documents.catalogues.json_tree import json_string, parse_json
+from seqedge.documents.catalogues.messages.literals import forbids_translation
+from seqedge.documents.catalogues.monolingual import Syntax, plain, translated_tree
+from seqedge.documents.catalogues.plural_keys import with_target_forms
+from seqedge.documents.catalogues.tree import Node
+from seqedge.documents.passages.pieces import Piece
 
-_TOKEN = re.compile(r'(?P<string>"(?:[^"\\]++|\\.)*+")(?P<is_key>\s*+:)?|[\[\]{}]')
-# Descriptions for tools and translators: ARB's and MediaWiki's "@name" objects, and the like.
-_METADATA = re.compile(r'"(?:@@\w+"\s*:|\$schema"\s*:|@[^"]*"\s*:\s*\{)')
-
-
-def translate(source: Source, batch: Batch) -> bytes:
-    text = source.text()
-    try:
-        json.loads(text, parse_int=str)
-    except json.JSONDecodeError as error:
-        raise MalformedError(f"not valid JSON: {error.msg} (column {error.colno})", error.lineno) from None
-    except RecursionError:
-        raise MalformedError(limits.TOO_DEEP) from None
-    lines = LineNumbers(text)
-    messages, edits = [], []
-    for key, match in _values(text, lines):
-        value = json.loads(match[0])
-        if key == '"@@locale"' and source.target:
-            edits.append((*match.span(), json.dumps(source.target.replace("-", "_"))))
-        elif key is None:
-            messages.append((match, value, Message([value], batch, lines.at(match.start()))))
-    batch.run()
-    for match, value, message in messages:
-        if (translated := message.text) != value:
-            # Half of a surrogate pair is legal in JSON, but only as an escape.
-            written = json.dumps(translated, ensure_ascii=False).encode(errors="backslashreplace").decode()
-            edits.append((*match.span(), written))
-    return source.encode(splice(text, sorted(edits)))
+# Browser extensions, Docusaurus and FormatJS give each message an object, with notes for translators.
+_MESSAGE_KEYS = {"message", "defaultMessage"}
+_NOTE_KEYS = {"description", "placeholders", "id", "meaning"}
 
 
-def _values(text: str, lines: LineNumbers) -> Iterator[tuple[str | None, re.Match[str]]]:
-    """The string values of valid JSON, each with the metadata key that it stands under, if any."""
-    under: list[str | None] = [None]
-    key = None
-    for match in _TOKEN.finditer(text):
-        if match["is_key"]:
-            key = match["string"] if _METADATA.match(text, match.start()) else None
-            continue
-        if match["string"]:
-            yield under[-1] or key, match
-        elif match[0] in "[{":
-            under.append(under[-1] or key)
-            if len(under) > limits.NESTING + 1:
-                raise MalformedError(limits.TOO_DEEP, lines.at(match.start()))
-        else:
-            under.pop()
-        key = None
+def translate(job: CatalogueJob) -> bytes:
+    source, existing = job.trees(lambda file: parse_json(file.text()))
+    for root in filter(None, (source, existing)):
+        _fix_metadata(root)
+    if locale := existing and _child(existing, "@@locale"):
+        job.check_language(locale.text, locale.line)
+    for root in filter(None, (source, existing)):
+        if (locale := _child(root, "@@locale")) and job.source.target:
+            locale.text = job.locale(locale.text if root is existing else "", "_")
+            locale.value = json_string(locale.text)
+    with_target_forms(source, job.source)
+    return job.encode(translated_tree(source, existing, Syntax(_write), job).written())
+
+
+def _write(pieces: Sequence[Piece], node: Node, source: Node) -> None:
+    node.text = plain(pieces)
+    node.value = json_string(node.text)
+
+
+def _child(group: Node, key: str) -> Node | None:
+    return next((child for child in group.children or () if child.key == key and not child.children), None)
+
+
+def _fix_metadata(root: Node) -> None:
+    entries = [entry for entry in root.children or () if entry.key != "$schema"]
+    keys = [{field.key for field in entry.children or ()} for entry in entries]
+    if all(found & _MESSAGE_KEYS and found <= _MESSAGE_KEYS | _NOTE_KEYS for found in keys):
+        for entry in entries:
+            for field in entry.children or ():
+                if field.key in _NOTE_KEYS or _is_locked(entry):
+                    _fix(field)
+    for group in root.walk():
+        notes = {child.key: child for child in group.children or () if child.key.startswith(("@", "$schema"))}
+        for child in (group.children or ()) if notes else ():
+            # ARB and MediaWiki describe a message or the file in an "@name" object.
+            if child.key in notes and (child.children is not None or child.key.startswith(("@@", "$"))):
+                child.is_optional = child.key != "@@locale"
+                _fix(child)
+            elif f"@{child.key}" in notes and _is_locked(notes[f"@{child.key}"]):
+                _fix(child)
+
+
+def _is_locked(notes: Node) -> bool:
+    description = _child(notes, "description")
+    return description is not None and forbids_translation(description.text)
+
+
+def _fix(node: Node) -> None:
+    for leaf in node.leaves():
+        leaf.is_fixed = True

@@ -1,51 +1,25 @@
-"""gettext catalogues and templates. Only the header and the entries that get a translation are rewritten."""
+"""gettext catalogues and templates. Only the header and the entries that change are rewritten."""
 
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import replace
 
-import polib
-
-from seqedge.documents.passages.batch import Batch
-from seqedge.documents.passages.messages import Message
-from seqedge.documents.plurals import PluralForms, declared_forms, forms_of
-from seqedge.documents.source import LineNumbers, MalformedError, Source, known_language, splice
+from seqedge.documents.catalogues.job import CatalogueJob
+from seqedge.documents.catalogues.merging import merged_tree
+from seqedge.documents.catalogues.messages.literals import forbids_translation, is_id
+from seqedge.documents.catalogues.messages.message import Dialect, Message
+from seqedge.documents.catalogues.messages.syntax import shows_number
+from seqedge.documents.catalogues.po_entries import Entry, escaped, parse_po
+from seqedge.documents.catalogues.po_header import header_field, plural_forms, set_header_fields
+from seqedge.documents.catalogues.rules import Held, Key, with_state
+from seqedge.documents.catalogues.tree import Node
+from seqedge.documents.source import known_language
 
 _CHARSET = re.compile(
     rb'(?im)(?:^|(?<=\r))(?:msgstr)?[ \t]*"[^\r\n]{0,2000}?Content-Type:[^"\\]{0,80}?charset=([\w.:-]+)'
 )
-_LINE = re.compile(r'\s*(msgctxt|msgid|msgid_plural|msgstr(?:\[\d\])?)?\s*("(?:[^"\\]++|\\.)*+")\s*')
-# polib can't read numeric escapes, and splits lines at characters that gettext takes for text.
-_BEYOND_POLIB = re.compile(r"\\\\|(\\(?:[0-7]{1,3}|x[0-9a-fA-F]{1,2}|a)|[\v\f\x1c-\x1e\x85\u2028\u2029])")
-_SURROGATES = range(0xD800, 0xE000)
-_PRINTF_FLAGS = {
-    f"{name}-format"
-    for name in (
-        "c",
-        "objc",
-        "python",
-        "php",
-        "perl",
-        "javascript",
-        "awk",
-        "lua",
-        "ruby",
-        "tcl",
-        "java-printf",
-    )
-}
-_ACCESS_KEY = re.compile(r"(?P<marker>(?<![A-Z&])&(?!\w+;)|(?<![^\s(])_(?=[^\W_]+(?!\w)))(?P<key>[^\W_])")
-_PLACEHOLDER = re.compile(r"%[^\s%]|\{")
-
-
-@dataclass(frozen=True)
-class _Block:
-    """An entry's lines, counted from 0."""
-
-    flags: int | None
-    keywords: int
-    msgstr: int
-    end: int
+_PRINTF_FLAG = re.compile(r"(?:c|objc|python|php|perl|javascript|awk|lua|ruby|tcl|java-printf)-format")
+_CREDITS = ("NAME OF TRANSLATORS", "EMAIL OF TRANSLATORS")  # KDE's contexts
 
 
 def declared_charset(data: bytes) -> str | None:
@@ -54,212 +28,191 @@ def declared_charset(data: bytes) -> str | None:
     return declared[1].decode() if declared and declared[1].upper() != b"CHARSET" else None
 
 
-class _Text:
-    """A msgid on its way to becoming a msgstr."""
-
-    def __init__(self, text: str, flags: Sequence[str], batch: Batch, line: int) -> None:
-        # The marker of a menu's access key would split its word.
-        keys = list(_ACCESS_KEY.finditer(text)) if len(text) < 60 and not re.search(r"[/=]", text) else []
-        self._key = keys[0] if len(keys) == 1 else None
-        self._source = text
-        self._plain = text[: self._key.start()] + text[self._key.start("key") :] if self._key else text
-        self._message = Message(
-            [self._plain],
-            batch,
-            line,
-            printf=not _PRINTF_FLAGS.isdisjoint(flags),
-            doubles_apostrophes="java-format" in flags,
-        )
-
-    def translated(self) -> str:
-        text = self._message.text
-        if text == self._plain:
-            return self._source
-        if self._key is None:
-            return text
-        words = list(re.finditer(r"(?<!\S)[^\W_]+", text))
-        spots = (
-            word.start() + word[0].lower().find(self._key["key"].lower())
-            for word in words
-            if self._key["key"].lower() in word[0].lower()
-        )
-        at = next(spots, words[0].start() if words else None)
-        return text if at is None else text[:at] + self._key["marker"] + text[at:]
-
-
-def translate(source: Source, batch: Batch) -> bytes:
-    lines = source.text(declared_charset(source.data)).removesuffix("\n").split("\n")
-    blocks = list(_blocks(lines))
-    catalogue, stand_ins = _parse(lines)
-    header = next((block for block in blocks if _is_header(lines, block)), None)
-    entries = list(zip((block for block in blocks if block is not header), catalogue, strict=True))
-    unfinished = [(b, e) for b, e in entries if e.msgid and not all(e.msgstr_plural.values() or [e.msgstr])]
-
+def translate(job: CatalogueJob) -> bytes:
+    source, existing = job.trees(lambda file: parse_po(file.text(declared_charset(file.data))))
+    entries = _Entries(job, source, existing)
+    root = merged_tree(source, existing, entries, job.merge)
     fields = {"Content-Type": "text/plain; charset=UTF-8"}
-    forms = _plural_forms(catalogue, source)
-    if unfinished:
-        if any(entry.msgstr or any(entry.msgstr_plural.values()) for entry in catalogue):
-            source.check_existing_translations(catalogue.metadata.get("Language"))
-        fields["Plural-Forms"] = str(forms)
-        if source.target:
-            fields["Language"] = _locale(catalogue.metadata.get("Language", ""), source.target)
-    texts = [
-        [
-            _Text(text, entry.flags, batch, block.keywords + 1)
-            for text in (entry.msgid, entry.msgid_plural)
-            if text
-        ]
-        for block, entry in unfinished
+    if entries.has_work:
+        if entries.given:
+            job.source.check_existing_translations(header_field(source, "Language"))
+        if existing and _translated(existing):
+            job.check_language(header_field(existing, "Language"))
+        fields["Plural-Forms"] = str(entries.forms)
+        if job.source.target:
+            fields["Language"] = job.locale(header_field(root, "Language"), "_")
+    job.run()
+    if not job.is_unchanged(root.written()):
+        set_header_fields(root, fields, create=entries.has_work)
+    return job.encode(root.written())
+
+
+def _translated(root: Node) -> list[Entry]:
+    entries = (node.data for node in root.children or ())
+    return [
+        entry for entry in entries if any(entry.forms.values()) and not (entry.is_header or entry.is_obsolete)
     ]
-    batch.run()
 
-    edits = list(_header_edit(lines, header, fields)) if header or unfinished else []
-    for (block, entry), (singular, *plural) in zip(unfinished, texts, strict=True):
-        if not entry.fuzzy:
-            edits.append(_fuzzy_edit(lines, block))
-        written = (
-            _plurals(entry, forms, singular, plural[0]) if plural else _field("msgstr", singular.translated())
+
+def _fingerprint(entry: Entry, *, is_fuzzy: bool | None = None) -> str:
+    is_fuzzy = "fuzzy" in entry.flags if is_fuzzy is None else is_fuzzy
+    return with_state("\0".join(entry.forms.values()), "fuzzy" * is_fuzzy)
+
+
+def _fuzzy(entry: Entry) -> Entry:
+    return entry if "fuzzy" in entry.flags else entry.with_flags(["fuzzy", *entry.flags])
+
+
+def _is_for_the_program(entry: Entry, text: str) -> bool:
+    is_forbidden = forbids_translation("\n".join([*entry.comments_of("."), entry.fields.get("msgctxt", "")]))
+    return not text or is_id(text) or is_forbidden or entry.fields.get("msgctxt") in _CREDITS
+
+
+class _Entries:
+    def __init__(self, job: CatalogueJob, source: Node, existing: Node | None) -> None:
+        self._job, self._merge = job, job.merge
+        self.has_work = False
+        self.given = _translated(source)
+        # Some projects keep the source text in a catalogue of its own language, under ids or under itself.
+        own = [e for e in self.given if e.forms.get(0) == e.fields["msgid"] or is_id(e.fields["msgid"])]
+        is_sources = (
+            known_language(header_field(source, "Language"))
+            == job.source.language
+            != known_language(job.source.target)
         )
-        edits.append((block.msgstr, block.end, written.translate(stand_ins)))
-    text = "\n".join(lines) + "\n"
-    offsets = LineNumbers(text).starts
-    edits.sort(key=lambda edit: edit[:2])
-    return source.encode(splice(text, [(offsets[a], offsets[b], new) for a, b, new in edits]))
+        self._source_is_in_msgstr = is_sources and not job.in_place and 2 * len(own) > len(self.given)
+        self.given = [] if self._source_is_in_msgstr else self.given
+        held = _translated(existing) if existing else self.given
+        self.forms = plural_forms(existing or source, held, job.source.target)
+        self._approved = {_fingerprint(entry) for entry in held if "fuzzy" not in entry.flags}
 
-
-def _blocks(lines: Sequence[str]) -> Iterator[_Block]:
-    """Where each entry is. polib's writer would rewrap comments, and drop some of obsolete entries."""
-    flags = keywords = msgstr = None
-    end = 0
-    for index, line in enumerate([*lines, "#"]):
-        text = line.strip()
-        if not text:
-            continue
-        match = _LINE.fullmatch(line)
-        if match is None and not text.startswith("#"):
-            raise MalformedError("not valid in a PO file. Is a quote missing, or one not escaped?", index + 1)
-        keyword = (match[1] or "") if match else "#"
-        if keywords is not None and msgstr is not None and keyword in ("#", "msgctxt", "msgid"):
-            yield _Block(flags, keywords, msgstr, end)
-            flags = keywords = msgstr = None
-        if text.startswith("#,"):
-            flags = index
-        elif text.startswith("#~"):
-            flags = None
-        elif keyword in ("msgctxt", "msgid") and keywords is None:
-            keywords = index
-        elif keyword.startswith("msgstr") and msgstr is None:
-            msgstr = index
-        end = index + 1
-    if keywords is not None:
-        raise MalformedError("this entry has no msgstr", keywords + 1)
-
-
-def _parse(lines: Sequence[str]) -> tuple[polib.POFile, dict[int, str]]:
-    """The live entries, and what the stand-ins in their text are to be written as."""
-    stand_ins: dict[str, int] = {}
-
-    def stand_in(match: re.Match[str]) -> str:
-        if not match[1]:
-            return match[0]
-        return chr(stand_ins.setdefault(match[0], _SURROGATES[len(stand_ins)]))
-
-    readable: list[str] = []
-    flags: list[str] = []
-    for line in lines:
-        match = _LINE.fullmatch(line)
-        if line.lstrip().startswith("#,"):
-            flags.append(line.lstrip()[2:])
-        elif line.lstrip().startswith("#~"):
-            flags = []
-        if match and flags:
-            # Some comment line came before, and is blank in this copy.
-            readable[-1] = "#, " + ",".join(flags)
-            flags = []
-        readable.append(f"{match[1] or ''} {_BEYOND_POLIB.sub(stand_in, match[2])}" if match else "")
-    try:
-        # The extra line keeps polib from taking a short text for a file's name.
-        catalogue = polib.pofile("\n".join(readable) + "\n\n", encoding="utf-8")
-    except OSError as error:
-        line_number = re.search(r"line (\d+)", str(error))
-        raise MalformedError(
-            "this line is out of place in a PO entry", line_number and int(line_number[1])
-        ) from None
-    return catalogue, {code: written for written, code in stand_ins.items()}
-
-
-def _is_header(lines: Sequence[str], block: _Block) -> bool:
-    return re.fullmatch(r'\s*msgid(?:\s*"")+\s*', "".join(lines[block.keywords : block.msgstr])) is not None
-
-
-def _plural_forms(catalogue: polib.POFile, source: Source) -> PluralForms:
-    """The header's own rule stands if it is the target's, or if translations already depend on it."""
-    declared = declared_forms(catalogue.metadata.get("Plural-Forms", ""))
-    is_targets = known_language(catalogue.metadata.get("Language")) == known_language(source.target)
-    if declared and is_targets:
-        return declared
-    usual = forms_of((source.target or "").replace("-", "_"))
-    counts = {len(entry.msgstr_plural) for entry in catalogue if any(entry.msgstr_plural.values())}
-    return declared if declared and counts - {usual.count} else usual
-
-
-def _locale(declared: str, target: str) -> str:
-    is_more_exact = "-" not in target and known_language(declared) == target and declared.startswith(target)
-    return declared if is_more_exact else target.replace("-", "_")
-
-
-def _header_edit(
-    lines: Sequence[str], header: _Block | None, fields: dict[str, str]
-) -> Iterator[tuple[int, int, str]]:
-    strings = (_LINE.fullmatch(line) for line in lines[header.msgstr : header.end]) if header else ()
-    old = "".join(match[2][1:-1] for match in strings if match)
-    rows = [
-        row
-        for row in re.sub(r"\\\\|(\\n)", lambda match: "\n" if match[1] else match[0], old).split("\n")
-        if row
-    ]
-    new = list(rows)
-    if header is None:
-        fields = {"MIME-Version": "1.0", **fields, "Content-Transfer-Encoding": "8bit"}
-    for name, value in fields.items():
-        index = next((i for i, row in enumerate(new) if row.lower().startswith(f"{name.lower()}:")), len(new))
-        held = "".join(new[index : index + 1]).partition(":")[2]
-        if held.replace(" ", "").lower() != value.replace(" ", "").lower():
-            new[index : index + 1] = [f"{name}: {value}"]
-    written = 'msgstr ""\n' + "".join(f'"{row}\\n"\n' for row in new)
-    if header is None:
-        yield 0, 0, f'msgid ""\n{written}\n'
-    elif new != rows:
-        yield header.msgstr, header.end, written
-
-
-def _fuzzy_edit(lines: Sequence[str], block: _Block) -> tuple[int, int, str]:
-    if block.flags is not None:
-        others = lines[block.flags].strip()[2:].strip()
-        return block.flags, block.flags + 1, f"#, fuzzy, {others}\n" if others else "#, fuzzy\n"
-    # Flags come before the previous msgid.
-    at = block.keywords
-    while at and lines[at - 1].lstrip().startswith("#|"):
-        at -= 1
-    return at, at, "#, fuzzy\n"
-
-
-def _plurals(entry: polib.POEntry, forms: PluralForms, singular: _Text, plural: _Text) -> str:
-    # "One file" can't stand in a form that is also used for 0 or 21.
-    shows_number = len(_PLACEHOLDER.findall(entry.msgid)) >= len(_PLACEHOLDER.findall(entry.msgid_plural))
-    singular_form = forms.singular if shows_number or forms.singular_means_one else None
-    existing = {index: text for index, text in entry.msgstr_plural.items() if text}
-    return "".join(
-        _field(
-            f"msgstr[{index}]",
-            existing.get(index) or (singular if index == singular_form else plural).translated(),
+    def entry(self, source: Node, existing: Node | None, key: Key, old_key: Key) -> Node | None:
+        node, template = replace(existing or source), source.data
+        if template.is_obsolete and existing:
+            return self.orphan(existing, key, old_key)
+        if template.is_header or template.is_obsolete:
+            return node
+        entry, texts = node.data, self._texts(template)
+        if entry.is_obsolete or entry.fields != template.fields:
+            entry = self._with_ids_of(template, entry)
+        if _is_for_the_program(template, texts[0]):
+            return self._with(node, entry)
+        text, held = "\0".join(texts), self._held(existing, key)
+        is_given = (
+            self.given
+            and any(template.forms.values())
+            and not (self._job.in_place or self._is_stale(template))
         )
-        for index in range(max([forms.count - 1, *existing]) + 1)
-    )
+        action = self._merge.decide(key, text, held, _fingerprint(template) if is_given else None)
+        if action == "translate":
+            if held and held.is_stale and not self._is_known(entry):
+                entry = self._with_earlier(entry, list(entry.forms.values()))
+            entry = (entry.without_comments("|") if "fuzzy" in entry.flags else entry).with_flags(
+                ["fuzzy", *(f for f in template.flags if f != "fuzzy")]
+            )
+            self._fill(
+                node, replace(entry, forms={}), template, lambda done: self._merge.wrote(key, text, done)
+            )
+            return node
+        if action == "copy" and is_given:
+            entry = replace(entry, forms=template.forms, translation_lines=template.translation_lines)
+            entry = entry.with_flags(template.flags) if template.flags else entry.without_comments(",")
+            self._merge.wrote(key, text, _fingerprint(entry), "copy")
+        elif action == "mark":
+            entry = _fuzzy(entry)
+        if any(entry.forms.values()) and not all(entry.forms.values()) and self._merge.selects(key):
+            self._fill(
+                node, _fuzzy(entry), template, lambda done: self._merge.wrote(key, text, done, "person")
+            )
+        return self._with(node, entry)
 
+    def orphan(self, existing: Node, key: Key, old_key: Key) -> Node | None:
+        entry = existing.data
+        if entry.is_header or entry.is_obsolete:
+            self._merge.set_aside(key)
+            return replace(existing)
+        held = self._held(existing, key)
+        if (held is None or self._merge.may_remove(key, held)) and not entry.comments_of(" "):
+            return None
+        return self._with(replace(existing), replace(entry.without_comments(":"), is_obsolete=True))
 
-def _field(keyword: str, text: str) -> str:
-    rows = re.findall(r"[^\n]*\n|[^\n]+", text)
-    return f"{keyword} " + "".join(
-        f'"{polib.escape(row)}"\n' for row in (rows if len(rows) == 1 else ["", *rows])
-    )
+    def _texts(self, entry: Entry) -> list[str]:
+        """The singular, and the plural if there is one."""
+        ids = [entry.fields[name] for name in ("msgid", "msgid_plural") if name in entry.fields]
+        forms = entry.forms if self._source_is_in_msgstr else {}
+        return [forms.get(index) or text for index, text in enumerate(ids)]
+
+    def _held(self, existing: Node | None, key: Key) -> Held | None:
+        if existing is None or not any(existing.data.forms.values()):
+            return None
+        entry = existing.data
+        source = None if self._source_is_in_msgstr else "\0".join(self._texts(entry))
+        return Held(key, _fingerprint(entry), entry.line, source, self._is_stale(entry))
+
+    def _is_stale(self, entry: Entry) -> bool:
+        """msgmerge copies a translation to a like msgid as fuzzy, and names the old msgid only if asked."""
+        if "fuzzy" not in entry.flags or entry.is_obsolete:
+            return False
+        is_persons = any(
+            self._merge.has_seen(_fingerprint(entry, is_fuzzy=False), by) for by in ("person", "copy")
+        )
+        return bool(entry.comments_of("|")) or self._is_known(entry) or is_persons
+
+    def _is_known(self, entry: Entry) -> bool:
+        """Whether its translation can go without loss: it is ours, or another entry has it."""
+        is_ours = self._merge.has_seen(_fingerprint(entry, is_fuzzy=True), "model")
+        return is_ours or _fingerprint(entry, is_fuzzy=False) in self._approved
+
+    def _with_ids_of(self, template: Entry, entry: Entry) -> Entry:
+        """An entry that is back in use, or that has gained, lost or changed its plural."""
+        comments = [*entry.comments_of(" "), *template.comments_of(".:"), *entry.comments_of(",")]
+        changed = replace(
+            entry, comments=comments, id_lines=template.id_lines, fields=template.fields, is_obsolete=False
+        )
+        if entry.is_plural == template.is_plural:
+            return changed
+        first, *others = entry.forms.values()
+        if not (template.is_plural or self._is_known(entry)):
+            changed = self._with_earlier(changed, others)
+        forms = dict.fromkeys(range(self.forms.count if template.is_plural else 1), "")
+        return changed.with_forms(forms | {0: first})
+
+    def _with_earlier(self, entry: Entry, texts: list[str]) -> Entry:
+        earlier = [f"# Earlier translation: {escaped(text)}" for text in texts if text]
+        return replace(entry, comments=[*entry.comments_of(" "), *earlier, *entry.comments_of(".:,|")])
+
+    def _with(self, node: Node, entry: Entry) -> Node:
+        if entry != node.data:
+            node.value = entry.written()
+        return node
+
+    def _fill(self, node: Node, entry: Entry, template: Entry, report: Callable[[str], None]) -> None:
+        """Translates the forms that the entry lacks."""
+        self.has_work = True
+        count = max(self.forms.count, len(entry.forms)) if entry.is_plural else 1
+        messages = {
+            index: self._message(template, index) for index in range(count) if not entry.forms.get(index)
+        }
+
+        def fill() -> None:
+            done = entry.with_forms(
+                {index: entry.forms.get(index) or messages[index].text for index in range(count)}
+            )
+            node.value = done.written()
+            report(_fingerprint(done))
+
+        self._job.later(fill)
+
+    def _message(self, template: Entry, form: int) -> Message:
+        singular, *plural = self._texts(template)
+        flags = template.flags
+        dialect = Dialect(any(map(_PRINTF_FLAG.fullmatch, flags)), "java-format" in flags, access_keys=True)
+        if not plural:
+            return self._job.message([singular], template.line, dialect)
+        # "One file" can't stand in a form that is also used for 0 or 21.
+        fits = form == self.forms.singular and (
+            self.forms.singular_means_one or shows_number(singular, plural[0])
+        )
+        return self._job.message(
+            [singular if fits else plural[0]], template.line, dialect, self.forms.example(form)
+        )

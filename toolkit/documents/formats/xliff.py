@@ -1,173 +1,152 @@
 """XLIFF 1.2 and 2.x. Units without a translation get one, marked for review."""
 
-import re
-from collections.abc import Iterator, Sequence
-from copy import deepcopy
+from dataclasses import replace
 
 from lxml import etree
 
-from seqedge.documents.passages.batch import Batch
-from seqedge.documents.passages.messages import Message
-from seqedge.documents.passages.pieces import Piece, Role, Tag
-from seqedge.documents.source import MalformedError, Source, known_language
-from seqedge.documents.xml import XML_LANG, XML_SPACE, Element, local_name, namespace_of, parse_xml
+from seqedge.documents.catalogues.job import CatalogueJob
+from seqedge.documents.catalogues.merging import fixed_entry, merged_tree
+from seqedge.documents.catalogues.messages.message import Dialect
+from seqedge.documents.catalogues.rules import Held, Key, with_state
+from seqedge.documents.catalogues.tree import Node
+from seqedge.documents.catalogues.xliff_units import Attributes, Unit, spelling, written
+from seqedge.documents.catalogues.xml_text import XmlText, declare_namespaces, with_attributes
+from seqedge.documents.source import MalformedError, Source
+from seqedge.documents.xml import Element, local_name, namespace_of
 
-_DECLARED = re.compile(rb"""\s*<\?xml\s[^<>]*encoding\s*=\s*["'](?!(?i:utf-?(?:16|32)))([\w.:-]+)""")
-_CONTAINERS = ("g", "pc", "mrk")
-_HALVES: dict[str, Role] = {
-    **dict.fromkeys(("bx", "bpt", "sc", "sm"), "open"),
-    **dict.fromkeys(("ex", "ept", "ec", "em"), "close"),
+_GROUPS = ("file", "body", "group", "unit")
+_DECLARATION = '<?xml version="1.0" encoding="UTF-8"?>\n'
+# The attributes of a target in 1.2, and of a segment in 2.x.
+_FOR_REVIEW: dict[bool, Attributes] = {
+    False: {"state": "needs-review-translation", "state-qualifier": "mt-suggestion"},
+    True: {"state": "translated", "subState": "seqedge:needs-review"},
 }
-_ANGULAR_HALF = re.compile(r"(START|CLOSE)_(.+?)(?:_\d+)?")
-_AWAITS_TRANSLATION = ("new", "needs-translation", "initial")
-_SETTLED = ("final", "signed-off", "reviewed")
+_OUTDATED: dict[bool, Attributes] = {
+    False: {"state": "needs-review-translation"},
+    True: {"state": "initial", "subState": "seqedge:source-changed"},
+}
 
 
-def translate(source: Source, batch: Batch) -> bytes:
-    declared = _DECLARED.match(source.data)
-    text = source.text(declared[1].decode() if declared else None)
-    root = parse_xml(text.lstrip().encode(), "utf-8")
-    if local_name(root) != "xliff":
-        raise MalformedError(f"not XLIFF: its root element is <{local_name(root)}>", root.sourceline)
-    is_new = root.get("version", "").startswith("2") or "document:2" in namespace_of(root)
-    jobs = []
-    for scope in [root] if is_new else root.iterfind(namespace_of(root) + "file"):
-        units = list(scope.iter(namespace_of(root) + ("segment" if is_new else "trans-unit")))
-        missing = [unit for unit in units if _needs_translation(unit)]
-        if not missing:
-            continue
-        attribute = "trgLang" if is_new else "target-language"
-        if any(_has_content(_child(unit, "target")) for unit in set(units) - set(missing)):
-            source.check_existing_translations(scope.get(attribute), scope.sourceline)
-        if source.target and ("-" in source.target or known_language(scope.get(attribute)) != source.target):
-            scope.set(attribute, source.target)
-        jobs += [(unit, _message(unit, batch), scope.get(attribute)) for unit in missing]
-    batch.run()
-    for unit, message, language in jobs:
-        target = _empty_target(unit)
-        _fill(target, message.result)
-        if language and XML_LANG in target.attrib:
-            target.set(XML_LANG, language)
-        if is_new:
-            unit.attrib.update({"state": "translated", "subState": "seqedge:needs-review"})
-        else:
-            target.attrib.update({"state": "needs-review-translation", "state-qualifier": "mt-suggestion"})
-    written = etree.tostring(root.getroottree(), encoding="unicode")
-    return source.encode(f'<?xml version="1.0" encoding="UTF-8"?>\n{written}\n')
+def translate(job: CatalogueJob) -> bytes:
+    source, existing = job.trees(_parse)
+    units = _Units(job)
+    root = merged_tree(source, existing, units, job.merge)
+    for scope, attribute in _scopes(source):
+        if units.due and _holds_translations(scope):
+            job.source.check_existing_translations(scope.data.get(attribute), scope.line)
+    for scope, attribute in _scopes(existing) if existing and units.due else ():
+        if _holds_translations(scope):
+            job.check_language(scope.data.get(attribute), scope.line)
+    for scope, attribute in _scopes(root):
+        if job.source.target and not units.due.isdisjoint(scope.leaves()):
+            scope.head = with_attributes(
+                scope.head, {attribute: job.locale(scope.data.get(attribute, ""), "-")}
+            )
+    job.run()
+    declare_namespaces(root, source.data)
+    text = root.written()
+    if existing is None:
+        text = ("" if text.startswith("<?xml ") else _DECLARATION) + text.removesuffix("\n") + "\n"
+    return job.encode(text)
 
 
-def _child(unit: Element, name: str) -> Element | None:
-    return unit.find(namespace_of(unit) + name)
+def _parse(file: Source) -> Node:
+    xml = XmlText(file)
+    if local_name(xml.root) != "xliff":
+        raise MalformedError(f"not XLIFF: its root element is <{local_name(xml.root)}>", xml.root.sourceline)
+    root = _node(xml, xml.root)
+    files = [node for node in root.children or () if node.children is not None]
+    if len(files) == 1:
+        files[0].key = "\0file"  # tools rename it, and there is none to mistake it for
+    return root
 
 
-def _source(unit: Element) -> Element:
-    """A target mirrors the segmented source where there is one."""
-    for name in ("seg-source", "source"):
-        if (found := _child(unit, name)) is not None:
-            return found
-    raise MalformedError(f"this <{local_name(unit)}> has no <source>", unit.sourceline)
+def _node(xml: XmlText, element: Element) -> Node:
+    """Patterns match the name of a unit. The rest of a key only tells the elements apart."""
+    name = local_name(element) if namespace_of(element) == namespace_of(xml.root) else str(element.tag)
+    label = element.get("resname") or element.get("name") or element.get("id", "")
+    key = label if name in ("unit", "trans-unit") else f"\0{name} {element.get('original') or label}"
+    if name in _GROUPS or element is xml.root:
+        children = [_node(xml, child) for child in element.iterchildren(etree.Element)]
+        return xml.group(key, element, children, data=element)
+    if name not in ("trans-unit", "segment"):
+        is_note = name in ("notes", "note", "context-group", "header")
+        return xml.leaf(
+            key, element, text=xml.whole(element), is_fixed=True, is_optional=is_note, data=element
+        )
+    unit = Unit(xml, element)
+    return xml.leaf(key, element, text=unit.source_text(), data=unit)
 
 
-def _inherited(element: Element, attribute: str) -> str | None:
-    values = (holder.get(attribute) for holder in (element, *element.iterancestors()))
-    return next(filter(None, values), None)
+def _scopes(root: Node) -> list[tuple[Node, str]]:
+    """The elements that name the target language, and their attribute for it."""
+    if root.data.get("version", "").startswith("2") or "document:2" in namespace_of(root.data):
+        return [(root, "trgLang")]
+    return [(node, "target-language") for node in root.children or () if node.children is not None]
 
 
-def _has_content(element: Element | None) -> bool:
-    if element is None:
-        return False
-    codes = (inner for inner in element.iterdescendants() if local_name(inner) not in ("mrk", ""))
-    return bool(_text(element).strip()) or next(codes, None) is not None
+def _holds_translations(scope: Node) -> bool:
+    return any(isinstance(leaf.data, Unit) and leaf.data.translation() for leaf in scope.leaves())
 
 
-def _text(element: Element) -> str:
-    return str(element.xpath("string()"))
+class _Units:
+    def __init__(self, job: CatalogueJob) -> None:
+        self._job, self._merge = job, job.merge
+        self.due: set[Node] = set()
+
+    def entry(self, source: Node, existing: Node | None, key: Key, old_key: Key) -> Node:
+        if source.is_fixed:
+            return fixed_entry(source, existing, key, old_key, self._merge)
+        node = replace(existing or source)
+        unit: Unit = node.data
+        like: Unit = source.data
+        given = None if self._job.in_place else like.translation()
+        action = "keep"
+        if like.is_translatable:
+            action = self._merge.decide(key, source.text, _held(existing, key), given)
+        if action == "translate":
+            self._translate(node, source, key)
+        elif action == "copy" and given:
+            node.value = source.value
+            self._merge.wrote(key, source.text, given, "copy")
+        elif action == "mark":
+            own, target = _placed(_OUTDATED, unit)
+            node.value = unit.edited(
+                like, own | ({"approved": "no"} if unit.states[2] == "yes" else {}), target
+            )
+        elif node.text != source.text:
+            node.value = unit.edited(like, {}, {})
+        return node
+
+    def orphan(self, existing: Node, key: Key, old_key: Key) -> Node | None:
+        if existing.is_fixed:
+            # A segment that stays may refer to it. If none stays, it goes with its unit.
+            return replace(existing, is_optional=True)
+        held = _held(existing, key)
+        return None if held is None or self._merge.may_remove(key, held) else replace(existing)
+
+    def _translate(self, node: Node, source: Node, key: Key) -> None:
+        unit: Unit = node.data
+        like: Unit = source.data
+        dialect = Dialect(indented=like.is_indented)
+        message = self._job.message(like.pieces(like.source), like.source.sourceline, dialect)
+        own, target = _placed(_FOR_REVIEW, unit)
+        self.due.add(node)
+
+        def fill() -> None:
+            language = unit.language_attributes(self._job.source.target)
+            node.value = unit.edited(like, own, target | language, written(message.result))
+            states = [(own | target)["state"] or "", own.get("subState") or "", unit.states[2]]
+            self._merge.wrote(key, source.text, with_state(spelling(message.result), *states))
+
+        self._job.later(fill)
 
 
-def _needs_translation(unit: Element) -> bool:
-    source, target = _source(unit), _child(unit, "target")
-    if _inherited(unit, "translate") == "no" or not _has_content(source):
-        return False
-    if target is None:
-        return True
-    state = target.get("state") or unit.get("state")
-    if state in _SETTLED or unit.get("approved") == "yes":
-        return False
-    # Some tools begin a target as a copy of its source.
-    return not _has_content(target) or (state in _AWAITS_TRANSLATION and _text(target) == _text(source))
+def _held(existing: Node | None, key: Key) -> Held | None:
+    translation = existing.data.translation() if existing else None
+    return Held(key, translation, existing.line, existing.text) if existing and translation else None
 
 
-def _message(unit: Element, batch: Batch) -> Message:
-    source = _source(unit)
-    indented = _inherited(source, XML_SPACE) != "preserve"
-    return Message(list(_pieces(source)), batch, source.sourceline, indented=indented)
-
-
-def _pieces(parent: Element) -> Iterator[Piece]:
-    """A tag's value is its element and which end of it, or None for the whole."""
-    yield parent.text or ""
-    for element in parent:
-        name = local_name(element)
-        ordered = element.get("canReorder") in ("no", "firstNo") if name else False
-        if name in _CONTAINERS and not _is_protected(element):
-            is_segment = element.get("mtype") == "seg"
-            yield Tag("wall" if is_segment else "open", (element, "start"), name, ordered)
-            yield from _pieces(element)
-            yield Tag("wall" if is_segment else "close", (element, "end"), name)
-        elif name:
-            role, pair = _role(element)
-            yield Tag(role, (element, None), pair, ordered)
-        yield element.tail or ""
-
-
-def _is_protected(element: Element) -> bool:
-    return bool(element.get("translate") == "no" or element.get("mtype") == "protected")
-
-
-def _role(element: Element) -> tuple[Role, str]:
-    name = local_name(element)
-    if name in _HALVES:
-        return _HALVES[name], element.get("startRef") or element.get("rid") or element.get("id", "")
-    if name == "x" and (half := _ANGULAR_HALF.fullmatch(element.get("id", ""))):
-        return "open" if half[1] == "START" else "close", half[2]
-    if (
-        element.get("ctype") == "lb"
-        or element.get("subType") == "xlf:lb"
-        or element.get("id") == "LINE_BREAK"
-    ):
-        return "break", ""
-    return "wall" if name == "it" else "word", ""
-
-
-def _empty_target(unit: Element) -> Element:
-    target, source = _child(unit, "target"), _source(unit)
-    if target is None:
-        target = unit.makeelement(namespace_of(unit) + "target")
-        source.addnext(target)
-        previous = source.getprevious()
-        target.tail, source.tail = source.tail, unit.text if previous is None else previous.tail
-        if XML_SPACE in source.attrib:
-            target.set(XML_SPACE, source.get(XML_SPACE))
-    target.text = None
-    del target[:]
-    return target
-
-
-def _fill(target: Element, pieces: Sequence[Piece]) -> None:
-    parent, last = target, None
-    for piece in pieces:
-        if isinstance(piece, str):
-            if last is None:
-                parent.text = (parent.text or "") + piece
-            else:
-                last.tail = (last.tail or "") + piece
-            continue
-        element, end = piece.value
-        if end == "start":
-            parent, last = etree.SubElement(parent, element.tag, element.attrib), None
-        elif end == "end":
-            parent, last = parent.getparent(), parent
-        else:
-            last = deepcopy(element)
-            last.tail = None
-            parent.append(last)
+def _placed(states: dict[bool, Attributes], unit: Unit) -> tuple[Attributes, Attributes]:
+    """For the unit itself, and for its target."""
+    return (states[True], {}) if unit.is_segment else ({}, states[False])

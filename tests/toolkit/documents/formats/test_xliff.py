@@ -121,7 +121,7 @@ def test_model_output_adds_no_element(text):
 def test_a_declared_encoding_is_honoured_and_updated(encoding):
     body = old(unit("5 € cœur"))
     assert translated(
-        "xliff", f'<?xml version="1.0" encoding="{encoding}"?>{body}'.encode(encoding)
+        "xliff", f'<?xml version="1.0" encoding="{encoding}"?>\n{body}'.encode(encoding)
     ) == translated("xliff", body)
 
 

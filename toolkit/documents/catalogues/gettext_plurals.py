@@ -5,6 +5,8 @@ import re
 from dataclasses import dataclass
 from functools import cached_property
 
+from seqedge.documents.catalogues.plurals import EXAMPLES
+
 _HEADER = re.compile(r"\s*nplurals\s*=\s*([1-9])\s*;\s*plural\s*=\s*([^;]+)")
 # CLDR gives these a third form for round millions. Their gettext catalogues have two, and catalogues that
 # a program loads together must agree.
@@ -27,6 +29,12 @@ class PluralForms:
     def singular(self) -> int | None:
         """None where one is counted like two, as in Japanese."""
         return self._forms[1] if self._forms[1] != self._forms[2] else None
+
+    def example(self, form: int) -> int | None:
+        """A count that takes the form."""
+        if form == self.singular:
+            return 1
+        return next((number for number in EXAMPLES if self._forms[number] == form), None)
 
     @property
     def singular_means_one(self) -> bool:
