@@ -53,6 +53,7 @@ class Markup:
     key: int
     role: Literal["open", "close", "alone"]
     text: str = field(default="", compare=False)  # how a message spells it, as {count} or <b>, if it does
+    number: int | None = None  # of a placeholder that is a count: a value that suits the words around it
 
 
 Segment = tuple[str | Markup, ...]

@@ -21,6 +21,8 @@ SMALL_INSTALL = {
     "regex",
     "iso639",
     "chardet",
+    "babel",
+    "py3langid",
 }
 
 

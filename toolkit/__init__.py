@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from seqedge.conversion import export, quantize
+    from seqedge.detection import detect
     from seqedge.diagnosis import diagnose
     from seqedge.documents import translate_file, translate_folder
     from seqedge.evaluation import evaluate
@@ -13,6 +14,7 @@ if TYPE_CHECKING:
     from seqedge.models.listing import cached_models, remove_cached
     from seqedge.runner import Runner
     from seqedge.runtime.errors import SeqedgeError
+    from seqedge.runtime.languages.detection import Detection
     from seqedge.runtime.options import Decoding
     from seqedge.runtime.results import Score, Translation
     from seqedge.runtime.tasks.results import (
@@ -30,6 +32,7 @@ __all__ = [
     "Answer",
     "Classification",
     "Decoding",
+    "Detection",
     "Entity",
     "Filled",
     "GeneratedText",
@@ -40,6 +43,7 @@ __all__ = [
     "Translation",
     "Translator",
     "cached_models",
+    "detect",
     "diagnose",
     "evaluate",
     "export",
@@ -58,12 +62,14 @@ _MODULES = {
         "runtime.tasks.results",
     ),
     "Decoding": "runtime.options",
+    "Detection": "runtime.languages.detection",
     "Runner": "runner",
     "Score": "runtime.results",
     "SeqedgeError": "runtime.errors",
     "Translation": "runtime.results",
     "Translator": "translator",
     "cached_models": "models.listing",
+    "detect": "detection",
     "diagnose": "diagnosis",
     "evaluate": "evaluation",
     "export": "conversion",

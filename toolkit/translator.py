@@ -14,8 +14,8 @@ from seqedge.runtime.errors import InputError, SourceTooLongError, UsageError
 from seqedge.runtime.progress import progress_bar
 from seqedge.runtime.results import MarkedTranslation, Score, Segment, Translation
 from seqedge.runtime.text.split.wrapping import unwrap
-from seqedge.translation.call import TranslationCall, start_call
-from seqedge.translation.models import Models, models_for
+from seqedge.translation.call import TranslationCall
+from seqedge.translation.models import Models, is_auto, models_for
 from seqedge.translation.options import TranslateArguments, TranslateOptions
 from seqedge.translation.texts import WINDOW_TEXTS, Texts, checked_text, each_text, windows
 
@@ -58,9 +58,8 @@ class Translator:
     def languages(
         self, source: str | None = None, target: str | None = None
     ) -> tuple[str | None, str | None]:
-        """The codes of the direction that these arguments select."""
-        directions = self._models.directions(source, target, Caller())
-        return directions[0].source, directions[-1].target
+        """The codes of the direction that these arguments select. The source "auto" gives None."""
+        return self._models.languages(source, target)
 
     def translate(
         self, texts: Texts, *, join_lines: bool = False, **options: Unpack[TranslateArguments]
@@ -68,6 +67,7 @@ class Translator:
         """One translation for each text, in order. A single string counts as one text.
 
         `source` and `target` may be left out where the model has only one such language.
+        `source="auto"` detects the language, once for all the texts.
         `beam` is the width of the search. `decoding` holds penalties, n-best lists, sampling and the like.
         `raw` gives each text to the model as one sequence, with no splitting, protection or retry.
         `glossary` is a CSV or TSV file, or a mapping of terms to translations (None keeps a term).
@@ -132,6 +132,10 @@ class Translator:
         texts = [list(map(checked_text, each_text(side))) for side in (sources, translations)]
         if len(texts[0]) != len(texts[1]):
             raise InputError(f"There are {len(texts[0]):,} sources and {len(texts[1]):,} translations.")
+        if is_auto(source):
+            from seqedge.translation.source_language import guessed_source
+
+            source = guessed_source(texts[0], self._models.usual_source(target), None)
         direction, *others = self._models.directions(source, target, Caller())
         if others:
             raise UsageError(
@@ -154,7 +158,7 @@ class Translator:
         self, options: TranslateOptions, on_progress: Progress | None = None, caller: Caller | None = None
     ) -> TranslationCall:
         """Checks the options once, for code in this package that forms its own windows of texts."""
-        return start_call(self._models, options, on_progress, caller)
+        return TranslationCall(self._models, options, on_progress, caller)
 
 
 def _stream(

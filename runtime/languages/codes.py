@@ -5,6 +5,8 @@ from functools import cache
 
 from seqedge.runtime.errors import LanguageError
 
+ENGLISH = "en"
+
 # Loading the full registry takes 50 ms, which a plain two-letter code shouldn't cost at start-up.
 TWO_LETTER_CODES = frozenset(
     """

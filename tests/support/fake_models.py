@@ -30,6 +30,25 @@ class FakeModel:
     calls: list[list[str]] = field(default_factory=list)
     on_progress: Callable[[int], object] | None = None
     identity: object = "fake"
+    can_score: bool = False
+
+    is_loaded = True
+
+    def reads(self, language: str) -> bool:
+        return self.source in (None, language)
+
+    def rescore(self, pairs: Sequence[tuple[str, Generation]]) -> list[float]:
+        """An output is unlikely after any source that the model would answer otherwise."""
+        return [
+            output.log_probability - (0 if self.behaviour(source) == output.text else len(output.text))
+            for source, output in pairs
+        ]
+
+    def usual_source(self, target) -> str | None:
+        return self.source
+
+    def languages(self, source, target) -> tuple[str | None, str | None]:
+        return None if source == "auto" else self.source, self.target
 
     def directions(self, source, target, caller) -> list["FakeModel"]:
         """Makes this its own `Models`, for `Translator.of`."""

@@ -10,6 +10,7 @@ from typing import Annotated
 import typer
 
 import seqedge
+from seqedge.cli.detect import detect
 from seqedge.cli.doctor import doctor
 from seqedge.cli.evaluate import evaluate
 from seqedge.cli.export import export
@@ -31,7 +32,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-_COMMANDS = export, quantize, translate, run_task, score, evaluate, inspect, models, doctor
+_COMMANDS = export, quantize, translate, detect, run_task, score, evaluate, inspect, models, doctor
 for command in _COMMANDS:
     app.command(cls=with_panels(PANELS) if command is translate else None)(command)
 

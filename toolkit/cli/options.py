@@ -11,7 +11,8 @@ Model = Annotated[
     ),
 ]
 Source = Annotated[
-    str | None, typer.Option("--from", help="Source language.", show_default="the model's only one, or en")
+    str | None,
+    typer.Option("--from", help="Source language, or auto.", show_default="the model's only one, or en"),
 ]
 Target = Annotated[str | None, typer.Option("--to", help="Target language: de, de-DE, deu or German.")]
 Prefix = Annotated[

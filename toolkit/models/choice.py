@@ -12,10 +12,8 @@ from seqedge.runtime.bundle.manifest import AnyManifest, Manifest
 from seqedge.runtime.cache_folder import cache_folder
 from seqedge.runtime.devices.device import CUDA, graphs_for
 from seqedge.runtime.errors import LanguageError, SeqedgeError, UnavailableModelError, UsageError
-from seqedge.runtime.languages.codes import language_code, language_name
+from seqedge.runtime.languages.codes import ENGLISH, language_code, language_name
 from seqedge.runtime.languages.routes import choose_route
-
-ENGLISH = "en"
 
 _NO_LANGUAGE = "zxx"  # ISO 639's code for text in no language
 _T5 = "google-t5/t5-small"

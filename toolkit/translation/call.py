@@ -1,233 +1,157 @@
-"""One call's options, applied to window after window of texts."""
+"""One translation call: it settles the source language, and passes its texts to the model for that."""
 
 import hashlib
 import json
-from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass, replace
-from math import exp
-from typing import TYPE_CHECKING, TypeVar
+import logging
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict, replace
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 from seqedge.runtime.engine.caller import Caller, Progress
-from seqedge.runtime.errors import BundleError, UsageError
-from seqedge.runtime.models.direction import Direction
-from seqedge.runtime.models.protocol import Generation
-from seqedge.runtime.options import DEFAULT_BEAM, SearchOptions
-from seqedge.runtime.results import Alternative, MarkedTranslation, Segment, Translation
-from seqedge.runtime.text.check.flags import LENGTH_LIMIT
+from seqedge.runtime.errors import LanguageError, UnavailableModelError
+from seqedge.runtime.languages.codes import language_name
+from seqedge.runtime.results import MarkedTranslation, Segment, Translation
 from seqedge.translation.meter import LineMeter
-from seqedge.translation.models import Models
+from seqedge.translation.model_call import ModelCall, start_model_call
+from seqedge.translation.models import Models, is_auto
 from seqedge.translation.options import TranslateOptions
-from seqedge.translation.texts import checked_text
 
 if TYPE_CHECKING:
     from seqedge.explaining.records import Explanation
-    from seqedge.runtime.text.protect.glossary import Glossary
-    from seqedge.translation.memory import Memory, Part
-
-Result = TypeVar("Result", Translation, MarkedTranslation)
-
-
-def start_call(
-    models: Models,
-    options: TranslateOptions,
-    on_progress: Progress | None = None,
-    caller: Caller | None = None,
-) -> "TranslationCall":
-    """`on_progress` counts texts. Cancelling the `caller` ends the call, from any thread."""
-    search, meter, caller = options.search(), LineMeter(on_progress), caller or Caller()
-    caller.on_progress = meter.count
-    *earlier, last = directions = models.directions(options.source, options.target, caller)
-    languages = directions[0].source, last.target
-    settings, before = _Settings(search, options.raw, options.load_glossary(*languages)), None
-    if earlier:
-        inward, settings = settings.halves()
-        before = TranslationCall(earlier[0], LineMeter(), inward)
-    return TranslationCall(last, meter, settings, before, options.load_memory(*languages))
-
-
-@dataclass(frozen=True)
-class _Settings:
-    """What the options come to for one model."""
-
-    search: SearchOptions
-    raw: bool
-    glossary: "Glossary | None"
-
-    def halves(self) -> tuple["_Settings", "_Settings"]:
-        """For the way into English and the way out. The first writes the terms, and the second keeps them."""
-        from seqedge.runtime.text.protect.glossary import MAX_TERM_LENGTH, Glossary
-
-        decoding = self.search.decoding
-        inward = SearchOptions(DEFAULT_BEAM if decoding.samples else self.search.beam, decoding.penalties)
-        terms = self.glossary.terms.values() if self.glossary else ()
-        kept = {term: None for term in terms if 0 < len(term) <= MAX_TERM_LENGTH}
-        return replace(self, search=inward), replace(self, glossary=Glossary(kept) if kept else None)
 
 
 class TranslationCall:
-    """Takes a call's texts to the model. It remembers recent sentences, so it belongs to one thread."""
+    """Takes window after window of texts. It remembers recent sentences, so it belongs to one thread.
+
+    Unless the source language is named, the first window with letters in it decides that language.
+    """
 
     def __init__(
         self,
-        model: Direction,
-        meter: LineMeter,
-        settings: _Settings,
-        before: "TranslationCall | None" = None,
-        memory: "Memory | None" = None,
+        models: Models,
+        options: TranslateOptions,
+        on_progress: Progress | None = None,
+        caller: Caller | None = None,
     ) -> None:
-        """`before` first translates each text into the language that `model` reads."""
-        self.source: str | None = before.source if before else model.source
-        self.target, self.meter = model.target, meter
-        self._model, self._settings, self._before = model, settings, before
-        self._memory, self.has_memory = memory, memory is not None
-        model.check(settings.search)
-        self._pipeline = None
-        if not settings.raw:
-            from seqedge.runtime.text.pipeline import Pipeline
-
-            self._pipeline = Pipeline(
-                model, search=settings.search, glossary=settings.glossary, on_plan=meter.expect
-            )
+        """`on_progress` counts texts. Cancelling the `caller` ends the call, from any thread."""
+        options.search()
+        self._models, self._options, self._caller = models, options, caller or Caller()
+        self.meter, self.has_memory = LineMeter(on_progress), options.memory is not None
+        self._caller.on_progress = self.meter.count
+        self._call: ModelCall | None = None
+        self._keeps_history = self._has_warned = False
+        self._is_auto = is_auto(options.source)
+        self._is_settled = not self._is_auto and (options.source is not None or options.raw)
+        self.source: str | None  # with "auto", None until there has been text
+        self.source, self.target = models.languages(options.source, options.target)
+        if not self._is_auto and (self._is_settled or models.is_loaded):
+            self._start(options.source)
+            # A model that corrects or rewords text, or names no languages, reads whatever it is given.
+            self._is_settled |= None in (self.source, self.target) or self.source == self.target
 
     def translate(self, texts: Sequence[str]) -> list[Translation]:
         """The texts must be valid Unicode: decoded from a file, or passed by `checked_text`."""
-        if self._pipeline and self._memory:
-            return self._translate_with(self._memory, texts, self._pipeline.translate)
-        if self._pipeline:
-            return self._translate(texts, self._pipeline.translate)
-        return self._translate(texts, self._translate_raw)
+        call = self._call_for(texts)
+        return call.translate(texts) if call else [Translation(text, text) for text in texts]
 
     def translate_live(self, text: str, write: Callable[[str], object]) -> Translation:
         """`write` gets the bare model's translation piece by piece, from another thread."""
-        search = self._settings.search
-        if search.decoding.n_best:
-            raise UsageError("A stream of tokens follows one output, so it takes no `n_best`.")
-
-        def translate(texts: Sequence[str]) -> list[Translation]:
-            output = self._model.generate_live(texts[0], search, lambda piece: write(_one_line(piece)))
-            return [self._as_translation(texts[0], output)]
-
-        return self._translate([text], translate)[0]
+        if call := self._call_for([text]):
+            return call.translate_live(text, write)
+        write(text)
+        return Translation(text, text)
 
     def translate_marked(self, segments: Sequence[Segment]) -> list[MarkedTranslation]:
-        if self._memory is None:
-            return self._translate_marked(segments)
-        return self._from_parts(
-            [self._memory.split(segment, self.source) for segment in segments], self._translate_marked
-        )
-
-    def _translate_marked(self, segments: Sequence[Segment]) -> list[MarkedTranslation]:
-        if self._pipeline is None:
-            raise UsageError("The bare model can't carry markup.")
-        if self._settings.search.decoding.n_best:
-            raise UsageError("`n_best` is for plain text. A document has room for one translation.")
-        for segment in segments:
-            checked_text("".join(part for part in segment if isinstance(part, str)))
-        if self._before:
-            halfway = self._before.translate_marked(segments)
-            self.meter.begin(len(segments))
-            results = self._pipeline.translate_marked([result.parts for result in halfway])
-            translations = list(map(_relayed, halfway, results))
-        else:
-            self.meter.begin(len(segments))
-            translations = self._pipeline.translate_marked(segments)
-        self.meter.end()
-        return translations
+        texts = [] if self._is_settled else list(map(_text_of, segments))
+        call = self._call_for(texts)
+        return call.translate_marked(segments) if call else list(map(MarkedTranslation, segments))
 
     def keep_history(self) -> None:
         """From now on, remember each sequence that goes through a model, for `explanations`."""
-        manifest = self._model.model.manifest
-        if manifest.spec.kind != "seq2seq":
-            raise BundleError(
-                f"{manifest.origin.name} runs as traced graphs, which return no attention maps. "
-                "An explanation needs a family that seqedge builds itself."
-            )
-        if self._before:
-            self._before.keep_history()
-        self._model.history = []
+        self._keeps_history = True
+        if self._call:
+            self._call.keep_history()
 
     def explanations(self) -> list["Explanation"]:
-        from seqedge.explaining.tracing import explain_history
-
-        return [*(self._before.explanations() if self._before else ()), *explain_history(self._model)]
+        return self._call.explanations() if self._call else []
 
     def fingerprint(self) -> str:
         """Changes with anything that changes a translation, apart from the text."""
         from importlib.metadata import version
 
-        settings = self._settings
-        facts = [
-            version("seqedge"),
-            self.source,
-            self._model.identity,
-            asdict(settings.search),
-            settings.raw,
-            settings.glossary.terms if settings.glossary else None,
-            self._memory and self._memory.translations,
-            self._before and self._before.fingerprint(),
-        ]
-        return hashlib.sha256(json.dumps(facts).encode()).hexdigest()
-
-    def _translate(
-        self, texts: Sequence[str], translate: Callable[[Sequence[str]], list[Translation]]
-    ) -> list[Translation]:
-        if self._before:
-            halfway = self._before.translate(texts)
-            self.meter.begin(len(texts))
-            results = zip(halfway, translate([result.text for result in halfway]), strict=True)
-            translations = [replace(_relayed(first, last), source=first.source) for first, last in results]
+        options = self._options
+        if self._call:
+            facts: list[object] = [options.source, self._call.facts()]
         else:
-            self.meter.begin(len(texts))
-            translations = translate(texts)
-        self.meter.end()
-        return translations
+            files = [_contents(options.glossary), _contents(options.memory)]
+            search = asdict(options.search())
+            facts = [options.source, options.target, self._models.identity, search, options.raw, files]
+        return hashlib.sha256(json.dumps([version("seqedge"), facts]).encode()).hexdigest()
 
-    def _translate_with(
-        self, memory: "Memory", texts: Sequence[str], translate: Callable[[Sequence[str]], list[Translation]]
-    ) -> list[Translation]:
-        def translate_plain(segments: Sequence[Segment]) -> list[MarkedTranslation]:
-            results = self._translate(["".join(map(str, segment)) for segment in segments], translate)
-            return [MarkedTranslation((result.text,), result.confidence, result.flags) for result in results]
+    def _call_for(self, texts: Sequence[str]) -> ModelCall | None:
+        """None where the texts stay as they are: they have no letters, or are in the target language."""
+        if self._is_settled:
+            return self._call
+        if any(character.isalpha() for text in texts for character in text):
+            self._settle(texts)
+        elif not (texts or self._call or self._is_auto) and self.source != self.target:
+            self._start(None)  # a call without texts is how options are checked
+        if self._call is None:
+            self.meter.skip(len(texts))
+        return self._call
 
-        split = [memory.split((text,), self.source) for text in texts]
-        results = self._from_parts(split, translate_plain)
-        return [
-            Translation(
-                text,
-                "".join(map(str, result.parts)),
-                result.confidence,
-                result.flags,
-                from_memory=any(part.approved for part in parts),
-            )
-            for text, parts, result in zip(texts, split, results, strict=True)
-        ]
+    def _settle(self, texts: Sequence[str]) -> None:
+        from seqedge.translation.source_language import guessed_source, unexpected_source
 
-    def _from_parts(
-        self, split: list[list["Part"]], translate: Callable[[Sequence[Segment]], list[MarkedTranslation]]
-    ) -> list[MarkedTranslation]:
-        from seqedge.translation.memory import translate_parts
+        usual = self._models.usual_source(self._options.target) if self._is_auto else self.source
+        if self._is_auto or usual == self.target:
+            found = guessed_source(texts, usual, self.target)
+        else:
+            found = unexpected_source(texts, str(usual)) or str(usual)
+        if found == self.target and (self._is_auto or usual != self.target):
+            if not self._has_warned:
+                logging.getLogger("seqedge").warning("The text is already in %s.", language_name(found))
+            self._has_warned = True
+            if usual in (None, self.target):
+                self.source = found
+                return
+            found = str(usual)  # it keeps what is in the target language, and translates any rest
+        if found != usual or self._call is None:
+            self._start_detected(found, usual)
+        self._is_settled = True
 
-        self.meter.skip(len(split) - sum(part.needs_model for parts in split for part in parts))
-        return translate_parts(split, translate)
+    def _start_detected(self, language: str, usual: str | None) -> None:
+        if language == usual:
+            return self._start(None)
+        try:
+            self._models.directions(language, self._options.target, self._caller)
+        except (LanguageError, UnavailableModelError) as error:
+            raise type(error)(
+                f"The text is in {language_name(language)}. {error} "
+                "If the text is in another language, name that with `source`."
+            ) from None
+        self._start(language)
 
-    def _translate_raw(self, texts: Sequence[str]) -> list[Translation]:
-        return list(map(self._as_translation, texts, self._model.generate(texts, self._settings.search)))
-
-    def _as_translation(self, source: str, output: Generation) -> Translation:
-        listed = (output, *output.runners_up) if self._settings.search.decoding.n_best else ()
-        return Translation(
-            source=source,
-            text=_one_line(output.text),
-            confidence=exp(output.log_probability / max(output.target_tokens, 1)),
-            flags=(LENGTH_LIMIT,) if output.reached_limit else (),
-            alternatives=tuple(Alternative(_one_line(entry.text), entry.score) for entry in listed),
-        )
-
-
-def _relayed(first: Result, last: Result) -> Result:
-    flags = tuple(dict.fromkeys(first.flags + last.flags))
-    return replace(last, confidence=first.confidence * last.confidence, flags=flags)
+    def _start(self, source: str | None) -> None:
+        options = replace(self._options, source=source)
+        self._call = start_model_call(self._models, options, self.meter, self._caller)
+        self.source, self.target = self._call.source, self._call.target
+        if self._keeps_history:
+            self._call.keep_history()
 
 
-def _one_line(text: str) -> str:
-    return text.replace("\r", " ").replace("\n", " ")
+def _text_of(segment: Segment) -> str:
+    return "".join(part if isinstance(part, str) else " " * (part.role == "alone") for part in segment)
+
+
+def _contents(table: object) -> object:
+    """A glossary or a memory as JSON, before the languages are known that pick its entries."""
+    if isinstance(table, str | PathLike):
+        return hashlib.sha256(Path(table).read_bytes()).hexdigest()
+    return (
+        dict(table)
+        if isinstance(table, Mapping)
+        else getattr(table, "terms", getattr(table, "translations", None))
+    )

@@ -1,0 +1,67 @@
+"""The commonest words of some languages, which show without a detector that a sentence is ordinary.
+
+Loading the detector takes longer than translating a sentence. A word that is also common in a language
+without a list here is left out, as it would hide that language from the detector.
+"""
+
+from collections import Counter
+from collections.abc import Sequence
+
+_WORDS = {
+    "en": """
+        the and you your yours that this these those with without from what when where which who why how there
+        their they them she his him our its it's i'm i'll i've i'd you're we're that's let's don't doesn't
+        didn't can't won't isn't wasn't aren't couldn't cannot not never nothing no-one nobody some something
+        any anything every everything each other another only very too much many more most less few been being
+        were would could should shall might must does did done about above after again before below between
+        into onto out off under until up down while because than then now here today tomorrow yesterday please
+        thank thanks hello hi welcome sorry yes good great nice new old next previous first last little small
+        large long high low free right wrong dark one two three four five get got go goes going make made take
+        see know think want need like love use used try keep let's look find found give come say said work
+        works add save saved open close closed show edit delete deleted remove select choose enter click press
+        create change changed update upload download search sign failed invalid required unknown empty loading
+        name file files user users password account email settings item items list day days week year time
+        people world morning night room house home way thing water book cat dog way well back just still
+        """,
+    "de": "der und ist nicht ich wir sie ein eine einen mit auf für von zu sind wird haben auch sehr bitte",
+    "fr": "les des est une pas je nous vous il elle dans pour avec sur cette sont très bonjour merci c'est",
+    "es": "los las una por con para muy pero está están yo usted y el del hola gracias cómo qué fue hay",
+    "it": "che non sono è della degli gli molto questo questa anche grazie ciao per nel ho il di buongiorno",
+    "pt": "não uma com muito você está são foi os ao obrigado obrigada olá em é isso meu minha",
+    "nl": "het een niet ik wij zijn van voor met ook naar maar heeft hebben deze dat bedankt",
+    "ro": "și şi în sunt pentru să cu pe că acest foarte nu este fost mulțumesc",
+    "pl": "się nie jest że jak czy ale jestem są dla bardzo przez był dziękuję w z",
+    "cs": "jsem jsou není že ale jak velmi byl který děkuji také když",
+    "sv": "och är inte jag att för på ett till tack mycket det som",
+    "da": "og ikke jeg på til af meget tak det som",
+    "fi": "ei että oli ovat minä hän tämä mutta kiitos kanssa olen",
+    "tr": "bir ve için çok değil bu ile ama teşekkür merhaba",
+    "id": "yang dan tidak saya ini itu dengan untuk adalah anda",
+}
+# Common in English, but in other languages too. They count only where no other language shows.
+_WEAK_ENGLISH = (
+    "a i is in on of to at as an be by it we my me he or if so do no all are for has had was have can will"
+)
+_ENOUGH = 0.2  # of a sentence's words
+
+_LANGUAGES: dict[str, list[str]] = {}
+for _language, _words in _WORDS.items():
+    for _word in set(_words.split()):
+        _LANGUAGES.setdefault(_word, []).append(_language)
+_WEAK = frozenset(_WEAK_ENGLISH.split())
+
+
+def languages_of(words: Sequence[str]) -> Counter[str]:
+    """For each language, how many of the words, which are in small letters, are common in it."""
+    return Counter(language for word in words for language in _LANGUAGES.get(word, ()))
+
+
+def is_plainly(language: str, words: Sequence[str]) -> bool:
+    """Whether enough of the words are common in the language, and fewer in any other."""
+    found = languages_of(words)
+    own = found.pop(language, 0)
+    if language == "en":
+        weak = len(_WEAK.intersection(words))
+        if not found and all(map(str.isascii, words)) and (own or weak >= max(2, len(words) / 2)):
+            own += weak
+    return own >= _ENOUGH * len(words) and own > max(found.values(), default=0)

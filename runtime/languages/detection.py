@@ -1,0 +1,145 @@
+"""Which language a text is in, by py3langid's model of byte sequences."""
+
+import io
+import lzma
+import threading
+from collections.abc import Collection
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import regex
+
+from seqedge.runtime.languages import common_words
+from seqedge.runtime.languages.codes import language_code
+from seqedge.runtime.languages.variants import everyday_code
+
+_WORD = regex.compile(r"\p{L}[\p{L}\p{M}]*+(?:'\p{L}++)?")
+_OTHER_SCRIPT = regex.compile(r"[\p{L}--\p{Latin}]", regex.V1)
+_LONGEST_SAMPLE = 2000  # characters
+_CLEAR_ODDS = 40  # short English lines reach 25 for some other language, and short foreign ones start at 150
+_FEWEST_WORDS = 3  # fewer are as often a name or a loan
+
+# The model takes its 140 languages for equally likely, and so a short line for Latin or Ligurian.
+_WIDELY_WRITTEN = frozenset(
+    """
+    ar bg bn ca cs da de el en es et fa fi fr he hi hr hu id it ja ko lt lv nl no pl pt ro ru sk sl sr sv sw
+    ta th tl tr uk ur vi zh
+    """.split()  # noqa: SIM905
+)
+_WEIGHT_OF_OTHERS, _WEIGHT_OF_ENGLISH, _WEIGHT_OF_COMMON_WORD = 0.1, 5.0, 4.0
+# Languages that are too alike for a sentence to tell them apart, or for a translation model to mind.
+_KIN = [
+    {"no", "nb", "nn", "da"},
+    {"id", "ms"},
+    {"bs", "hr", "sr", "hbs"},
+    {"zh", "yue", "wuu"},
+    {"ar", "ary", "arz"},
+    {"en", "pcm"},
+]
+_lock = threading.Lock()
+
+
+@dataclass(frozen=True)
+class Detection:
+    language: str | None  # the shortest ISO 639 code; None for a text without letters
+    confidence: float  # from 0 to 1
+
+
+def detect_language(text: str, among: Collection[str] | None = None) -> Detection:
+    """The likeliest language, if need be `among` some codes."""
+    odds = _odds(text) if _WORD.search(text) else {}
+    if among is not None:
+        odds = {language: value for language, value in odds.items() if language in among}
+    if not odds or not (total := sum(odds.values())):
+        return Detection(None, 0.0)
+    best = max(odds, key=odds.__getitem__)
+    return Detection(best, odds[best] / total)
+
+
+def is_plainly_in(sentence: str, language: str) -> bool:
+    """Whether the sentence's common words show the language. It doesn't load the detector."""
+    return common_words.is_plainly(language, _words(sentence.lower()))
+
+
+def other_language(sentence: str, expected: str) -> str | None:
+    """The language of a sentence that is clearly not in the expected one. Names and loans are in none."""
+    written = _words(sentence)
+    words = [word.lower() for word in written]
+    if not words or common_words.is_plainly(expected, words):
+        return None
+    letters = "".join(words)
+    if 2 * len(_OTHER_SCRIPT.findall(letters)) > len(letters):
+        if _has_other_script(expected):
+            return None
+    elif not _may_be_a_sentence(written, words):
+        return None
+    odds = _odds(sentence)
+    own = sum(odds.get(language, 0.0) for language in kin_of(expected))
+    best = max(odds, key=odds.__getitem__)
+    is_known = not odds.keys().isdisjoint(kin_of(expected))
+    return best if is_known and odds[best] > _CLEAR_ODDS * own / _weight(expected) else None
+
+
+def kin_of(language: str) -> set[str]:
+    """The language, and those that pass for it."""
+    language = everyday_code(language)
+    return next((kin for kin in _KIN if language in kin), {language})
+
+
+def _words(text: str) -> list[str]:
+    return _WORD.findall(text[:_LONGEST_SAMPLE].replace("’", "'"))
+
+
+def _may_be_a_sentence(written: list[str], words: list[str]) -> bool:
+    small = sum(word.islower() or word.isupper() for word in written)
+    if len(words) >= _FEWEST_WORDS:
+        return 4 * small >= len(words)
+    has_accent = any(word.islower() and not word.isascii() for word in written)
+    return len(words) > 1 and small > 0 and (has_accent or bool(common_words.languages_of(words)))
+
+
+@cache
+def _has_other_script(language: str) -> bool:
+    if language in ("en", "de", "fr", "es"):  # spares the commonest cases an import
+        return False
+    from babel.core import get_global
+
+    return "Latn" not in get_global("likely_subtags").get(everyday_code(language), "")
+
+
+def _odds(text: str) -> dict[str, float]:
+    sample = text[:_LONGEST_SAMPLE]
+    common = common_words.languages_of(_words(sample.lower()))
+    with _lock:
+        identifier, codes = _identifier()
+    odds: dict[str, float] = {}
+    for label, probability in identifier.rank(sample):
+        if code := codes.get(label):
+            odds[code] = probability * _weight(code) * _WEIGHT_OF_COMMON_WORD ** min(common[code], 2)
+    return odds
+
+
+def _weight(language: str) -> float:
+    return (
+        _WEIGHT_OF_ENGLISH if language == "en" else 1.0 if language in _WIDELY_WRITTEN else _WEIGHT_OF_OTHERS
+    )
+
+
+@cache
+def _identifier() -> tuple[Any, dict[str, str]]:
+    """py3langid's own loader unpacks into a temporary file, which a read-only system doesn't allow."""
+    import numpy as np
+    from py3langid.langid import MODEL_DIR, MODEL_FILE, LanguageIdentifier
+
+    with np.load(io.BytesIO(lzma.decompress((MODEL_DIR / MODEL_FILE).read_bytes()))) as model:
+        identifier = LanguageIdentifier(
+            model["ptc"],
+            model["pc"],
+            model["classes"].tolist(),
+            memoryview(model["nextmove"]),
+            model["out_feat"].tolist(),
+            norm_probs=True,
+            tk_row=model["nextmove_row"].tolist(),
+        )
+    return identifier, {label: language_code(label) for label in identifier.labels if label != "zxx"}
