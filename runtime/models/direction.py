@@ -60,6 +60,12 @@ class Direction:
         """As JSON, all of the model that can change a translation. The manifest has each file's checksum."""
         return to_json([self.model.manifest, self.route])
 
+    def reads(self, language: str) -> bool:
+        manifest = self.model.manifest
+        if tokens := manifest.language_tokens:
+            return any(known.code == language for known in tokens.languages)
+        return any(route.source in (None, language) for route in manifest.routes)
+
     def check(self, options: SearchOptions) -> None:
         """Refuses what the user asks for and this kind of model can't do."""
         if not self.model.manifest.spec.autoregressive:
@@ -115,13 +121,7 @@ class Direction:
                     raise SourceTooLongError(index, len(side), most, "Score it sentence by sentence.")
             forced.append(given + tokens)
             scored.append(tokens)
-        searches: dict[int, ForcedSearch] = {}
-
-        def search_for(index: int) -> ForcedSearch:
-            searches[index] = ForcedSearch(prompts[index].settings.start_token, forced[index])
-            return searches[index]
-
-        self.model.engine.run(Job([prompt.source for prompt in prompts], search_for), self._caller)
+        searches = self._follow(prompts, forced)
         scores = []
         for index, (pair, tokens) in enumerate(zip(pairs, scored, strict=True)):
             parts = (
@@ -130,6 +130,32 @@ class Direction:
             )
             scores.append(Score(*pair, tuple(parts)))
         return scores
+
+    @property
+    def can_score(self) -> bool:
+        return self.model.manifest.spec.autoregressive
+
+    def rescore(self, pairs: Sequence[tuple[str, Generation]]) -> list[float]:
+        # An encoder needs at least one token, and some tokenizers add none of their own.
+        prompts = self._prompts([source or ("" if self._overhead else ".") for source, _ in pairs])
+        searches = self._follow(prompts, [generation.tokens for _, generation in pairs])
+        scores = []
+        for index, (_, generation) in enumerate(pairs):
+            steps = [
+                step[token] for step, token in zip(searches[index].steps, generation.tokens, strict=True)
+            ]
+            scores.append(sum(min(step, 0.0) for step in steps[-generation.target_tokens :]))
+        return scores
+
+    def _follow(self, prompts: Sequence[Prompt], outputs: Sequence[Tokens]) -> dict[int, ForcedSearch]:
+        searches: dict[int, ForcedSearch] = {}
+
+        def search_for(index: int) -> ForcedSearch:
+            searches[index] = ForcedSearch(prompts[index].settings.start_token, outputs[index])
+            return searches[index]
+
+        self.model.engine.run(Job([prompt.source for prompt in prompts], search_for), self._caller)
+        return searches
 
     def _prompts(self, texts: Sequence[str]) -> list[Prompt]:
         self.model.engine.expect(len(texts))

@@ -36,6 +36,9 @@ class BareModel(Protocol):
     def max_source_tokens(self) -> int:
         """The longest text, by `count_tokens`, that the model was trained to read."""
 
+    def reads(self, language: str) -> bool:
+        """Whether the model translates from the language, in this direction or another, or doesn't say."""
+
     def count_tokens(self, texts: Sequence[str]) -> list[int]:
         """Each text's length without the task prefix and special tokens."""
 
@@ -51,3 +54,10 @@ class BareModel(Protocol):
 
     def generate(self, texts: Sequence[str], options: SearchOptions) -> list[Generation]:
         """Translate each text as one sequence, in order. Many texts in one call are much faster."""
+
+    @property
+    def can_score(self) -> bool:
+        """Whether `rescore` works. A model that writes all its tokens at once can't follow given ones."""
+
+    def rescore(self, pairs: Sequence[tuple[str, Generation]]) -> list[float]:
+        """The log-probability of each generation's tokens given another source, with no ban or penalty."""

@@ -5,13 +5,15 @@ A `Step` is a generator that yields the requests it needs next and is sent their
 
 from collections import OrderedDict, defaultdict
 from collections.abc import Callable, Generator, Iterable
+from dataclasses import replace
 from typing import TypeAlias, TypeVar
 
 from seqedge.runtime.models.protocol import BareModel, Generation
 from seqedge.runtime.options import SearchOptions
 
 T = TypeVar("T")
-Request: TypeAlias = tuple[str, SearchOptions]
+# A text to translate with a search, or to score an earlier generation against.
+Request: TypeAlias = tuple[str, SearchOptions | Generation]
 Step: TypeAlias = Generator[list[Request], list[Generation], T]
 
 _REMEMBERED = 20_000  # sequences
@@ -19,6 +21,11 @@ _REMEMBERED = 20_000  # sequences
 
 def ask(text: str, options: SearchOptions) -> Step[Generation]:
     return (yield [(text, options)])[0]
+
+
+def rescore(sources: Iterable[str], generation: Generation) -> Step[list[float]]:
+    """The log-probability of a generation, given each of the sources."""
+    return [answer.log_probability for answer in (yield [(source, generation) for source in sources])]
 
 
 def together(steps: Iterable[Step[T]]) -> Step[list[T]]:
@@ -62,15 +69,19 @@ class Batcher:
             return result
 
     def _answer(self, requests: list[Request]) -> list[Generation]:
-        fresh = defaultdict(list)
+        fresh, pairs = defaultdict(list), []
         for request in dict.fromkeys(requests):
             if request in self._recent:
                 self._recent.move_to_end(request)
+            elif isinstance(request[1], Generation):
+                pairs.append((request[0], request[1]))
             else:
                 fresh[request[1]].append(request[0])
         for options, texts in fresh.items():
             for text, generation in zip(texts, self._model.generate(texts, options), strict=True):
                 self._recent[text, options] = generation
+        for pair, score in zip(pairs, self._model.rescore(pairs) if pairs else (), strict=True):
+            self._recent[pair] = replace(pair[1], log_probability=score)
         answers = [self._recent[request] for request in requests]
         while len(self._recent) > _REMEMBERED:
             self._recent.popitem(last=False)

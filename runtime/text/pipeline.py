@@ -11,7 +11,11 @@ from seqedge.runtime.models.protocol import BareModel
 from seqedge.runtime.options import SearchOptions
 from seqedge.runtime.results import Alternative, MarkedTranslation, Markup, Segment, Translation
 from seqedge.runtime.text.batching import Batcher, Step, together
-from seqedge.runtime.text.check.attempts import Attempts, Outcome, total
+from seqedge.runtime.text.check.attempts import Attempts
+from seqedge.runtime.text.check.meaning.language import left_alone
+from seqedge.runtime.text.check.meaning.quantities import with_units_kept
+from seqedge.runtime.text.check.outcome import Outcome, total
+from seqedge.runtime.text.check.tries import Tries
 from seqedge.runtime.text.markup import emphasis
 from seqedge.runtime.text.markup.tags import carry, check_nesting
 from seqedge.runtime.text.protect import capitals
@@ -20,7 +24,7 @@ from seqedge.runtime.text.protect.protection import HOLE, PlacedMarkup, Protecte
 from seqedge.runtime.text.protect.sentence import Sentence, has_prose
 from seqedge.runtime.text.protect.spelling import Spelling
 from seqedge.runtime.text.split import spacing
-from seqedge.runtime.text.split.boundaries import sentence_ends
+from seqedge.runtime.text.split.boundaries import sentence_ends, with_stops
 from seqedge.runtime.text.split.layout import cells
 from seqedge.runtime.text.split.long_sentences import fitting_ends
 
@@ -53,7 +57,7 @@ class Pipeline:
         self._model, self._glossary, self._on_plan = model, glossary, on_plan
         self._spelling = Spelling(model)
         self._search = search or SearchOptions()
-        self._attempts = Attempts(model, self._spelling, self._search)
+        self._attempts = Attempts(Tries(model, self._spelling, self._search))
         self._batcher = Batcher(model)
         self._limit = min(model.max_source_tokens, _MOST_TOKENS)
 
@@ -72,7 +76,7 @@ class Pipeline:
     def _at_rank(self, rank: int) -> "Pipeline":
         """Guards a later entry of each n-best list. It shares the batcher, so no search runs again."""
         other = copy(self)
-        other._attempts = Attempts(self._model, self._spelling, self._search, rank)
+        other._attempts = Attempts(Tries(self._model, self._spelling, self._search, rank))
         other._on_plan = None
         return other
 
@@ -110,12 +114,14 @@ class Pipeline:
             start = end
 
     def _ends(self, protected: Protected) -> Iterator[tuple[int, _Role]]:
-        text = protected.text
-        for start, end in cells(protected.with_symbols()):
+        text, shown = protected.text, protected.with_symbols()
+        for start, end in cells(shown):
             if start:
                 yield start, _Role.LAYOUT
             cell = text[start:end]
-            for first, last in pairwise([0, *sentence_ends(cell, self._model.source)]):
+            for first, last in pairwise(
+                [0, *sentence_ends(with_stops(cell, shown[start:end]), self._model.source)]
+            ):
                 ends = list(fitting_ends(cell[first:last], self._fits))
                 role = _Role.FRAGMENT if len(ends) > 1 else _Role.SENTENCE
                 yield from ((start + first + cut, role) for cut in ends)
@@ -138,15 +144,22 @@ class Pipeline:
     ) -> Step[tuple[Outcome, list[PlacedMarkup]]]:
         if role == _Role.LAYOUT:
             return Outcome(sentence.text), tags
-        if runs := capitals.shouted_runs(sentence.text, self._model):
-            outcome = yield from self._translate_shouted_runs(sentence, runs)
+        if not self._attempts.translates:
+            outcome = yield from self._translate_sentence(sentence)
+        elif kept := left_alone(self._model, sentence):
+            return kept, tags
         else:
-            outcome = yield from self._attempts.translate(sentence)
+            outcome = yield from with_units_kept(self._model, sentence, self._translate_sentence)
         if role == _Role.FRAGMENT:
             outcome = replace(
                 outcome, text=spacing.as_fragment(sentence.text, outcome.text, self._model.target)
             )
         return outcome, (yield from carry(self._attempts, sentence, tags, outcome.text))
+
+    def _translate_sentence(self, sentence: Sentence) -> Step[Outcome]:
+        if runs := capitals.shouted_runs(sentence.text, self._model):
+            return self._translate_shouted_runs(sentence, runs)
+        return self._attempts.translate(sentence)
 
     def _translate_shouted_runs(self, sentence: Sentence, runs: list[tuple[int, int]]) -> Step[Outcome]:
         """Capitals on a phrase are emphasis, so they are taken off and carried over like markup."""

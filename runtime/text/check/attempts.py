@@ -1,61 +1,29 @@
 """Translating one sentence safely: try, check, try another way, cut smaller, and at last keep the source."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import pairwise
 
-from seqedge.runtime.models.protocol import BareModel
-from seqedge.runtime.options import SearchOptions
-from seqedge.runtime.text.batching import Step, ask, together
+from seqedge.runtime.text.batching import Step, together
 from seqedge.runtime.text.check import flags, guards
-from seqedge.runtime.text.check.gaps import GAP, fill_gaps
+from seqedge.runtime.text.check.meaning import copies, invention, omission
 from seqedge.runtime.text.check.numbers import lost_numbers
+from seqedge.runtime.text.check.outcome import Outcome, total
+from seqedge.runtime.text.check.tries import FIRST, SECOND, Tries
 from seqedge.runtime.text.protect import capitals
 from seqedge.runtime.text.protect.sentence import Sentence, has_prose
-from seqedge.runtime.text.protect.spelling import Spelling
-from seqedge.runtime.text.protect.standins import Style, mask, runs
+from seqedge.runtime.text.protect.standins import mask, runs
 from seqedge.runtime.text.split.long_sentences import any_cut, clause_cut
-from seqedge.runtime.text.split.spacing import as_fragment, join, tidy
+from seqedge.runtime.text.split.spacing import as_fragment, join
 
-_FIRST, _SECOND = Style("X", natural=True), Style("Z")
-_SAFE_BEAM = 4
 _MOST_CUTS = 3  # deep, so a hopeless sentence costs a bounded multiple of a good one
 _SHORTEST_HALVED = 60  # letters; fewer, cut between words, no longer make sense
 
 
-@dataclass(frozen=True)
-class Outcome:
-    text: str
-    log_probability: float = 0.0
-    tokens: int = 0
-    flags: tuple[str, ...] = ()
-    score: float = 0.0
-
-
-def total(text: str, outcomes: Iterable[Outcome]) -> Outcome:
-    """`text`, with the scores and flags of the outcomes that it was made from."""
-    outcomes = list(outcomes)
-    found = dict.fromkeys(flag for outcome in outcomes for flag in outcome.flags)
-    return Outcome(
-        text,
-        sum(outcome.log_probability for outcome in outcomes),
-        sum(outcome.tokens for outcome in outcomes),
-        tuple(sorted(found, key=lambda flag: flag == flags.SOURCE_KEPT)),
-        sum(outcome.score for outcome in outcomes),
-    )
-
-
 class Attempts:
-    def __init__(self, model: BareModel, spelling: Spelling, search: SearchOptions, rank: int = 0) -> None:
-        """`rank` picks the entry of each n-best list that is tried."""
-        self._model, self._spelling, self._search, self._rank = model, spelling, search, rank
-        asked = search.decoding
-        stricter = replace(
-            asked.penalties,
-            no_repeat_ngram_size=min(asked.no_repeat_ngram_size or 4, 4),
-            repetition_penalty=max(asked.repetition_penalty or 1.2, 1.2),
-        )
-        self._safe_search = SearchOptions(max(search.beam, _SAFE_BEAM), stricter)
+    def __init__(self, tries: Tries) -> None:
+        self.tries, self._model = tries, tries.model
+        # A model that corrects, reorders or rewords text is right to keep its words, or to drop some.
+        self.translates = self._model.target not in (None, self._model.source)
 
     def translate(self, sentence: Sentence, cuts: int = 0) -> Step[Outcome]:
         """The outcome holds each of the sentence's spans exactly once, whatever the model does."""
@@ -72,100 +40,104 @@ class Attempts:
             text = outcome.text
         return replace(outcome, text=sentence.text[:start] + text + sentence.text[end:])
 
-    def once(
-        self, sentence: Sentence, style: Style = _FIRST, search: SearchOptions | None = None
-    ) -> Step[Outcome]:
-        """One try. If it is flagged, its text must not be used."""
-        masked = mask(sentence, style)
-        asked = self._spelling.plain(masked.text)
-        # Names and stand-ins can make a sentence longer than it was counted.
-        limit = self._model.max_source_tokens
-        if len(asked.encode()) >= limit and self._model.count_tokens([asked])[0] > limit:
-            return Outcome(sentence.text, flags=(flags.LENGTH_LIMIT,))
-        generation = (yield from ask(asked, search or self._search)).ranked(self._rank)
-        output = " ".join(fill_gaps(generation.text_with_gaps or generation.text, self._model.target).split())
-        outcome = Outcome(
-            sentence.text, generation.log_probability, generation.target_tokens, score=generation.score
-        )
-        if generation.reached_limit:
-            return replace(outcome, flags=(flags.LENGTH_LIMIT,))
-        if output == asked:
-            return outcome
-        restored = masked.restore(output)
-        if restored is None:
-            return replace(outcome, flags=(flags.SPAN if output else flags.EMPTY,))
-        fault = flags.UNKNOWN if GAP in output else guards.fault(sentence.text, restored, self._model.source)
-        return replace(outcome, text=tidy(sentence.text, restored), flags=(fault,) if fault else ())
-
     def _translate_core(self, sentence: Sentence, cuts: int) -> Step[Outcome]:
-        first = yield from self.once(sentence)
-        if not first.flags:
-            return (yield from self._second_opinion(sentence, first, cuts))
-        latest, style = first, _SECOND
-        for search in (self._search, self._safe_search):
-            if latest.flags == (flags.TOO_SHORT,) and cuts < _MOST_CUTS and clause_cut(sentence.text):
+        tries, text = self.tries, sentence.text
+        first = latest = yield from tries.once(sentence)
+        if first.flags == (flags.SPAN,):
+            latest = yield from tries.once(sentence, replace(FIRST, given_counts=False))
+        if self.translates and (yield from invention.is_doubtful(tries, text, latest)):
+            other = yield from invention.cured(tries, sentence, latest)
+            if not (other.flags and latest.flags):
+                return (yield from self._if_right(sentence, other))
+        elif not latest.flags:
+            return (yield from self._second_opinion(sentence, latest, cuts))
+        style = SECOND
+        for search in (tries.search, tries.safe_search):
+            if latest.flags == (flags.TOO_SHORT,) and cuts < _MOST_CUTS and clause_cut(text):
                 break
             if latest.flags == (flags.DIGITS,):
-                style = replace(style, numbers={*style.numbers, *lost_numbers(sentence.text, latest.text)})
-            if search == self._search and not mask(sentence, style).stand_ins:
+                style = replace(style, numbers={*style.numbers, *lost_numbers(text, latest.text)})
+            if search == tries.search and not mask(sentence, style).stand_ins:
                 continue
-            latest = yield from self.once(sentence, style, search)
+            latest = yield from self._vetted(sentence, tries.once(sentence, style, search))
             if not latest.flags:
-                return latest
+                return (yield from self._if_right(sentence, latest))
         if places := self._cuts(sentence, latest, cuts):
             return (yield from self._in_pieces(sentence, places, cuts))
-        return replace(first, text=sentence.text, flags=(*first.flags, flags.SOURCE_KEPT))
+        return first.given_up(text, *first.flags)
+
+    def _vetted(self, sentence: Sentence, step: Step[Outcome]) -> Step[Outcome]:
+        """A retry, flagged if it is well-formed but invented."""
+        outcome = yield from step
+        if outcome.flags or not self.translates:
+            return outcome
+        is_doubtful = yield from invention.is_doubtful(self.tries, sentence.text, outcome)
+        return replace(outcome, flags=(flags.INVENTED,)) if is_doubtful else outcome
+
+    def _if_right(self, sentence: Sentence, outcome: Outcome) -> Step[Outcome]:
+        """The last checks of the output that was chosen: it is no copy, and has left nothing out."""
+        if outcome.flags or not self.translates:
+            return outcome
+        text = sentence.text
+        is_short_copy = (
+            self._model.source is not None
+            and guards.is_copy(text, outcome.text)
+            and not copies.is_rightly_copied(self._model, text, outcome)
+            and not copies.may_be_a_title(text)
+        )
+        if is_short_copy or guards.is_untranslated(text, outcome.text):
+            return outcome.given_up(text, flags.COPIED)
+        return (yield from omission.checked(self.tries, sentence, outcome))
 
     def _second_opinion(self, sentence: Sentence, first: Outcome, cuts: int) -> Step[Outcome]:
         """Look for better where the first output may be right, but often isn't."""
-        text, language = sentence.text, self._model.source
-        # A model that corrects, reorders or rewords text is right to keep its words.
-        if self._model.target not in (None, language) and guards.seems_copied(text, first.text):
-            return (yield from self._least_copied(sentence, first, cuts))
-        if guards.seems_repeated(text, first.text):
-            other = yield from self.once(sentence, _FIRST, self._safe_search)
+        text, language, best = sentence.text, self._model.source, first
+        is_copy = guards.is_copy(text, first.text)
+        if self.translates and is_copy and copies.is_rightly_copied(self._model, text, first):
+            return first
+        if self.translates and guards.copies(text, first.text):
+            best = yield from self._least_copied(sentence, first, cuts)
+        elif guards.seems_repeated(text, first.text):
+            other = yield from self._vetted(
+                sentence, self.tries.once(sentence, FIRST, self.tries.safe_search)
+            )
             if not (
                 other.flags
                 or guards.seems_repeated(text, other.text)
                 or guards.seems_short(text, other.text, language)
             ):
-                return other
+                best = other
         elif (
             guards.seems_short(text, first.text, language) and cuts < _MOST_CUTS and (cut := clause_cut(text))
         ):
             other = yield from self._in_pieces(sentence, [cut], cuts)
             if not other.flags and guards.length(other.text) > 1.15 * guards.length(first.text):
-                return other
-        return first
+                best = other
+        return (yield from self._if_right(sentence, best))
 
     def _least_copied(self, sentence: Sentence, first: Outcome, cuts: int) -> Step[Outcome]:
-        """Small models copy what looks like a title or like code. Another case or less context may help."""
+        """Small models copy what looks like a title or like code. Another case or context may help."""
         text, best = sentence.text, first
 
         def copied(outcome: Outcome) -> int:
-            return guards.copied_words(text.casefold(), outcome.text.casefold())
+            is_copy = guards.is_copy(text, outcome.text)
+            return guards.copied_words(text.casefold(), outcome.text.casefold()) + is_copy
 
-        cut = clause_cut(text)
-        places = [cut] if cut else [edge for run in runs(text, ()) for edge in run]
-        others = [self._in_other_case(sentence)]
-        if places and cuts < _MOST_CUTS:
-            others.append(self._in_pieces(sentence, places, cuts))
-        for step in others:
-            other = yield from step
-            if not other.flags and copied(other) < copied(best):
-                best = other
-            if not guards.seems_copied(text, best.text):
+        def in_pieces() -> Step[list[Outcome]]:
+            cut = clause_cut(text)
+            places = [cut] if cut else [edge for run in runs(text, ()) for edge in run]
+            return (
+                [(yield from self._in_pieces(sentence, places, cuts))] if places and cuts < _MOST_CUTS else []
+            )
+
+        steps = [copies.in_other_case(self.tries, sentence), in_pieces()]
+        if not copies.may_be_a_title(text):
+            steps.insert(0, copies.in_frames(self.tries, sentence))
+        for step in steps:
+            best = min([best, *(other for other in (yield from step) if not other.flags)], key=copied)
+            if not guards.copies(text, best.text):
                 break
-        if guards.is_untranslated(text, best.text):
-            return replace(best, text=text, flags=(flags.COPIED, flags.SOURCE_KEPT))
         return best
-
-    def _in_other_case(self, sentence: Sentence) -> Step[Outcome]:
-        text = capitals.without_title_case(sentence.text, self._model)
-        if text == sentence.text:
-            text = text[0].upper() + text[1:]
-        outcome = yield from self.once(replace(sentence, text=text), _SECOND)
-        return replace(outcome, text=capitals.with_case_of(sentence.text, outcome.text))
 
     def _cuts(self, sentence: Sentence, failed: Outcome, cuts: int) -> list[int]:
         text = sentence.text

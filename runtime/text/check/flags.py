@@ -11,6 +11,11 @@ DIGITS = "digits"
 SPAN = "span"
 COPIED = "copied"
 UNKNOWN = "unknown_letter"
+INVENTED = "invented"
+OMITTED = "omitted"
+OTHER_LANGUAGE = "other_language"
+UNREADABLE = "unreadable"
+UNIT = "unit"
 SOURCE_KEPT = "source_kept"
 
 _WORDING = {
@@ -23,6 +28,11 @@ _WORDING = {
     SPAN: "the model lost or invented a protected span",
     COPIED: "the model copied the text instead of translating it",
     UNKNOWN: "the model needed a letter that its vocabulary lacks",
+    INVENTED: "the model wrote something that doesn't follow from the text",
+    OMITTED: "the translation seems to leave out a negation, an alternative or a list's item",
+    OTHER_LANGUAGE: "a sentence is in a language that the model doesn't read",
+    UNREADABLE: "a sentence is in letters that the model's vocabulary lacks",
+    UNIT: "the model changed a unit",
     SOURCE_KEPT: "the source text was kept",
 }
 

@@ -56,6 +56,27 @@ def seems_copied(source: str, output: str) -> bool:
     return copied > 0 and copied + 1 >= len(_LETTERS.findall(source)) / 3
 
 
+def is_copy(source: str, output: str) -> bool:
+    """The same words came back, perhaps with other capitals or marks."""
+    return _WORD.findall(source.casefold()) == _WORD.findall(output.casefold())
+
+
+def copies(source: str, output: str) -> bool:
+    """All of the source came back, or a good part of it."""
+    return is_copy(source, output) or seems_copied(source, output)
+
+
+def shared_words(source: str, output: str) -> int:
+    return len(set(_LETTERS.findall(source.casefold())).intersection(_LETTERS.findall(output.casefold())))
+
+
+def likeness(first: str, second: str) -> float:
+    """The share of their letter triples that two texts have in common."""
+    texts = (f" {' '.join(_WORD.findall(text.casefold()))} " for text in (first, second))
+    one, other = ({text[at : at + 3] for at in range(len(text) - 2)} for text in texts)
+    return 2 * len(one & other) / max(len(one) + len(other), 1)
+
+
 def is_untranslated(source: str, output: str) -> bool:
     """A whole clause of ordinary words came back as it was, and next to nothing else."""
     ordinary = sum(word.islower() for word in _LETTERS.findall(source)[1:])

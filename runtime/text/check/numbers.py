@@ -35,6 +35,11 @@ _ENGLISH_NUMBER_WORD = regex.compile(
     r"|hundred|thousand|[mb]illion|dozen|half|quarter|first|second|once|twice|doubl|tripl|decade|centur"
     r"|noon|midnight|midday|hour|nint|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)|(?-i:\b[IVX]+\b)"
 )
+_ENGLISH_COUNT_WORD = regex.compile(
+    r"(?i)\b(?:one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|\w+teen|twenty|thirty|forty|fifty"
+    r"|sixty|seventy|eighty|ninety|(?:hundred|thousand|[mb]illion|dozen)s?|half|quarter|few|several|couple"
+    r"|an?(?=\ (?:mile|foot|inch|yard|pound|ounce|gallon|pint|acre)))\b"
+)
 
 
 def lost_numbers(source: str, output: str) -> set[str]:
@@ -59,6 +64,14 @@ def invents_number(source: str, output: str, language: str | None) -> bool:
     new = _groups(_join_thousands(written)) - _groups(_join_thousands(wanted))
     new.pop("0", None)
     return bool(new) and bool(_groups(written) - _groups(wanted)) and not _ENGLISH_NUMBER_WORD.search(source)
+
+
+def may_hold_a_number(text: str, language: str | None) -> bool:
+    return bool(_DIGIT.search(text) or (language == "en" and _ENGLISH_COUNT_WORD.search(text)))
+
+
+def names_money(sign: str, text: str) -> bool:
+    return _SIGNS[sign].search(text) is not None
 
 
 def _lost_groups(source: str, output: str) -> set[str]:

@@ -47,7 +47,7 @@ def renderings(
     if in_context:
         parts = (sentence.text[:start], words, sentence.text[end:])
         probes.append(replace(sentence, text='"'.join(part.translate(_NO_QUOTES) for part in parts)))
-    alone, *quoted = yield from together(map(attempts.once, probes))
+    alone, *quoted = yield from together(map(attempts.tries.once, probes))
     found = [Reading(words, 0.8)] + ([] if alone.flags else [Reading(alone.text, 0.9)])
     for outcome in quoted:
         if not outcome.flags and len(inside := list(_QUOTED.finditer(outcome.text))) == 1:

@@ -83,5 +83,7 @@ def _usual_case(word: str, model: BareModel) -> str:
     ]
     if len(word) == 1:
         return forms[0]
+    if len(word) == _SHORT_WORD:  # OK, not Ok
+        forms.sort(key=str.istitle)
     counts = model.count_tokens(forms)
     return forms[counts.index(min(counts))]

@@ -16,6 +16,7 @@ class Kind(Enum):
     OPAQUE = auto()  # a word of the sentence, which the model never sees
     NAME = auto()  # the model may see it, as long as it copies it
     ORDERED = auto()  # a placeholder that is filled by position
+    UNSPELLABLE = auto()  # a word or symbol that the vocabulary lacks
     DECORATION = auto()  # no part of the sentence's grammar
 
 

@@ -32,9 +32,13 @@ class Sentence:
 
     @classmethod
     def of(cls, text: str, kept: Sequence[Kept]) -> "Sentence":
-        slots = {chr(_FIRST_SLOT + index): item for index, item in enumerate(kept)}
+        slots = {cls.slot(index): item for index, item in enumerate(kept)}
         first, *rest = text.split(HOLE)
         return cls(first + "".join(slot + piece for slot, piece in zip(slots, rest, strict=True)), slots)
+
+    @staticmethod
+    def slot(index: int) -> str:
+        return chr(_FIRST_SLOT + index)
 
     def part(self, start: int, end: int) -> "Sentence":
         return replace(self, text=self.text[start:end])

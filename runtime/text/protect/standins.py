@@ -7,6 +7,7 @@ from itertools import count
 
 import regex
 
+from seqedge.runtime.results import Markup
 from seqedge.runtime.text.check.numbers import NUMBER
 from seqedge.runtime.text.protect.patterns import Kind
 from seqedge.runtime.text.protect.protection import Kept
@@ -19,11 +20,18 @@ _RUN = rf"(?:(?<![\d.,]){_TOUCHING}|)[{SLOTS}](?:(?:\ ++|[\p{{P}}\p{{S}}\d]*+)[{
 _SPANS_AND_NUMBERS = regex.compile(rf"{_RUN}|(?P<number>{NUMBER})")
 _LABEL_LIKE = regex.compile(r"(?<!\w)[A-Z]\d*+(?!\w)")
 _COUNT = regex.compile(
-    r"%(?:\d+\$|\(\w+\))?[\d.]*l*[diuf]"
-    r"|(?i:[$%]?[{(]+\ ?(?:\w+_)?"
-    r"(?:count|n|num|total|min|max|length|size|days|hours|minutes|seconds)\ ?[})]+s?)"
+    r"\#|%(?:\d+\$|\(\w+\))?[\d.]*l*[diuf]|\{\ ?\w+\ ?(?:,\ ?number\b[^{}]*|:[,_]?d)\}"
+    r"|[$%:]?[{(]*\ ?(?:\w+[_.]|\w*[a-z](?=[A-Z]))?"
+    r"(?i:count|n|num|number|total|quantity|qty|min|max|length|size|days|hours|minutes|seconds)\ ?[})]*s?"
+)
+# A placeholder of any name is a count in "{0} files were deleted".
+_PLACEHOLDER = regex.compile(r"\{\{?\ ?\w*\ ?\}\}?|%(?:\d+\$|\(\w+\))?[s@]")
+_COUNTED_NOUN = regex.compile(
+    r"\ (?!(?:was|is|has|does|gets|needs|seems|says|\w*ss|\w*us|\w*ways)\b)\p{Ll}{2,}s"
+    r"\ (?:were|are|have|left|remaining|ago|found|\p{Ll}{3,}ed)\b"
 )
 _FIRST_COUNT = 14  # models spell out smaller numbers
+_DIGITS = regex.compile(r"\d++")
 _LONGEST_NAME = 40
 _WORD_BEFORE = regex.compile(rf"(?r){WORD_CHARACTER}++", regex.V1)
 _WORD_AFTER = regex.compile(rf"{WORD_CHARACTER}++", regex.V1)
@@ -35,6 +43,7 @@ class Style:
     letter: str  # of stand-ins such as X1
     natural: bool = False  # names as they are and counts as numbers: better grammar, but less often copied
     numbers: Collection[str] = ()  # ordinary numbers that need a stand-in too
+    given_counts: bool = True  # a count's own sample number, which suits the grammar but may be spelt out
 
 
 @dataclass(frozen=True)
@@ -104,7 +113,7 @@ def runs(text: str, numbers: Collection[str]) -> Iterator[tuple[int, int]]:
 def mask(sentence: Sentence, style: Style) -> Masked:
     text = sentence.text
     stand_ins: list[_StandIn] = []
-    written = text + " ".join(str(sentence.kept[slot].value) for slot in text if slot in sentence.kept)
+    written = text + " ".join(_spelling(sentence.kept[slot]) for slot in text if slot in sentence.kept)
     labels = (label for n in count(1) if (label := f"{style.letter}{n}") not in written)
     counts = (str(n) for n in count(_FIRST_COUNT) if str(n) not in written)
 
@@ -115,7 +124,13 @@ def mask(sentence: Sentence, style: Style) -> Masked:
         after = _WORD_AFTER.match(text, match.end())
         name = None
         if style.natural and not before and not after:
-            name = next(counts) if _is_count(match[0], sentence.kept) else _name(match[0], sentence.kept)
+            kept = sentence.kept.get(match[0])
+            if kept and _is_count(kept, text, match.end()):
+                taken = [*_DIGITS.findall(text), *(stand_in.label for stand_in in stand_ins)]
+                given = _given_number(kept) if style.given_counts else None
+                name = given if given and given not in taken else next(n for n in counts if n not in taken)
+            else:
+                name = _name(match[0], sentence.kept)
         stand_ins.append(
             _StandIn(name or next(labels), match[0], before[0] if before else "", after[0] if after else "")
         )
@@ -155,5 +170,18 @@ def _touching(word: str, kept: Kept | None) -> str:
     return "" if kept and kept.kind == Kind.DECORATION else word
 
 
-def _is_count(run: str, kept: Mapping[str, Kept]) -> bool:
-    return run in kept and _COUNT.fullmatch(str(kept[run].value)) is not None
+def _spelling(kept: Kept) -> str:
+    return kept.value.text if isinstance(kept.value, Markup) else kept.value
+
+
+def _given_number(kept: Kept) -> str | None:
+    return (
+        str(kept.value.number) if isinstance(kept.value, Markup) and kept.value.number is not None else None
+    )
+
+
+def _is_count(kept: Kept, text: str, end: int) -> bool:
+    spelling = _spelling(kept)
+    if _given_number(kept) or (not spelling[:1].isalpha() and _COUNT.fullmatch(spelling)):
+        return True
+    return bool(_PLACEHOLDER.fullmatch(spelling) and _COUNTED_NOUN.match(text, end))

@@ -39,6 +39,15 @@ def sentence_ends(text: str, language: str | None) -> Iterator[int]:
     yield len(text)
 
 
+def with_stops(text: str, symbols: str) -> str:
+    """`text` with the full stops that the model can't spell, which `symbols` has at the same offsets."""
+    if HOLE not in text:
+        return text
+    return "".join(
+        symbol if symbol in _UNSPACED_STOPS else own for own, symbol in zip(text, symbols, strict=True)
+    )
+
+
 def _settle(text: str, start: int, end: int) -> int | None:
     """The boundary moved to just after its closing quotes, or None where the sentence goes on."""
     gap = _GAP.match(text, min(start, end), end)

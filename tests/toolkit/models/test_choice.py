@@ -57,10 +57,10 @@ def served(monkeypatch, cache):
 def test_opus_is_fetched_once_named_with_its_licence_and_then_needs_no_hub(hub, marian_checkpoint):
     hub.publish(f"{OPUS}en-de", marian_checkpoint)
     notice = f"Using {OPUS}en-de (licence: cc-by-4.0) for en to de.\n"
-    first = seqedge_command("translate", "`target`", "German", "--raw", "red cat", env=hub.env)
+    first = seqedge_command("translate", "--to", "German", "--raw", "red cat", env=hub.env)
     assert first.stdout == "blue dog\n" and first.stderr.endswith(notice)
     hub.requests.clear()
-    second = seqedge_command("translate", "`source`", "en", "`target`", "de", "--raw", "red cat", env=hub.env)
+    second = seqedge_command("translate", "--from", "en", "--to", "de", "--raw", "red cat", env=hub.env)
     assert (second.stdout, second.stderr, hub.requests) == (first.stdout, notice, [])
 
 
@@ -68,7 +68,7 @@ def test_opus_is_fetched_once_named_with_its_licence_and_then_needs_no_hub(hub, 
 def test_it_moves_on_when_the_hub_says_no(hub, status):
     hub.failures["opus-mt"] = status
     assert_short_error(
-        seqedge_command("translate", "`target`", "de", "x", env=hub.env), "no model for en to de"
+        seqedge_command("translate", "--to", "de", "x", env=hub.env), "no model for en to de"
     )
     assert any("t5-small" in path for path in hub.requests)
 
@@ -79,14 +79,14 @@ def test_a_broken_download_is_an_error_and_no_reason_to_move_on(
 ):
     hub.publish(f"{OPUS}en-de", marian_checkpoint)
     hub.failures[part] = status
-    assert_short_error(seqedge_command("translate", "`target`", "de", "x", env=hub.env), f"{OPUS}en-de")
+    assert_short_error(seqedge_command("translate", "--to", "de", "x", env=hub.env), f"{OPUS}en-de")
     assert not any("t5-small" in path for path in hub.requests)
     assert not list(tmp_path.glob("cache/**/*.json"))
 
 
 @pytest.mark.parametrize(("option", "env"), [(["--offline"], {}), ([], {"HF_HUB_OFFLINE": "1"})])
 def test_offline_asks_the_hub_nothing(hub, option, env):
-    done = seqedge_command("translate", "`source`", "fr", "`target`", "de", *option, "x", env=hub.env | env)
+    done = seqedge_command("translate", "--from", "fr", "--to", "de", *option, "x", env=hub.env | env)
     assert_short_error(done, "downloads are off")
     assert hub.requests == []
 
@@ -136,11 +136,11 @@ def test_a_damaged_record_of_a_choice_is_made_again(cache, tmp_path, record):
 
 
 def test_two_models_meet_in_english(served, cache, caplog):
-    cache("first", "fr", "en")
+    cache("first", "haw", "en")  # the detector knows no Hawaiian, so the toy words pass for it
     cache("second", "en", "de")
-    translator, pair = Translator(), {"source": "fr", "target": "de"}
+    translator, pair = Translator(), {"source": "haw", "target": "de"}
     with caplog.at_level("INFO", "seqedge"):
-        assert translator.languages(**pair) == ("fr", "de")
+        assert translator.languages(**pair) == ("haw", "de")
     assert [message.split()[1] for message in caplog.messages] == ["first", "second"]
     twice = respelled(respelled("red cat eats"))
     for raw in (True, False):

@@ -57,8 +57,8 @@ def test_a_dropped_clause_is_recovered_by_translating_smaller_pieces(kept_clause
 
 
 def test_a_number_that_the_model_changes_gets_a_stand_in():
-    result = translate("Pay $325 for 12 cups.", lambda text: rot13(text).replace("325", "375"))
-    assert (result.text, result.flags) == ("Cnl $325 sbe 12 phcf.", ())
+    result = translate("Pay $325 for 12 hats.", lambda text: rot13(text).replace("325", "375"))
+    assert (result.text, result.flags) == ("Cnl $325 sbe 12 ungf.", ())
 
 
 @pytest.mark.parametrize(

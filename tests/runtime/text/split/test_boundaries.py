@@ -52,7 +52,7 @@ WORDS = [a + b + c for a in "bcdfghklmn" for b in ("an", "el", "io", "ur") for c
 @pytest.mark.parametrize("gap", [" ", ",", ". "])
 def test_nothing_of_a_very_long_line_is_lost(gap):
     text = gap.join(WORDS * 20)
-    result = Pipeline(FakeModel(max_source_tokens=60)).translate([text])[0]
+    result = Pipeline(FakeModel(source=None, max_source_tokens=60)).translate([text])[0]
     assert (result.text, result.flags) == (rot13(text), ())
 
 
@@ -60,7 +60,7 @@ def test_a_long_line_of_an_unspaced_script_is_cut_between_letters():
     text = "".join(chr(0x4E00 + n * 7 % 5000) for n in range(9000))
     model = FakeModel(str, source="zh", alphabet=None, max_source_tokens=50)
     assert Pipeline(model).translate([text])[0].text == text
-    assert max(map(len, model.seen)) <= 50
+    assert max(model.count_tokens(model.seen)) <= 50
 
 
 @pytest.mark.parametrize("names", ["1 " * 900, "1.2.3.4.5.6.7.8.9.0.1.2.3 and " * 4])

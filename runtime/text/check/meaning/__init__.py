@@ -1,0 +1,1 @@
+"""Whether a well-formed output says what its source says."""

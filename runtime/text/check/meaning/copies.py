@@ -1,0 +1,67 @@
+"""Whether text that came back unchanged is a name, the same in both languages, or untranslated."""
+
+from dataclasses import replace
+
+import regex
+
+from seqedge.runtime.models.protocol import BareModel
+from seqedge.runtime.text.batching import Step
+from seqedge.runtime.text.check import guards
+from seqedge.runtime.text.check.frames import ROUNDS, Frame
+from seqedge.runtime.text.check.meaning.invention import agreed_on, grounded
+from seqedge.runtime.text.check.outcome import Outcome
+from seqedge.runtime.text.check.tries import SECOND, Tries
+from seqedge.runtime.text.protect import capitals
+from seqedge.runtime.text.protect.sentence import Sentence
+
+_WORD = regex.compile(r"\p{L}[\p{L}\p{M}]{2,}+")  # shorter ones are particles and symbols
+_MOST_SHARED_WORDS = 3  # no longer phrase is the same in two languages
+_RARE = 4  # tokens
+# A model that gives half of its probability to the copy has chosen it. Each token costs a little too.
+_CHOSEN, _FOR_EACH_TOKEN = -0.7, -0.1
+
+
+def is_rightly_copied(model: BareModel, source: str, outcome: Outcome) -> bool:
+    words = _WORD.findall(source)
+    if not any(map(str.islower, words)) and (not words or any(_is_name(word, model) for word in words)):
+        return True
+    is_chosen = outcome.log_probability >= _CHOSEN + _FOR_EACH_TOKEN * outcome.tokens
+    return is_chosen and len(words) <= _MOST_SHARED_WORDS
+
+
+def may_be_a_title(source: str) -> bool:
+    """Several words with capitals, which no try would translate, are taken for a name."""
+    words = _WORD.findall(source)
+    return len(words) > 1 and all(word[0].isupper() for word in words)
+
+
+def in_other_case(tries: Tries, sentence: Sentence) -> Step[list[Outcome]]:
+    """Small models copy what looks like a title."""
+    text = capitals.without_title_case(sentence.text, tries.model)
+    if text == sentence.text:
+        text = text[0].upper() + text[1:]
+    outcome = yield from tries.once(replace(sentence, text=text), SECOND)
+    outcome = replace(outcome, text=capitals.with_case_of(sentence.text, outcome.text))
+    return (yield from grounded(tries, [] if outcome.flags else [outcome]))
+
+
+def in_frames(tries: Tries, sentence: Sentence) -> Step[list[Outcome]]:
+    """A model copies what it can't translate. So if the first frames don't help, two others must agree."""
+    first, second = ROUNDS
+    if found := (yield from _translated(tries, sentence, first)):
+        return found
+    agreed = agreed_on((yield from _translated(tries, sentence, second)), 2)
+    return [agreed] if agreed else []
+
+
+def _translated(tries: Tries, sentence: Sentence, frames: tuple[Frame, ...]) -> Step[list[Outcome]]:
+    framed = yield from tries.framed(sentence, frames)
+    return (yield from grounded(tries, [one for one in framed if not guards.copies(sentence.text, one.text)]))
+
+
+def _is_name(word: str, model: BareModel) -> bool:
+    """The vocabulary knows a name better with its capitals, or not at all."""
+    if not word[0].isupper():
+        return False
+    own, small = model.count_tokens([word, word.lower()])
+    return word.isupper() or own < small or small >= _RARE

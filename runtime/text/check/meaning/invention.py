@@ -1,0 +1,77 @@
+"""Whether an output was invented: the model would have written it about as readily with no source at all.
+
+The evidence is the output's log-probability given its source, less that given an empty source. It is counted
+for each letter, not each token, so that it means the same whatever the vocabulary.
+"""
+
+from collections.abc import Sequence
+from math import inf, log
+
+from seqedge.runtime.text.batching import Step, rescore, together
+from seqedge.runtime.text.check import flags, guards
+from seqedge.runtime.text.check.frames import ROUNDS
+from seqedge.runtime.text.check.outcome import Outcome
+from seqedge.runtime.text.check.tries import Tries
+from seqedge.runtime.text.protect.sentence import Sentence
+
+LEAST_OWED = 0.45  # nats for each letter
+_ALIKE = 0.75
+# Scoring costs a third of a search, so it is spared where a model is this sure of each token.
+_SURE, _SURE_OF_SHORT = log(0.6), log(0.85)
+_SHORT = 50  # letters
+
+
+def owed(outcome: Outcome) -> Step[float]:
+    """What the output owes to its source, in nats for each letter."""
+    if (exchange := outcome.exchange) is None:
+        return inf
+    sources = [exchange.blank] if exchange.is_plain else [exchange.blank, exchange.asked]
+    blank, *own = yield from rescore(sources, exchange.generation)
+    gain = (own[0] if own else outcome.log_probability) - blank
+    return gain / max(guards.length(exchange.generation.text), 1)
+
+
+def is_doubtful(tries: Tries, source: str, outcome: Outcome) -> Step[bool]:
+    sure = _SURE_OF_SHORT if guards.length(source) <= _SHORT else _SURE
+    is_sure = outcome.log_probability >= sure * outcome.tokens and not outcome.flags
+    return tries.model.can_score and not is_sure and (yield from owed(outcome)) < LEAST_OWED
+
+
+def grounded(tries: Tries, outcomes: Sequence[Outcome]) -> Step[list[Outcome]]:
+    """Those outcomes that owe enough to their source."""
+    if not tries.model.can_score:
+        return list(outcomes)
+    debts = yield from together(map(owed, outcomes))
+    return [outcome for outcome, debt in zip(outcomes, debts, strict=True) if debt >= LEAST_OWED]
+
+
+def cured(tries: Tries, sentence: Sentence, doubtful: Outcome) -> Step[Outcome]:
+    """A framed try that owes enough to the source, else a wording that the tries agree on, else the source.
+
+    A set phrase owes little to its source, as it is likely anyway. But it stays the same in any frame.
+    """
+    text, others = sentence.text, []
+    copies = []
+    for frames in ROUNDS:
+        framed = yield from tries.framed(sentence, frames)
+        copies += [outcome for outcome in framed if guards.copies(text, outcome.text)]
+        fresh = [outcome for outcome in framed if outcome not in copies]
+        if better := (yield from grounded(tries, fresh)):
+            return min(better, key=lambda outcome: guards.shared_words(text, outcome.text))
+        others += fresh
+        if len(others) == len(frames) and (agreed := agreed_on([doubtful, *others], len(others) + 1)):
+            return agreed
+    if agreed := agreed_on([doubtful, *others], 3):
+        return agreed
+    if unchanged := [outcome for outcome in copies if guards.is_copy(text, outcome.text)]:
+        return unchanged[0]
+    return doubtful.given_up(text, *(doubtful.flags or (flags.INVENTED,)))
+
+
+def agreed_on(outcomes: Sequence[Outcome], least: int) -> Outcome | None:
+    """The first of `least` or more outcomes that are much alike."""
+    usable = [outcome for outcome in outcomes if not outcome.flags]
+    for outcome in usable:
+        if sum(guards.likeness(outcome.text, other.text) >= _ALIKE for other in usable) >= least:
+            return outcome
+    return None
