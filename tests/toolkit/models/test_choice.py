@@ -67,9 +67,7 @@ def test_opus_is_fetched_once_named_with_its_licence_and_then_needs_no_hub(hub, 
 @pytest.mark.parametrize("status", [403, 404])
 def test_it_moves_on_when_the_hub_says_no(hub, status):
     hub.failures["opus-mt"] = status
-    assert_short_error(
-        seqedge_command("translate", "--to", "de", "x", env=hub.env), "no model for en to de"
-    )
+    assert_short_error(seqedge_command("translate", "--to", "de", "x", env=hub.env), "no model for en to de")
     assert any("t5-small" in path for path in hub.requests)
 
 
