@@ -1,15 +1,19 @@
 """Where a command reads and writes, and what can be refused about that before a model is loaded."""
 
+import logging
 import os
 import sys
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO, TextIO
 
 from seqedge.files.charsets import check_encoding
-from seqedge.files.writing import atomic_write, check_destination, refuse_overwrite
+from seqedge.files.outputs.output import Output, claim
+from seqedge.files.outputs.permissions import File
+from seqedge.files.outputs.records import Records
+from seqedge.files.writing import check_destination, refuse_overwrite
 from seqedge.runtime.errors import InputError, UsageError
 
 
@@ -21,6 +25,7 @@ class Endpoints:
     input: Path | None
     output: Path | None
     encoding: str | None
+    force: bool = False  # replace an output that holds a person's work
 
     @property
     def name(self) -> str:
@@ -37,7 +42,29 @@ class Endpoints:
         # Path.is_file raises for a text that is too long for a name.
         return [Path(argument) for argument in self.arguments if os.path.isfile(argument)]  # noqa: PTH113
 
+    @property
+    def input_files(self) -> list[File]:
+        """The files whose permissions limit those of the output."""
+        if self.reads_stdin:
+            with suppress(OSError):  # a stream in memory has no descriptor
+                return [sys.stdin.fileno()]
+        return [self.input] if self.input else []
+
+    def hint_at_input_option(self) -> None:
+        for argument in filter(os.path.exists, self.arguments):
+            if any(map(str.isalnum, argument)):
+                logging.getLogger("seqedge").warning(
+                    "%s is taken as text. To read the %s, name it with -i.",
+                    argument,
+                    "folder" if Path(argument).is_dir() else "file",
+                )
+
     def check(self, *other_inputs: Path | None) -> None:
+        self.check_inputs(*other_inputs)
+        if self.output:
+            self.check_output(self.output, other_inputs)
+
+    def check_inputs(self, *other_inputs: Path | None) -> None:
         check_encoding(self.encoding)
         if self.arguments and self.input:
             raise UsageError("Give the input as arguments or as a file with -i, not both.")
@@ -48,14 +75,15 @@ class Endpoints:
                 raise InputError(f"Can't read {path}: there is no such file.")
             if is_open_as(path, sys.stdout):
                 raise UsageError(f"The output is redirected to the input, {path}. Choose another output.")
-        if self.output and not (self.input and self.input.is_dir()):
-            self.check_output(self.output, other_inputs)
+        if self.reads_stdin and is_open_as(self.output, sys.stdin):
+            raise UsageError(f"The output {self.output} is also the input. Choose another output.")
 
     def check_output(self, path: Path, other_inputs: Iterable[Path | None]) -> None:
         check_destination(path)
         refuse_overwrite(path, *filter(None, (self.input, *other_inputs)))
         if self.reads_stdin and is_open_as(path, sys.stdin):
             raise UsageError(f"The output {path} is also the input. Choose another output.")
+        Output(path, Records()).check_replaceable(self.force)
 
     @contextmanager
     def open_input(self) -> Iterator[BinaryIO]:
@@ -66,13 +94,19 @@ class Endpoints:
             yield file
 
     @contextmanager
-    def open_output(self) -> Iterator[BinaryIO]:
+    def open_output(self, *other_inputs: Path) -> Iterator[BinaryIO]:
         """A file appears only when the block ends without an error."""
         if self.output is None:
             yield sys.stdout.buffer
             return
-        with atomic_write(self.output) as file:
+        with self.claim_output(self.output, *other_inputs) as output, output.write() as file:
             yield file
+
+    @contextmanager
+    def claim_output(self, path: Path, *other_inputs: Path) -> Iterator[Output]:
+        with claim(path, [*self.input_files, *other_inputs]) as output:
+            output.check_replaceable(self.force)
+            yield output
 
 
 def input_path(given: Path | None) -> Path | None:

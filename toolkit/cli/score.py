@@ -27,6 +27,9 @@ def score(
     target: options.Target = None,
     prefix: options.Prefix = None,
     output: Annotated[Path | None, typer.Option("--output", "-o", help="Where to write.")] = None,
+    force: Annotated[
+        bool, typer.Option("--force", help="Replace an output that seqedge didn't write, or that was edited.")
+    ] = False,
     as_json: Annotated[
         bool, typer.Option("--json", help="One object a line, with each token's log-probability.")
     ] = False,
@@ -45,7 +48,9 @@ def score(
     from seqedge.cli.endpoints import Endpoints, output_path
     from seqedge.translation.texts import windows
 
-    endpoints = Endpoints(arguments=[], input=source_file, output=output_path(output), encoding=encoding)
+    endpoints = Endpoints(
+        arguments=[], input=source_file, output=output_path(output), encoding=encoding, force=force
+    )
     endpoints.check(translation_file)
     translator = seqedge.Translator(
         model, threads=threads, batch_size=batch_size, device=device, offline=offline, prefix=prefix
@@ -59,7 +64,10 @@ def score(
             "They must match line by line, blank lines too."
         )
     pairs, done = zip(sources, translations, strict=True), 0
-    with endpoints.open_output() as file, progress_bar("Scoring", len(sources), "lines") as advance:
+    with (
+        endpoints.open_output(translation_file) as file,
+        progress_bar("Scoring", len(sources), "lines") as advance,
+    ):
         for window in windows(pairs, lambda pair: len(pair[0]) + len(pair[1]), lambda: _WINDOW_PAIRS):
             try:
                 scores = translator.score(*zip(*window, strict=True), source=source, target=target)

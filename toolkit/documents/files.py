@@ -1,27 +1,37 @@
 """Translates one file into another."""
 
-from dataclasses import dataclass
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
 
-from seqedge.documents import limits
-from seqedge.documents.document import size_limit, translate_document
-from seqedge.documents.formats import format_of
-from seqedge.files.writing import atomic_write, check_destination, refuse_overwrite
-from seqedge.runtime.errors import InputError
+from seqedge.documents.catalogues.update import BILINGUAL
+from seqedge.documents.formats import REGISTRY, format_of
+from seqedge.documents.job import FileOptions, FileReport, Job, Patterns
+from seqedge.documents.selection.unreadable import refuse_mismatch, refuse_unreadable
+from seqedge.documents.updating import (
+    check_output,
+    entry_language,
+    read_document,
+    update_document,
+    update_text,
+)
+from seqedge.files.outputs.output import Output, claim
+from seqedge.files.outputs.records import Records
+from seqedge.files.writing import check_destination, refuse_overwrite
+from seqedge.runtime.errors import InputError, UsageError
+from seqedge.runtime.languages.codes import language_code
 from seqedge.translation.options import TranslateArguments, TranslateOptions
 
 if TYPE_CHECKING:
     from seqedge.translator import Translator
 
+LANG = "{lang}"
 
-@dataclass(frozen=True)
-class FileReport:
-    input: Path
-    output: Path
-    flagged: int = 0
-    error: str | None = None  # set by translate_folder, which goes on to the next file
+_TAG = re.compile(r"[A-Za-z]{2,3}(?:[-_@][A-Za-z0-9]+)*")
 
 
 def translate_file(
@@ -31,28 +41,113 @@ def translate_file(
     *,
     format: str | None = None,
     encoding: str | None = None,
+    force: bool = False,
+    join_lines: bool | None = None,
+    include_keys: Patterns = (),
+    exclude_keys: Patterns = (),
     **arguments: Unpack[TranslateArguments],
 ) -> FileReport:
-    """Writes the whole translation or nothing. A file of no known format is read as plain text."""
-    input, output = Path(input), Path(output)
-    kind = format_of(input, format)
-    refuse_overwrite(output, input)
-    check_destination(output)
-    try:
-        if kind is None:
-            from seqedge.files.text_file import translate_text_file
+    """Writes the whole translation or nothing, and skips an output that is up to date.
 
-            flagged = translate_text_file(
-                translator, input, output, TranslateOptions(**arguments), encoding=encoding
-            )
-            return FileReport(input, output, flagged)
-        with input.open("rb") as file:
-            data = file.read(min(input.stat().st_size or limits.ARCHIVE_BYTES, size_limit(kind)) + 1)
-        document = translate_document(
-            translator, data, format=kind, name=str(input), encoding=encoding, **arguments
-        )
-        with atomic_write(output) as file:
-            file.write(document.data)
+    An existing catalogue is merged. Any other output that holds a person's work raises `OutputExistsError`,
+    unless `force` is given. `{lang}` in `output` stands for the `target`.
+    """
+    files = FileOptions(
+        format=format,
+        encoding=encoding,
+        force=force,
+        join_lines=join_lines,
+        include_keys=include_keys,
+        exclude_keys=exclude_keys,
+    )
+    job = replace(
+        Job.of(translator, TranslateOptions(**arguments), files), is_one_of_many=LANG in str(output)
+    )
+    input, output = Path(input), for_language(Path(output), job.options.target)
+    try:
+        return update_file(job, input, output, input_format(input, format))
     except OSError as error:
         raise InputError(f"Can't translate {input} into {output}: {error}.") from None
-    return FileReport(input, output, document.flagged)
+
+
+def for_language(path: Path, target: str | None) -> Path:
+    """`{lang}` becomes the target as it was written, such as pt_BR, or its code if it was a name."""
+    if LANG not in str(path):
+        return path
+    if target is None:
+        raise UsageError(f"{LANG} in {path} stands for the target language. Name that with `target`.")
+    return Path(str(path).replace(LANG, target if _TAG.fullmatch(target) else language_code(target)))
+
+
+def input_format(input: Path | None, format: str | None) -> str | None:
+    """Like `format_of`, but refuses a file whose name or content shows that it would be damaged."""
+    kind = format_of(input, format)
+    if format is not None or input is None:
+        return kind
+    if kind is None:
+        refuse_unreadable(input)
+    elif REGISTRY[kind].is_catalogue and input.is_file():
+        from seqedge.documents.catalogues.recognition import recognize
+
+        with input.open("rb") as file:
+            found = recognize(input.absolute(), read_document(file, input, kind).data)
+        if found.grade == "other":
+            remedy = "text" if kind == "android" else kind  # other XML has no Android strings to find
+            raise InputError(
+                f"{input} is {found.title}, not a catalogue of messages, and translating it would damage it. "
+                f"To do that all the same, add `format='{remedy}'`."
+            )
+    return kind
+
+
+def check_file(job: Job, input: Path | None, output: Path, kind: str | None) -> None:
+    """Raises what `update_file` would refuse, and writes nothing."""
+    in_place = _check_paths(job, input, output, kind)
+    if output.parent.exists() or not job.is_one_of_many:
+        check_destination(output)
+    if not in_place:
+        check_output(job, kind, Output(output, Records(), language=entry_language(job, kind)))
+
+
+def update_file(
+    job: Job, input: Path, output: Path, kind: str | None, records: Records | None = None
+) -> FileReport:
+    in_place = _check_paths(job, input, output, kind)
+    with (
+        new_folders(output.parent if job.is_one_of_many else Path()),
+        claim(output, [input], records, entry_language(job, kind)) as claimed,
+    ):
+        if kind is None:
+            return update_text(job, input, claimed)
+        with input.open("rb") as file:
+            document = read_document(file, input, kind)
+        return update_document(job, document, claimed, in_place)
+
+
+@contextmanager
+def new_folders(folder: Path) -> Iterator[None]:
+    """Makes the folder and those above it, and removes the new ones again if they stay empty."""
+    missing = [path for path in (folder, *folder.parents) if not path.exists()]
+    try:
+        if missing:
+            folder.mkdir(parents=True, exist_ok=True)
+        yield
+    finally:
+        for path in missing:
+            with suppress(OSError):
+                path.rmdir()
+
+
+def _check_paths(job: Job, input: Path | None, output: Path, kind: str | None) -> bool:
+    """Returns whether a catalogue is to be updated in place."""
+    options = job.options
+    others = [Path(path) for path in (options.glossary, options.memory) if isinstance(path, str | PathLike)]
+    refuse_overwrite(output, *others)
+    is_declared_text = kind is None and (job.files.format is not None or job.files.as_json)
+    refuse_mismatch(kind, input, output, is_declared_text=is_declared_text)
+    if input is None:
+        return False
+    if kind in BILINGUAL and input.suffix.lower() != ".pot" and output.is_file() and output.samefile(input):
+        return True
+    refuse_overwrite(output, input)
+    return False

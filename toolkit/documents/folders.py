@@ -1,18 +1,28 @@
 """Translates a tree of files with one loaded model."""
 
 import logging
-import os
 import shutil
+from collections import Counter
 from collections.abc import Iterator
-from functools import partial
+from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
 
-from seqedge.documents.files import FileReport, translate_file
-from seqedge.documents.formats import format_by_extension, format_named
-from seqedge.files.charsets import check_encoding
-from seqedge.files.writing import atomic_write, refuse_overwrite
+from seqedge.documents.document import size_limit
+from seqedge.documents.files import for_language, new_folders, update_file
+from seqedge.documents.formats import REGISTRY, format_by_extension, format_of
+from seqedge.documents.job import FileOptions, FileReport, Job, Patterns
+from seqedge.documents.selection.patterns import is_named
+from seqedge.documents.selection.program_files import is_in_program_folder, is_text_for_programs
+from seqedge.documents.selection.tree import list_tree
+from seqedge.files.outputs.hashes import hash_file
+from seqedge.files.outputs.locks import locked
+from seqedge.files.outputs.output import OutputExistsError, claim
+from seqedge.files.outputs.permissions import restrict_folder
+from seqedge.files.outputs.record import Entry
+from seqedge.files.outputs.records import Records
+from seqedge.files.writing import check_writable, refuse_overwrite
 from seqedge.runtime.errors import InputError, UsageError
 from seqedge.translation.options import TranslateArguments, TranslateOptions
 
@@ -30,82 +40,144 @@ def translate_folder(
     *,
     format: str | None = None,
     encoding: str | None = None,
+    force: bool = False,
+    join_lines: bool | None = None,
+    include: Patterns = (),
+    exclude: Patterns = (),
+    include_keys: Patterns = (),
+    exclude_keys: Patterns = (),
     **arguments: Unpack[TranslateArguments],
 ) -> list[FileReport]:
-    """One report for each file that was translated or failed. A bad file doesn't stop the rest.
+    """One report for each file, apart from those that were copied. A bad file doesn't stop the rest.
 
-    Files of no known format are copied, so that links to them still work. With `format`, only the files of
-    that format are taken.
+    Files of no known format and those that programs read are copied, so that links to them still work.
+    Outputs that are up to date are skipped, and those that people have edited are kept. With `format` or
+    `include`, only the matching files are taken. `{lang}` in `output` stands for the `target`.
     """
-    input, output = Path(input), Path(output)
-    only = format_named(format) if format else None
-    _check_folders(input, output)
-    # A fault in the options would otherwise be reported once for every file.
-    check_encoding(encoding)
-    options = TranslateOptions(**arguments)
-    options = options.with_files_read(*translator.languages(options.source, options.target))
-    translator.translate_marked([], **options.arguments)
-    translate = partial(translate_file, translator, encoding=encoding, **options.arguments)
-    unreadable: list[OSError] = []
-    paths = [path for path in _files(input, output, unreadable) if only in (None, format_by_extension(path))]
-    if not any(map(format_by_extension, paths)):
-        raise InputError(f"{input} holds no {only or 'translatable'} files.")
-    originals = {path.resolve() for path in paths}
-    reports = [_failure(Path(error.filename), output, error) for error in unreadable]
-    copied = []
-    for path in paths:
-        destination = output / path.relative_to(input)
-        try:
-            if destination.resolve() in originals:
-                raise InputError(f"{path}: its output {destination} is also an input.")
-            destination.parent.mkdir(parents=True, exist_ok=True)
-            if format_by_extension(path):
-                reports.append(translate(path, destination))
-            else:
-                _copy(path, destination)
-                copied.append(str(path.relative_to(input)))
-        except Exception as error:  # whatever one file provokes, the others are still due
-            reports.append(_failure(path, destination, error))
-    if copied:
-        more = f" and {len(copied) - _NAMED_IN_A_NOTICE} more" if len(copied) > _NAMED_IN_A_NOTICE else ""
-        _log.warning("Copied without translation: %s%s", ", ".join(copied[:_NAMED_IN_A_NOTICE]), more)
-    return reports
+    files = FileOptions(
+        format=format,
+        encoding=encoding,
+        force=force,
+        join_lines=join_lines,
+        include=include,
+        exclude=exclude,
+        include_keys=include_keys,
+        exclude_keys=exclude_keys,
+    )
+    job = Job.of(translator, TranslateOptions(**arguments), files)
+    return update_folder(job, Path(input), for_language(Path(output), job.options.target))
 
 
-def _check_folders(input: Path, output: Path) -> None:
+def check_folders(input: Path, output: Path) -> None:
     if not input.is_dir():
         raise InputError(f"{input} is not a folder.")
     if output.exists() and not output.is_dir():
         raise UsageError(f"The output {output} is a file. A folder is translated into a folder.")
     if output.exists() and output.samefile(input):
         raise UsageError(f"The output {output} is also the input. Choose another folder.")
+    check_writable(next(path for path in (output, *output.absolute().parents) if path.exists()), output)
 
 
-def _files(input: Path, output: Path, unreadable: list[OSError]) -> Iterator[Path]:
-    """In a fixed order, without hidden files, Word's lock files, or an output folder inside the input."""
-    root = input.resolve()
-    for folder, folders, files in os.walk(input, onerror=unreadable.append):
-        wanted = []
-        for name in sorted([*folders, *files]):
-            path = Path(folder, name)
-            if name.startswith((".", "~$")) or (output.exists() and path.exists() and path.samefile(output)):
-                continue
-            if path.is_dir() and not path.is_symlink():
-                wanted.append(name)
-            elif path.is_file() and path.resolve().is_relative_to(root):
-                yield path
-            else:
-                _log.warning("%s: skipped, as it is a link to elsewhere or not a regular file", path)
-        folders[:] = wanted
+def update_folder(job: Job, input: Path, output: Path) -> list[FileReport]:
+    check_folders(input, output)
+    tree = list_tree(job, input, output)
+    if not any(map(format_by_extension, tree.files)):
+        chosen = " that the patterns let through" if job.files.include or job.files.exclude else ""
+        raise InputError(f"{input} holds no {job.files.format or 'translatable'} files{chosen}.")
+    originals = {(input / file).resolve() for file in tree.files}
+    reports = [_failure(Path(error.filename), output, error) for error in tree.unreadable]
+    copied: list[Path] = []
+    for_programs: list[Path] = []
+    with (
+        _mirrored_folders(input, output, Path()),
+        locked(output / "folder", name=output),
+        Records(output) as records,
+    ):
+        for file in tree.files:
+            path, destination = input / file, output / file
+            try:
+                if destination.resolve() in originals:
+                    raise InputError(f"{path}: its output {destination} is also an input.")
+                with _mirrored_folders(input, output, file.parent):
+                    if format_by_extension(path) and _is_for_people(job, path, file):
+                        reports.append(update_file(job, path, destination, format_of(path), records))
+                    elif _copy(path, destination, records, job.files.force):
+                        (for_programs if format_by_extension(path) else copied).append(file)
+            except OutputExistsError as error:
+                _log.warning("Kept: %s", error)
+                reports.append(FileReport(path, destination, status="kept"))
+            except Exception as error:  # whatever one file provokes, the others are still due
+                if job.failed_to_start:
+                    raise
+                reports.append(_failure(path, destination, error))
+    if copied:
+        _log.warning("Copied without translation: %s", _some(copied))
+    if for_programs:
+        _log.warning(
+            "Copied, as programs may read them: %s. To translate one, name it with `include`.",
+            _some(for_programs),
+        )
+    _log.info("%s: %s.", output, _summary(reports, len(copied) + len(for_programs), tree.hidden))
+    return reports
 
 
-def _copy(path: Path, destination: Path) -> None:
+def _is_for_people(job: Job, path: Path, relative: Path) -> bool:
+    if is_named(relative, job.files.include):
+        return True
+    if is_in_program_folder(relative):
+        return False
+    if (kind := format_of(path)) is None:
+        return not is_text_for_programs(path)
+    if not REGISTRY[kind].is_catalogue:
+        return True
+    if path.stat().st_size > size_limit(kind):  # a dump or a data set
+        return False
+    from seqedge.documents.catalogues.recognition import recognize
+
+    return recognize(path.absolute(), path.read_bytes()).grade == "catalogue"
+
+
+def _copy(path: Path, destination: Path, records: Records, force: bool) -> bool:
+    """Returns whether a copy was needed."""
     refuse_overwrite(destination, path)
-    with path.open("rb") as original, atomic_write(destination) as copy:
-        shutil.copyfileobj(original, copy)
+    with claim(destination, [path], records) as output:
+        content, status = hash_file(path), path.stat()
+        if destination.is_file() and output.found == content and destination.stat().st_size == status.st_size:
+            output.keep(None if output.is_ours else Entry(outputs=(content,), source=content))
+            return False
+        output.check_replaceable(force)
+        with (
+            path.open("rb") as original,
+            output.write(Entry(source=content), run_bits=status.st_mode & 0o111) as copy,
+        ):
+            shutil.copyfileobj(original, copy)
+    return True
+
+
+@contextmanager
+def _mirrored_folders(input: Path, output: Path, relative: Path) -> Iterator[None]:
+    """Makes the output's folders down to `relative`. None is open to more people than the input's is."""
+    missing = [path for path in (*reversed(relative.parents), relative) if not (output / path).exists()]
+    with new_folders(output / relative):
+        for path in missing:
+            restrict_folder(output / path, input / path)
+        yield
 
 
 def _failure(path: Path, destination: Path, error: Exception) -> FileReport:
     message = str(error) if str(path) in str(error) else f"{path}: {error}"
     _log.error("%s", message)
-    return FileReport(path, destination, error=message)
+    return FileReport(path, destination, error=message, status="failed")
+
+
+def _some(files: list[Path]) -> str:
+    more = f" and {len(files) - _NAMED_IN_A_NOTICE} more" if len(files) > _NAMED_IN_A_NOTICE else ""
+    return ", ".join(map(str, files[:_NAMED_IN_A_NOTICE])) + more
+
+
+def _summary(reports: list[FileReport], copied: int, hidden: int) -> str:
+    counts = Counter[str](report.status for report in reports)
+    parts = [f"{counts[status]} {status}" for status in ("translated", "unchanged", "kept", "failed")]
+    parts += [f"{copied} copied"] if copied else []
+    parts += [f"{hidden} hidden left out"] if hidden else []
+    return ", ".join(parts)

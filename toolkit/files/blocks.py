@@ -1,7 +1,7 @@
 """A file or pipe as blocks of bytes, each holding as much as could be had without waiting."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import BinaryIO
 
 BLOCK_BYTES = 1 << 20
@@ -13,6 +13,19 @@ def read_blocks(stream: BinaryIO) -> Iterator[bytes]:
     if stream.seekable() and not stream.isatty():
         return iter(lambda: stream.read(BLOCK_BYTES), b"")
     return iter(_ReadAhead(stream).take, b"")
+
+
+def at_line_ends(blocks: Iterable[bytes]) -> Iterator[bytes]:
+    """The same bytes, cut after line feeds. A line longer than a block is cut anywhere."""
+    held = b""
+    for block in blocks:
+        held += block
+        end = held.rfind(b"\n") + 1 or (len(held) if len(held) >= BLOCK_BYTES else 0)
+        if end:
+            yield held[:end]
+            held = held[end:]
+    if held:
+        yield held
 
 
 def count_lines(stream: BinaryIO) -> int:

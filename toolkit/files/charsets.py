@@ -1,8 +1,11 @@
 """Bytes to text."""
 
 import codecs
+import re
 from collections.abc import Iterable, Iterator
+from itertools import chain
 
+from seqedge.files.blocks import at_line_ends
 from seqedge.runtime.errors import InputError, UsageError
 
 _UNICODE = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be")
@@ -20,7 +23,21 @@ _CODE_PAGES = {
     "cp949": "ko",
     "gb18030": "zh cmn",
 }
-_SAMPLE_BYTES = 1 << 22
+_LEGACY = ("cp1252", *_CODE_PAGES, "big5hkscs", "euc_jis_2004", "koi8-r")
+# Among all code pages, chardet errs on a few accented words. It is sure with many, or in another script.
+_MANY_LETTERS = re.compile(rb"(?:[\0-\x7f]*+[\x80-\xff]){32}")
+_OTHER_SCRIPT = re.compile(rb"[\xa1-\xff]{4}|[\x80-\xff]{6}")
+# Those of UTF-8's sequences that a code page seldom forms by chance, as it does with ß“ or é followed by ».
+_UTF8_LETTERS = re.compile(
+    rb"[\xc2-\xc5\xce-\xd1\xd7-\xd9][\x80-\xbf]|[\xe2\xef\xf0][\x80-\xbf]{2,3}|(?:[\xe0-\xef][\x80-\xbf]{2}){2,}+"
+)
+_BINARY_KINDS = {
+    "application/pdf": "is a PDF file, which seqedge can't read. Export it as DOCX or text first",
+    "application/zip": "is a ZIP file. If it is a document, name its `format`",
+    "audio": "is a recording. To transcribe it, use `seqedge run` with a speech model",
+    "video": "is a recording. To transcribe it, use `seqedge run` with a speech model",
+    "image": "is a picture. To read it, use `seqedge run` with a model for pictures",
+}
 
 
 def code_page(language: str | None) -> str:
@@ -39,7 +56,8 @@ def check_encoding(encoding: str | None) -> None:
 
 def decode(data: bytes, *, name: str, language: str | None = None, encoding: str | None = None) -> str:
     """A whole file's text, without a byte-order mark and with its line ends as they are."""
-    return "".join(decode_stream([data], name=name, language=language, encoding=encoding))
+    check_encoding(encoding)
+    return "".join(_decoded([data], encoding or _detect(data, name, language), name))
 
 
 def decode_stream(
@@ -47,61 +65,65 @@ def decode_stream(
 ) -> Iterator[str]:
     """The same for a stream, with each whole line given as soon as its block has come."""
     check_encoding(encoding)
-    decoder, held, lines, at_start = None, b"", 1, True
-    for block, is_last in _with_end(blocks):
-        held += block
-        whole_lines = held[: held.rfind(b"\n") + 1]
-        # Every candidate reads ASCII alike, so a stream's encoding is settled by its first other whole line.
-        if encoding is None and _is_ascii(held):
-            text, held = held.decode("ascii"), b""
-        elif encoding is None and _is_ascii(whole_lines) and not is_last and len(held) < _SAMPLE_BYTES:
-            text, held = whole_lines.decode("ascii"), held[len(whole_lines) :]
-        else:
-            encoding = encoding or _detect(held, name, language)
-            decoder = decoder or codecs.getincrementaldecoder(encoding)()
-            try:
-                text = decoder.decode(held, is_last)
-            except UnicodeError as error:
-                line = lines + held[: getattr(error, "start", 0)].count(b"\n")
-                raise InputError(
-                    f"{name}:{line}: not valid {encoding}. Save it as UTF-8, or give its `encoding`."
-                ) from None
-            held = b""
-        lines += text.count("\n")
-        if "\0" in text:
-            raise _not_text(name, language)
-        if text:
-            yield text.removeprefix("\ufeff") if at_start else text
-            at_start = False
+    lines, blocks = 0, at_line_ends(blocks)
+    for block in blocks:
+        if encoding or not _is_ascii(block):
+            encoding = encoding or _detect(block, name, language)
+            yield from _decoded(chain([block], blocks), encoding, name, lines)
+            return
+        lines += block.count(b"\n")
+        yield block.decode("ascii")  # which says nothing yet about the encoding
+
+
+def _detect(data: bytes, name: str, language: str | None) -> str:
+    if _is_ascii(data):
+        return "ascii"
+    import chardet
+
+    page = code_page(language)
+    is_telling = _MANY_LETTERS.match(data) or (page == "cp1252" and _OTHER_SCRIPT.search(data))
+    found = chardet.detect(
+        data,
+        include_encodings=(*_UNICODE, *(_LEGACY if is_telling else [page])),
+        max_bytes=len(data),
+        no_match_encoding=None,
+        compat_names=False,
+    )
+    media_type = found["mime_type"] or ""
+    if kind := _BINARY_KINDS.get(media_type) or _BINARY_KINDS.get(media_type.partition("/")[0]):
+        raise InputError(f"{name} {kind}.")
+    if found["encoding"] not in _UNICODE and b"\0" not in data and _is_mostly_utf8(data):
+        return "utf-8"  # so that the stray byte is reported, where a code page would garble all the rest
+    if found["encoding"] is None:
+        raise _not_text(name)
+    return found["encoding"]
+
+
+def _decoded(blocks: Iterable[bytes], encoding: str, name: str, lines: int = 0) -> Iterator[str]:
+    try:
+        for index, text in enumerate(codecs.iterdecode(blocks, encoding)):
+            if "\0" in text:
+                raise _not_text(name)
+            lines += text.count("\n")
+            yield text if index else text.removeprefix("\ufeff")
+    except UnicodeError as error:
+        line = lines + 1 + getattr(error, "object", b"")[: getattr(error, "start", 0)].count(b"\n")
+        raise InputError(
+            f"{name}:{line}: not valid {encoding}, so it mixes encodings or has another. "
+            "Mend that line and save the file as UTF-8, or give its `encoding`."
+        ) from None
 
 
 def _is_ascii(data: bytes) -> bool:
     return data.isascii() and b"\0" not in data
 
 
-def _detect(data: bytes, name: str, language: str | None) -> str:
-    import chardet
-
-    encoding = chardet.detect(
-        data,
-        include_encodings=(*_UNICODE, code_page(language)),
-        max_bytes=len(data),
-        no_match_encoding=None,
-        compat_names=False,
-    )["encoding"]
-    if encoding is None:
-        raise _not_text(name, language)
-    return encoding
+def _is_mostly_utf8(data: bytes) -> bool:
+    in_utf8 = len(data) - len(_UTF8_LETTERS.sub(b"", data))
+    return 2 * in_utf8 > len(data.translate(None, bytes(range(0x80))))
 
 
-def _not_text(name: str, language: str | None) -> InputError:
+def _not_text(name: str) -> InputError:
     return InputError(
-        f"{name} is binary, or text in another encoding than UTF-8, UTF-16 or {code_page(language)}. "
-        "If it is text, name its encoding with `encoding`."
+        f"{name} is binary, or text in an unusual encoding. If it is text, give its `encoding`."
     )
-
-
-def _with_end(blocks: Iterable[bytes]) -> Iterator[tuple[bytes, bool]]:
-    for block in blocks:
-        yield block, False
-    yield b"", True

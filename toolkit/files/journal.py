@@ -1,6 +1,5 @@
 """The finished lines of a job, kept beside its output so that a killed job can carry on."""
 
-import hashlib
 import json
 import os
 from collections.abc import Iterable, Iterator
@@ -8,14 +7,15 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
-from filelock import FileLock, Timeout
-
-from seqedge.files.lines import Line
-from seqedge.runtime.errors import InputError, SeqedgeError
+from seqedge.files.lines import Line, Wrap
+from seqedge.files.outputs.locks import short_name
+from seqedge.files.outputs.output import OutputExistsError
+from seqedge.runtime.errors import SeqedgeError
 from seqedge.runtime.results import Alternative, Translation
 
+JOURNAL_SUFFIX = ".seqedge-resume"
+
 _OWNER_ONLY = 0o600
-_MAX_NAME_BYTES = 200
 
 
 class Journal:
@@ -50,6 +50,7 @@ class Journal:
                 line.number,
                 line.text,
                 line.ending,
+                line.wraps,
                 result.text,
                 result.confidence,
                 result.flags,
@@ -68,43 +69,29 @@ class Journal:
 
 @contextmanager
 def open_journal(output: Path, fingerprint: str) -> Iterator[Journal]:
-    """The journal outlives a kill, Ctrl-C or a full disk, and goes when the job ends or can't ever end."""
+    """The journal outlives a kill, Ctrl-C or a full disk, and goes when the job ends or can't ever end.
+
+    The caller holds the output's lock.
+    """
     output = output.resolve()
-    name = os.fsencode(output.name)
-    stem = output.name if len(name) <= _MAX_NAME_BYTES else hashlib.sha256(name).hexdigest()
-    path = output.with_name(f"{stem}.seqedge-resume")
-    with _exclusive(output.with_name(f"{stem}.seqedge-lock"), output):
-        flags = os.O_RDWR | os.O_CREAT | getattr(os, "O_NOFOLLOW", 0) | getattr(os, "O_BINARY", 0)
-        try:
-            with os.fdopen(os.open(path, flags, _OWNER_ONLY), "r+b") as file:
-                path.chmod(_OWNER_ONLY)
-                yield Journal(file, fingerprint)
-        except SeqedgeError:
-            path.unlink()
-            raise
-        path.unlink()
-
-
-@contextmanager
-def _exclusive(path: Path, output: Path) -> Iterator[None]:
-    lock = FileLock(path, mode=_OWNER_ONLY)
+    path = output.with_name(short_name(output) + JOURNAL_SUFFIX)
+    flags = os.O_RDWR | os.O_CREAT | getattr(os, "O_NOFOLLOW", 0) | getattr(os, "O_BINARY", 0)
     try:
-        lock.acquire(timeout=0)
-    except Timeout:
-        raise InputError(f"Another job is writing {output}. Wait for it, or choose another output.") from None
-    try:
-        yield
-    finally:
-        lock.release()
-        with suppress(OSError):
+        with os.fdopen(os.open(path, flags, _OWNER_ONLY), "r+b") as file:
+            path.chmod(_OWNER_ONLY)
+            yield Journal(file, fingerprint)
+    except SeqedgeError as error:
+        if not isinstance(error, OutputExistsError):
             path.unlink()
+        raise
+    path.unlink()
 
 
 def _parse(record: bytes) -> tuple[Line, Translation]:
     if not record.endswith(b"\n"):
         raise ValueError("the record was cut off")
-    number, source, ending, text, confidence, flags, from_memory, *listed = json.loads(record)
+    number, source, ending, wraps, text, confidence, flags, from_memory, *listed = json.loads(record)
     alternatives = tuple(Alternative(*entry) for entry in listed)
-    return Line(number, source, ending), Translation(
+    return Line(number, source, ending, tuple(Wrap(*wrap) for wrap in wraps)), Translation(
         source, text, confidence, tuple(flags), alternatives, from_memory
     )

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from seqedge.runtime.errors import InputError
 from seqedge.runtime.text.split import wrapping
@@ -10,11 +11,19 @@ from seqedge.runtime.text.split.layout import LINE_END
 MAX_LINE_CHARACTERS = 10_000_000
 
 
+class Wrap(NamedTuple):
+    """A line break inside a sentence."""
+
+    offset: int  # in the joined text
+    separator: str  # the line end, and the next line's margin
+
+
 @dataclass(frozen=True)
 class Line:
     number: int
     text: str
     ending: str
+    wraps: tuple[Wrap, ...] = ()  # where it stands for several hard-wrapped lines
 
 
 def split_lines(chunks: Iterable[str], name: str) -> Iterator[list[Line]]:
@@ -27,7 +36,7 @@ def split_lines(chunks: Iterable[str], name: str) -> Iterator[list[Line]]:
         for offset, line in enumerate([*pieces[::2], rest]):
             _check_length(len(line), name, number + offset)
         rest += undecided
-        lines = [Line(number + index // 2, *pieces[index : index + 2]) for index in range(0, len(pieces), 2)]
+        lines = [Line(number + at // 2, pieces[at], pieces[at + 1]) for at in range(0, len(pieces), 2)]
         number += len(lines)
         if lines:
             yield lines

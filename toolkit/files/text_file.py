@@ -3,22 +3,22 @@
 import logging
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
-from pathlib import Path
 from typing import BinaryIO
 
-from seqedge.files.blocks import read_blocks
 from seqedge.files.charsets import decode_stream
+from seqedge.files.hard_wrapping import rewrap, whole_sentences
+from seqedge.files.journal import open_journal
 from seqedge.files.lines import Line, join_wrapped, split_lines
-from seqedge.files.writing import atomic_write, check_destination, is_device, json_line, refuse_overwrite
+from seqedge.files.outputs.output import Output
+from seqedge.files.outputs.record import Entry
+from seqedge.files.writing import json_line
 from seqedge.runtime.errors import InputError, SourceTooLongError
 from seqedge.runtime.results import Translation
 from seqedge.runtime.text.check.flags import describe
 from seqedge.translation.call import TranslationCall
-from seqedge.translation.options import TranslateOptions
 from seqedge.translation.texts import WINDOW_TEXTS, windows
-from seqedge.translator import Translator
 
 logger = logging.getLogger("seqedge")
 
@@ -37,10 +37,13 @@ class TextJob:
     on_translation: Callable[[Translation], object] | None = None
 
     def read(
-        self, blocks: Iterable[bytes], *, encoding: str | None = None, join_lines: bool = False
+        self, blocks: Iterable[bytes], *, encoding: str | None = None, join_lines: bool | None = False
     ) -> Iterator[list[Line]]:
+        """With `join_lines=None`, plainly hard-wrapped sentences are read whole and keep their lines."""
         chunks = decode_stream(blocks, name=self.name, language=self.call.source, encoding=encoding)
         groups = split_lines(chunks, self.name)
+        if join_lines is None:
+            return whole_sentences(groups)
         return join_wrapped(groups, self.name) if join_lines else groups
 
     def to_stream(self, groups: Iterable[list[Line]], output: BinaryIO) -> int:
@@ -69,20 +72,17 @@ class TextJob:
             flagged += self._report(line, translation)
         return flagged
 
-    def to_file(self, groups: Iterable[list[Line]], output: Path) -> int:
-        """Returns the number of flagged lines."""
-        from seqedge.files.journal import open_journal
-
-        check_destination(output)
-        if is_device(output):
-            with output.open("wb") as device:
+    def to_file(self, groups: Iterable[list[Line]], output: Output, entry: Entry) -> int:
+        """Returns the number of flagged lines. `entry` is what the record will say of the output."""
+        if output.is_device:
+            with output.write() as device:
                 return self.to_stream(groups, device)
         flagged = resumed = saved = 0
 
         def window_size() -> int:
             return min(_FIRST_SAVE_LINES + saved, _MOST_UNSAVED_LINES)
 
-        with open_journal(output, self.call.fingerprint()) as journal:
+        with open_journal(output.path, self.call.fingerprint()) as journal:
             for group in groups:
                 fresh = []
                 for line in group:
@@ -93,13 +93,13 @@ class TextJob:
                         fresh.append(line)
                 self.call.meter.skip(len(group) - len(fresh))
                 if fresh and resumed and not saved:
-                    logger.warning("Resuming %s after %d finished lines.", output, resumed)
+                    logger.warning("Resuming %s after %d finished lines.", output.path, resumed)
                 for window in windows(fresh, _length, window_size):
                     finished = self._translate(window)
                     journal.save(finished)
                     saved += len(finished)
                     flagged += sum(self._report(*pair) for pair in finished)
-            with atomic_write(output) as file:
+            with output.write(replace(entry, flagged=flagged)) as file:
                 file.writelines(self._render(*pair) for pair in journal.finished())
         return flagged
 
@@ -126,7 +126,7 @@ class TextJob:
             rows = (f"{line.number}\t{entry.score:.4f}\t{entry.text}" for entry in translation.alternatives)
             return "".join(row + (line.ending or "\n") for row in rows).encode()
         if not self.as_json:
-            return (translation.text + line.ending).encode()
+            return (rewrap(translation.text, line) + line.ending).encode()
         record = {
             "line": line.number,
             "source": translation.source,
@@ -140,22 +140,6 @@ class TextJob:
                 {"text": entry.text, "score": round(entry.score, 6)} for entry in listed
             ]
         return json_line(record)
-
-
-def translate_text_file(
-    translator: Translator,
-    input: Path,
-    output: Path,
-    options: TranslateOptions,
-    *,
-    encoding: str | None = None,
-    join_lines: bool = False,
-) -> int:
-    """Translate a plain text file into UTF-8, and return the number of flagged lines."""
-    refuse_overwrite(output, input)
-    job = TextJob(translator.start(options), str(input))
-    with input.open("rb") as file:
-        return job.to_file(job.read(read_blocks(file), encoding=encoding, join_lines=join_lines), output)
 
 
 def _length(line: Line) -> int:

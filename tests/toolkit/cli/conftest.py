@@ -18,7 +18,9 @@ def command(monkeypatch, capsysbinary, tmp_path):
     def command(*arguments, stdin=b"", load=load_translator):
         monkeypatch.setattr(logger, "handlers", [])
         monkeypatch.setattr(sys, "argv", ["seqedge", *map(str, arguments)])
-        monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(stdin)))
+        monkeypatch.setattr(
+            sys, "stdin", io.TextIOWrapper(io.BytesIO(stdin) if isinstance(stdin, bytes) else stdin)
+        )
         capsysbinary.readouterr()
         status = run(load)
         output, errors = capsysbinary.readouterr()

@@ -4,7 +4,7 @@ from functools import partial
 import pytest
 
 from seqedge import Decoding, Translator
-from seqedge.files import text_file
+from seqedge.files.outputs.output import Output
 
 
 @pytest.fixture
@@ -38,7 +38,7 @@ def test_a_resumed_job_keeps_its_n_best_lists(translate, tmp_path, monkeypatch):
     (tmp_path / "in.txt").write_text("red cat\nbig tree\n")
     arguments = ("--raw", "--n-best", 2, "-i", "in.txt")
     with monkeypatch.context() as patch:
-        patch.setattr(text_file, "atomic_write", None)
+        patch.setattr(Output, "write", None)
         assert translate(*arguments, "-o", "out.txt")[0] == 1
     expected = translate(*arguments)[1]
     monkeypatch.setattr(text_file.TextJob, "_translate", None)

@@ -80,10 +80,10 @@ def test_a_document_is_known_by_its_extension_or_by_format(translate, tmp_path):
 
 def test_a_bad_file_in_a_folder_fails_the_run_but_not_the_other_files(translate, tmp_path):
     (tmp_path / "in").mkdir()
-    (tmp_path / "in" / "a.json").write_bytes(b"{")
+    (tmp_path / "in" / "en.json").write_bytes(b"{")
     (tmp_path / "in" / "b.txt").write_bytes(b"Go.\n")
     status, _, errors = translate("-i", "in", "-o", "out")
-    assert status == 1 and "a.json" in errors
+    assert status == 1 and "en.json" in errors
     assert (tmp_path / "out" / "b.txt").read_bytes() == b"Tb.\n"
 
 

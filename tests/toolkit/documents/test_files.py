@@ -94,21 +94,22 @@ def make(root, files):
 
 
 def held(root):
-    return {path.relative_to(root).as_posix(): path.read_text() for path in root.rglob("*") if path.is_file()}
+    files = (path for path in root.rglob("*") if path.is_file() and path.name != ".seqedge-record")
+    return {path.relative_to(root).as_posix(): path.read_text() for path in files}
 
 
 def test_one_bad_file_does_not_stop_a_tree(tmp_path, caplog):
     make(
         tmp_path / "in",
-        {"a.json": "{", "b/c.MD": "hi", "b/logo.png": "png", ".git/d.md": "no", "~$e.docx": ""},
+        {"a.en.json": "{", "b/c.MD": "hi", "b/logo.png": "png", ".git/d.md": "no", "~$e.docx": ""},
     )
     reports = translate_folder(shouting(), tmp_path / "in", tmp_path / "out")
     assert held(tmp_path / "out") == {"b/c.MD": "HI", "b/logo.png": "png"}
     assert [(report.input.name, report.error is None) for report in reports] == [
-        ("a.json", False),
+        ("a.en.json", False),
         ("c.MD", True),
     ]
-    assert "a.json:1" in caplog.text and "logo.png" in caplog.text
+    assert "a.en.json:1" in caplog.text and "logo.png" in caplog.text
 
 
 def test_a_format_selects_the_files_of_a_tree(tmp_path):

@@ -45,7 +45,7 @@ def test_an_unknown_encoding_is_refused(encoding):
     "data", [b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR" + bytes(range(256)), b"PK\x03\x04\x14\0\0\0\x08\0", bytes(99)]
 )
 def test_a_binary_file_is_refused_by_name(data):
-    with pytest.raises(InputError, match=r"photo is binary"):
+    with pytest.raises(InputError, match=r"photo is (binary|a picture|a ZIP)"):
         decode(data, name="photo")
 
 
@@ -61,3 +61,39 @@ def test_it_does_not_matter_where_a_pipe_cuts_its_blocks(encoding, size):
     data = text.encode(encoding)
     blocks = [data[start : start + size] for start in range(0, len(data), size)]
     assert "".join(decode_stream(blocks, name="f")) == text
+
+
+@pytest.mark.parametrize("good", ["Café\n", "It’s “fine”\n" * 40, "我们有五只狗。\n", "У нас пять собак.\n"])
+@pytest.mark.parametrize("stray", [b"it\x92s\n", b"caf\xe9 au lait\n"])
+def test_one_stray_byte_in_utf8_is_named_by_its_line(good, stray):
+    with pytest.raises(InputError, match=f"f:{good.count(chr(10)) + 1}: not valid utf-8"):
+        decode(good.encode() + stray, name="f", language="en")
+
+
+@pytest.mark.parametrize("text", ["Das ist „groß“.", "Il a dit «\xa0été\xa0».", "————— ••••"])
+def test_a_code_page_that_looks_a_little_like_utf8_is_read_as_it_is(text):
+    assert decode(text.encode("cp1252"), name="f", language="de") == text
+
+
+@pytest.mark.parametrize(
+    ("encoding", "text"),
+    [
+        ("gb2312", "我们有五只狗，它们都很好。"),
+        ("big5", "我們有五隻狗，牠們都很好。"),
+        ("shift_jis", "私たちは犬を五匹飼っています。"),
+        ("euc_kr", "우리는 개가 다섯 마리 있습니다."),
+        ("cp1251", "У нас пять собак."),
+        ("koi8-r", "У нас пять собак."),
+    ],
+)
+def test_another_script_is_read_whatever_the_source_language(encoding, text):
+    text = f"1\n00:00:01,000 --> 00:00:02,000\n{text}\n"
+    assert decode(text.encode(encoding), name="f", language="en") == text
+
+
+@pytest.mark.parametrize(
+    ("data", "cause"), [(b"%PDF-1.4\n%\xe2\xe3\n", "PDF"), (b"fLaC\0\0\0\x22", "seqedge run")]
+)
+def test_a_known_binary_format_is_named(data, cause):
+    with pytest.raises(InputError, match=cause):
+        decode(data, name="f")

@@ -4,11 +4,9 @@ import stat
 import pytest
 from fake_models import FakeModel, rot13
 
-from seqedge.files.journal import open_journal
-from seqedge.files.text_file import translate_text_file
+from seqedge.documents import translate_file
 from seqedge.files.writing import atomic_write
 from seqedge.runtime.errors import InputError, UsageError
-from seqedge.translation.options import TranslateOptions
 from seqedge.translator import Translator
 
 LINES = [f"Line {number} is here." for number in range(300)]
@@ -32,9 +30,7 @@ def folder(tmp_path):
 def run(folder):
     def run(behaviour=rot13, output="out.txt", identity="fake", **options):
         model = FakeModel(behaviour, identity=identity)
-        translate_text_file(
-            Translator.of(model), folder / "in.txt", folder / output, TranslateOptions(**options)
-        )
+        translate_file(Translator.of(model), folder / "in.txt", folder / output, **options)
         return model.seen
 
     return run
@@ -88,8 +84,8 @@ def test_another_model_starts_afresh(interrupted, run):
 def test_bad_input_leaves_an_earlier_output_as_it_was(run, folder):
     (folder / "in.txt").write_bytes(bytes(range(256)))
     (folder / "out.txt").write_text("earlier")
-    with pytest.raises(InputError):
-        run()
+    with pytest.raises(InputError, match="encoding"):
+        run(force=True)
     assert ((folder / "out.txt").read_text(), names(folder)) == ("earlier", ["in.txt", "out.txt"])
 
 
@@ -99,9 +95,15 @@ def test_the_input_is_never_overwritten_under_another_name(run, folder):
         run(output="link.txt")
 
 
-def test_two_jobs_cannot_write_one_output(run, folder):
-    with open_journal(folder / "out.txt", "other"), pytest.raises(InputError, match="Another job"):
-        run()
+def test_an_edit_during_the_job_is_kept_and_so_are_the_finished_lines(run, folder):
+    def edit(text):
+        (folder / "out.txt").write_text("mine")
+        return rot13(text)
+
+    with pytest.raises(InputError, match="changed while"):
+        run(edit)
+    assert (folder / "out.txt").read_text() == "mine"
+    assert run(force=True) == [] and (folder / "out.txt").read_bytes() == rot13(TEXT).encode()
 
 
 def test_a_failed_write_leaves_nothing(folder):

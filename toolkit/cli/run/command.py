@@ -24,6 +24,9 @@ def run(
         Path | None,
         typer.Option("--output", "-o", help="Where to write. Speech to .srt or .vtt makes subtitles."),
     ] = None,
+    force: Annotated[
+        bool, typer.Option("--force", help="Replace an output that seqedge didn't write, or that was edited.")
+    ] = False,
     as_json: Annotated[bool, typer.Option("--json", help="One object a line, for each input.")] = False,
     task: Annotated[
         str | None,
@@ -74,14 +77,17 @@ def run(
       seqedge run -m dslim/bert-base-NER "Ada Lovelace lived in London."
     """
     from seqedge.cli.endpoints import input_path, output_path
+    from seqedge.cli.run.inputs import require_extras
     from seqedge.cli.run.options import RunOptions
     from seqedge.cli.run.results import carry_out
+    from seqedge.models.identity import model_identity
     from seqedge.runner import Runner
 
     request = RunOptions(
         arguments=arguments or [],
         input=input_path(input),
         output=output_path(output),
+        force=force,
         as_json=as_json,
         question=question,
         pair=pair,
@@ -97,11 +103,12 @@ def run(
         max_length=max_length,
         encoding=encoding,
     )
-    request.check(*request.named_files)
+    request.check_files()
+    require_extras(request)
     runner = Runner(
         model, threads=threads, batch_size=batch_size, device=device, offline=offline, prefix=prefix
     )
     task = task.lower() if task else request.usual_task(runner.tasks)
     runner.require(task)
     request.check_options(task)
-    carry_out(runner, task, request)
+    carry_out(runner, task, request, model_identity(model, prefix))

@@ -1,13 +1,13 @@
 """The command's input: texts in the groups in which they arrive, or the files of recordings or pictures."""
 
-import logging
-import mimetypes
 import os
 import sys
 from collections.abc import Iterable, Iterator
+from importlib import import_module
 from pathlib import Path
 
 from seqedge.cli.run.options import MEDIA, RunOptions
+from seqedge.documents.selection.unreadable import PICTURE, RECORDING, media_kind
 from seqedge.files.blocks import read_blocks
 from seqedge.files.charsets import decode_stream
 from seqedge.files.lines import Line, split_lines
@@ -16,7 +16,14 @@ from seqedge.runtime.errors import InputError, UsageError
 from seqedge.runtime.media.files import MediaFile
 
 _WHOLE_BY_DEFAULT = ("summarize", "answer")
-_KINDS = {"audio": "a recording", "video": "a recording", "image": "a picture"}
+_READERS = {RECORDING: "seqedge.runtime.media.audio", PICTURE: "seqedge.runtime.media.pictures"}
+
+
+def require_extras(request: RunOptions) -> None:
+    """Imports the reader of a recording or picture, so that a missing extra is found before a download."""
+    for file in filter(None, [request.input, *request.named_files]):
+        if kind := media_kind(file):
+            import_module(_READERS[kind])
 
 
 def media_files(request: RunOptions, task: str) -> list[tuple[str, MediaFile]]:
@@ -38,9 +45,7 @@ def text_groups(request: RunOptions, task: str) -> Iterator[list[Line]]:
     if request.arguments:
         for file in request.named_files:
             _refuse_media(file, task)
-            logging.getLogger("seqedge").warning(
-                "%s is taken as text. To read the file, name it with -i.", file
-            )
+        request.hint_at_input_option()
         yield [Line(number, text, "") for number, text in enumerate(request.arguments, 1)]
         return
     is_whole = task in _WHOLE_BY_DEFAULT if request.lines is None else not request.lines
@@ -76,6 +81,5 @@ def _whole(groups: Iterable[list[Line]], name: str) -> Line:
 
 
 def _refuse_media(file: Path, task: str) -> None:
-    media_type = mimetypes.guess_type(file.name)[0] or ""
-    if kind := _KINDS.get(media_type.partition("/")[0]):
+    if kind := media_kind(file):
         raise InputError(f"{file} is {kind}, and this model takes text, for the task {task}.")

@@ -53,6 +53,13 @@ class RunOptions(Endpoints):
         suffix = self.output.suffix[1:].lower() if self.output else None
         return suffix if suffix in FORMATS else None
 
+    def check_files(self) -> None:
+        """A file with --to is left to `translate`, which may merge it or mirror a folder."""
+        if self.to and self.input:
+            self.check_inputs()
+        else:
+            self.check(*self.named_files)
+
     def usual_task(self, tasks: Sequence[str]) -> str:
         """The model's first, unless an option belongs to another one."""
         if self.to and "translate" in tasks:

@@ -28,12 +28,13 @@ class _Result:
     text: str  # with its line ends
 
 
-def carry_out(runner: Runner, task: str, request: RunOptions) -> None:
+def carry_out(runner: Runner, task: str, request: RunOptions, model: str) -> None:
+    """`model` is from `model_identity`."""
     if task == "translate":
-        _translate(runner, request)
+        _translate(runner, request, model)
         return
     groups = _for_media(runner, task, request) if task in MEDIA else _for_texts(runner, task, request)
-    with request.open_output() as output:
+    with request.open_output(*request.named_files) as output:
         for group in groups:
             for source, result in group:
                 output.write(
@@ -44,14 +45,17 @@ def carry_out(runner: Runner, task: str, request: RunOptions) -> None:
             output.flush()
 
 
-def _translate(runner: Runner, request: RunOptions) -> None:
-    from seqedge.cli.translate.dispatch import run_request
+def _translate(runner: Runner, request: RunOptions, model: str) -> None:
+    from seqedge.cli.translate.dispatch import run_requests
     from seqedge.cli.translate.request import Request
+    from seqedge.documents.job import FileOptions, Job
     from seqedge.translation.options import TranslateOptions
 
     endpoints = {field.name: getattr(request, field.name) for field in fields(Endpoints)}
     options = TranslateOptions(source=request.language, target=request.to, beam=request.beam)
-    run_request(Request(**endpoints, load=runner.translator, options=options, as_json=request.as_json))
+    files = FileOptions(encoding=request.encoding, force=request.force, as_json=request.as_json)
+    if run_requests([Request(**endpoints, job=Job(runner.translator, model, options, files))]).failed:
+        raise SystemExit(1)
 
 
 def _for_media(runner: Runner, task: str, request: RunOptions) -> Iterator[list[tuple[str, _Result]]]:

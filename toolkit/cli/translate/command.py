@@ -1,19 +1,21 @@
 """`seqedge translate`."""
 
 import logging
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from seqedge.cli import options
+from seqedge.documents.formats import FORMATS
 from seqedge.runtime.options import Decoding
 
 logger = logging.getLogger("seqedge")
 
 PANELS = {
-    "Input and output": "texts input output format encoding as_json strict",
+    "Input and output": "texts input output force format encoding as_json strict",
+    "Choosing files and messages": "include exclude include_keys exclude_keys",
     "Model and languages": "model source target prefix offline",
     "Text handling": "glossary memory join_lines raw",
     "Search": "beam n_best length_penalty repetition_penalty no_repeat_ngram_size min_length max_length "
@@ -32,7 +34,12 @@ def translate(
     ] = None,
     model: options.Model = None,
     source: options.Source = None,
-    target: options.Target = None,
+    target: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--to", help="Target language: de, de-DE, deu or German. Several, as de,fr, need {lang} in -o."
+        ),
+    ] = None,
     prefix: options.Prefix = None,
     input: Annotated[
         Path | None, typer.Option("--input", "-i", help="A file or folder to translate.")
@@ -40,14 +47,34 @@ def translate(
     output: Annotated[
         Path | None,
         typer.Option(
-            "--output", "-o", help="Where to write. A killed text job resumes when it is run again."
+            "--output",
+            "-o",
+            help="Where to write. An existing catalogue is updated, and a killed job resumes.",
         ),
     ] = None,
+    force: Annotated[
+        bool, typer.Option("--force", help="Replace an output that seqedge didn't write, or that was edited.")
+    ] = False,
     format: Annotated[
         str | None,
+        typer.Option(help=f"One of {', '.join(FORMATS)}.", show_default="by extension"),
+    ] = None,
+    include: Annotated[
+        list[str] | None,
         typer.Option(
-            help="text, srt, vtt, markdown, html, po, xliff, json or docx.", show_default="by extension"
+            metavar="PATTERN", help="Take only these files of a folder, such as '*.md'. Repeatable."
         ),
+    ] = None,
+    exclude: Annotated[
+        list[str] | None,
+        typer.Option(metavar="PATTERN", help="Leave out these files or folders, such as drafts. Repeatable."),
+    ] = None,
+    include_keys: Annotated[
+        list[str] | None,
+        typer.Option(metavar="PATTERN", help="Translate only these keys of a catalogue, such as 'menu.*'."),
+    ] = None,
+    exclude_keys: Annotated[
+        list[str] | None, typer.Option(metavar="PATTERN", help="Don't translate these keys of a catalogue.")
     ] = None,
     encoding: options.Encoding = None,
     as_json: Annotated[
@@ -63,9 +90,13 @@ def translate(
         typer.Option(help="A TMX, PO or XLIFF file of approved translations, used before the model."),
     ] = None,
     join_lines: Annotated[
-        bool,
-        typer.Option("--join-lines", help="Join hard-wrapped lines into paragraphs."),
-    ] = False,
+        bool | None,
+        typer.Option(
+            "--join-lines/--no-join-lines",
+            help="Write each hard-wrapped paragraph as one line, or translate strictly line by line.",
+            show_default="a .txt file's wrapped sentences are translated whole, and keep their lines",
+        ),
+    ] = None,
     raw: Annotated[
         bool,
         typer.Option("--raw", help="The bare model: no splitting, protection or retry."),
@@ -118,11 +149,15 @@ def translate(
 
     Example: seqedge translate --to fr -i manual.md -o manuel.md --glossary terms.csv
 
+    Example: seqedge translate --to de,fr -i locales/en.json -o 'locales/{lang}.json'
+
     Example: seqedge translate --from fr --to de --n-best 3 "Nous avons cinq chiens."
     """
     from seqedge.cli.endpoints import input_path, output_path
-    from seqedge.cli.translate.dispatch import run_request
+    from seqedge.cli.translate.dispatch import run_requests
     from seqedge.cli.translate.request import Request
+    from seqedge.documents.job import FileOptions, Job
+    from seqedge.models.identity import model_identity
     from seqedge.models.loading import LoadOptions
     from seqedge.translation.options import TranslateOptions
 
@@ -143,27 +178,34 @@ def translate(
         top_p=top_p,
         seed=seed,
     )
+    translating = TranslateOptions(
+        source=source, beam=beam, decoding=decoding, raw=raw, glossary=glossary, memory=memory
+    )
+    files = FileOptions(
+        format=format,
+        encoding=encoding,
+        force=force,
+        join_lines=join_lines,
+        as_json=as_json,
+        include=include or (),
+        exclude=exclude or (),
+        include_keys=include_keys or (),
+        exclude_keys=exclude_keys or (),
+    )
     request = Request(
-        load=partial(context.obj, model, loading),
+        job=Job(
+            cache(partial(context.obj, model, loading)), model_identity(model, prefix), translating, files
+        ),
         arguments=texts or [],
         input=input_path(input),
         output=output_path(output),
-        format=format,
         encoding=encoding,
-        options=TranslateOptions(
-            source=source,
-            target=target,
-            beam=beam,
-            decoding=decoding,
-            raw=raw,
-            glossary=glossary,
-            memory=memory,
-        ),
-        as_json=as_json,
-        join_lines=join_lines,
+        force=force,
         stream=stream,
         explain=explain,
     )
-    if (flagged := run_request(request)) and strict:
-        logger.error("%d flagged, and --strict was given.", flagged)
+    outcome = run_requests(request.for_each(target or []))
+    if outcome.flagged and strict:
+        logger.error("%d flagged, and --strict was given.", outcome.flagged)
+    if outcome.failed or (outcome.flagged and strict):
         raise typer.Exit(1)

@@ -7,10 +7,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from seqedge.cli.translate.request import Request
+from seqedge.documents.updating import joining
 from seqedge.files.blocks import count_lines, read_blocks
 from seqedge.files.lines import Line
+from seqedge.files.outputs.record import Entry
 from seqedge.files.text_file import TextJob
-from seqedge.files.writing import atomic_write
 from seqedge.runtime.progress import progress_bar
 from seqedge.runtime.results import Translation
 from seqedge.runtime.text.split.wrapping import unwrap
@@ -21,36 +22,35 @@ from seqedge.translator import LONG_INPUT
 def translate_lines(request: Request) -> int:
     """Returns the number of flagged lines."""
     texts = list(map(checked_text, request.arguments))
+    join_lines = joining(request.job, request.input)
     with ExitStack() as stack:
         if texts:
             total, is_long = len(texts), len(texts) >= LONG_INPUT
         else:
             stream = stack.enter_context(request.open_input())
-            total = count_lines(stream) if sys.stderr.isatty() and not request.join_lines else 0
+            total = count_lines(stream) if sys.stderr.isatty() and not join_lines else 0
             # A pipe's length is unknown. Its bar would get between a terminal's lines, so it needs a file.
             is_long = total >= LONG_INPUT or not (
                 total or stream.isatty() or (sys.stdout.isatty() and not request.output)
             )
             blocks = read_blocks(stream)
-        translator = request.load()
-        # A model may be chosen here, which is no progress.
-        translator.languages(request.options.source, request.options.target)
+        translator, options = request.job.started
         advance = None
         if is_long and not request.stream:
             advance = stack.enter_context(progress_bar("Translating", total or None, "lines"))
-        job = TextJob(translator.start(request.options, advance), request.name, request.as_json)
+        job = TextJob(translator.start(options, advance), request.name, request.job.files.as_json)
         if texts:
             lines = [
-                Line(number, unwrap(text) if request.join_lines else text, "\n")
+                Line(number, unwrap(text) if join_lines else text, "\n")
                 for number, text in enumerate(texts, 1)
             ]
             groups = iter([lines])
         else:
-            groups = job.read(blocks, encoding=request.encoding, join_lines=request.join_lines)
+            groups = job.read(blocks, encoding=request.encoding, join_lines=join_lines)
         if request.explain:
             return _write_explained(request, job, groups, request.explain)
         if request.output:
-            return job.to_file(groups, request.output)
+            return job.to_file(groups, stack.enter_context(request.claim_output(request.output)), Entry())
         return (job.to_stream_live if request.stream else job.to_stream)(groups, sys.stdout.buffer)
 
 
@@ -66,7 +66,7 @@ def _write_explained(request: Request, job: TextJob, groups: Iterable[list[Line]
     translations: list[Translation] = []
     job = replace(job, on_translation=translations.append)
     job.call.keep_history()
-    with atomic_write(page) as file, request.open_output() as output:
+    with request.claim_output(page) as claimed, claimed.write() as file, request.open_output() as output:
         flagged = (job.to_stream_live if request.stream else job.to_stream)([lines], output)
         file.write(render_page(translations, job.call.explanations()).encode())
     return flagged

@@ -1,55 +1,98 @@
-"""The command's options, and what can be refused before a model is loaded."""
+"""The command's options for one target language, and what can be refused before a model is loaded."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Self
 
 from seqedge.cli.endpoints import Endpoints, output_path
 from seqedge.cli.flags import flag
+from seqedge.documents.files import LANG, for_language
+from seqedge.documents.formats import REGISTRY, format_of
+from seqedge.documents.job import Job
+from seqedge.documents.updating import MULTILINGUAL
+from seqedge.files.writing import is_device
 from seqedge.runtime.errors import UsageError
+from seqedge.runtime.languages.codes import language_code
 from seqedge.runtime.options import Decoding
-from seqedge.translation.options import TranslateOptions
-from seqedge.translator import Translator
 
 
 @dataclass(frozen=True, kw_only=True)
 class Request(Endpoints):
-    load: Callable[[], Translator]
-    options: TranslateOptions
-    format: str | None = None
-    as_json: bool = False
-    join_lines: bool = False
+    job: Job
     stream: bool = False
     explain: Path | None = None
 
     @property
     def decoding(self) -> Decoding:
-        return self.options.decoding or Decoding()
+        return self.job.options.decoding or Decoding()
 
-    def check_files(self) -> None:
-        others = [path for path in (self.options.glossary, self.options.memory) if isinstance(path, Path)]
-        self.check(*others)
+    @property
+    def is_folder(self) -> bool:
+        return self.input is not None and self.input.is_dir()
+
+    @property
+    def other_inputs(self) -> list[Path]:
+        return [
+            path for path in (self.job.options.glossary, self.job.options.memory) if isinstance(path, Path)
+        ]
+
+    def for_each(self, given: list[str]) -> list[Self]:
+        """One request for each language in the values of --to, with `{lang}` in its paths filled in."""
+        targets = list(
+            dict.fromkeys(filter(None, (name.strip() for names in given for name in names.split(","))))
+        )
+        if len(targets) < 2:
+            return [self._for(targets[0] if targets else next(iter(given), None))]
+        for target in targets:
+            language_code(target)
+        holds_all = self.output and format_of(self.input, self.job.files.format) in MULTILINGUAL
+        if LANG not in str(self.output) and not holds_all:
+            raise UsageError(
+                f"Several languages need an output each. Put {LANG} in -o, as in -o 'name.{LANG}.md'."
+            )
+        if self.explain and LANG not in str(self.explain):
+            raise UsageError(f"Several languages need a page each. Put {LANG} in --explain.")
+        requests = list(map(self._for, targets))
+        if self.reads_stdin or (self.input and is_device(self.input)):
+            raise UsageError("A pipe can be read only once. For several languages, name a file with -i.")
+        return requests
+
+    def check_explain(self) -> None:
         if self.explain:
-            self.check_output(self.explain, others)
+            self.check_output(self.explain, self.other_inputs)
             is_output = self.output and self.output.resolve() == self.explain.resolve()
             if is_output or output_path(self.explain) is None:
                 raise UsageError(f"--explain needs a file of its own, and {self.explain} is the output.")
 
+    def check_patterns(self, kind: str | None) -> None:
+        files = self.job.files
+        if (files.include or files.exclude) and not self.is_folder:
+            raise UsageError(
+                "--include and --exclude choose among a folder's files. A catalogue has --exclude-keys."
+            )
+        if (files.include_keys or files.exclude_keys) and not (
+            self.is_folder or (kind and REGISTRY[kind].is_catalogue)
+        ):
+            raise UsageError(
+                "--include-keys and --exclude-keys are for catalogues of messages, such as JSON."
+            )
+
     def check_for_text(self) -> None:
-        self.options.search()
-        if self.options.raw and self.join_lines:
+        options, files = self.job.options, self.job.files
+        options.search()
+        if options.raw and files.join_lines:
             raise UsageError("--raw is the bare model, so it takes no --join-lines.")
-        if self.stream and not self.options.raw:
+        if self.stream and not options.raw:
             raise UsageError("--stream shows text before any guard could check it. Add --raw.")
-        if self.stream and (self.output or self.as_json or self.decoding.n_best):
+        if self.stream and (self.output or files.as_json or self.decoding.n_best):
             raise UsageError("--stream prints one text as it comes, so it takes no -o, --json or --n-best.")
 
     def check_for_documents(self) -> None:
         plain = {
             "A text argument": self.arguments,
-            "--raw": self.options.raw,
-            "--json": self.as_json,
-            "--join-lines": self.join_lines,
+            "--raw": self.job.options.raw,
+            "--json": self.job.files.as_json,
+            "--join-lines": self.job.files.join_lines and not self.is_folder,
             "--n-best": self.decoding.n_best,
             "--stream": self.stream,
             "--explain": self.explain,
@@ -60,4 +103,17 @@ class Request(Endpoints):
                 f"{names[0]} is for plain text, not documents or folders. "
                 "To read a file as plain text, add --format text."
             )
-        self.options.search()
+        self.job.options.search()
+
+    def _for(self, target: str | None) -> Self:
+        def filled(path: object) -> Path | None:
+            return for_language(path, target) if isinstance(path, Path) else None
+
+        options = self.job.options
+        options = replace(
+            options, target=target, glossary=filled(options.glossary), memory=filled(options.memory)
+        )
+        job = replace(self.job, options=options, is_one_of_many=LANG in str(self.output))
+        return replace(
+            self, job=job, input=filled(self.input), output=filled(self.output), explain=filled(self.explain)
+        )

@@ -1,0 +1,1 @@
+"""Which files are translated, which are copied, and which are refused or left out."""

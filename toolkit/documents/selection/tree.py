@@ -1,0 +1,75 @@
+"""The files of an input folder that a run takes."""
+
+import logging
+import os
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from seqedge.documents.formats import format_by_extension, format_named
+from seqedge.documents.job import Job
+from seqedge.documents.selection.patterns import is_named, matches
+from seqedge.documents.source import known_language
+from seqedge.files.journal import JOURNAL_SUFFIX
+from seqedge.files.outputs.record import RECORD_NAME, Record
+from seqedge.runtime.languages.codes import TWO_LETTER_CODES
+
+_OUR_OWN = (RECORD_NAME, JOURNAL_SUFFIX, ".seqedge-lock", ".seqedge-partial")
+_LANGUAGE_FOLDER = re.compile(r"([a-z]{2})(?:[-_](?:[A-Za-z]{2}|[A-Za-z]{4}|\d{3}))?")
+_log = logging.getLogger("seqedge")
+
+
+@dataclass
+class Tree:
+    files: list[Path] = field(default_factory=list)  # in a fixed order, from the input folder
+    hidden: int = 0  # a hidden folder counts as one
+    unreadable: list[OSError] = field(default_factory=list)
+
+
+def list_tree(job: Job, input: Path, output: Path) -> Tree:
+    """Leaves out hidden files, Word's lock files, what the options exclude, and translations in the input."""
+    tree, root, options = Tree(), input.resolve(), job.files
+    only = format_named(options.format) if options.format else None
+    for folder, folders, files in os.walk(input, onerror=tree.unreadable.append):
+        wanted = []
+        for name in sorted([*folders, *files]):
+            path = Path(folder, name)
+            relative = path.relative_to(input)
+            if name.endswith(_OUR_OWN) or matches(relative, options.exclude):
+                continue
+            if name.startswith((".", "~$")) and not is_named(relative, options.include):
+                tree.hidden += 1
+            elif path.is_dir() and output.exists() and path.samefile(output):
+                continue
+            elif path.is_dir() and not path.is_symlink():
+                if is_named(relative, options.include) or not _is_translation(path, input, output, job):
+                    wanted.append(name)
+                else:
+                    _log.info("%s: left out, as it is itself a translation.", path)
+            elif options.include and not matches(relative, options.include):
+                continue
+            elif not (path.is_file() and path.resolve().is_relative_to(root)):
+                _log.warning("%s: skipped, as it is a link to elsewhere or not a regular file", path)
+            elif only in (None, format_by_extension(path)):
+                tree.files.append(relative)
+        folders[:] = wanted
+    return tree
+
+
+def _is_translation(folder: Path, input: Path, output: Path, job: Job) -> bool:
+    """An earlier run's output, or a folder that is named for another language and mirrors the source."""
+    source = known_language(job.options.source) or "en"
+    named = _LANGUAGE_FOLDER.fullmatch(folder.name)
+    if named and named[1] == source:
+        return False
+    if Record(folder / RECORD_NAME).is_whole_folder:
+        return True
+    if not named or named[1] not in TWO_LETTER_CODES:
+        return False
+    files = [path.relative_to(folder) for path in folder.rglob("[!.]*") if path.is_file()]
+    mirrored = sum(
+        (folder.parent / file).is_file() or (folder.parent / source / file).is_file() for file in files
+    )
+    # One shared name is weak evidence, as a section such as docs/hr may hold just an index.md.
+    is_beside_output = folder.resolve().parent == output.resolve().parent
+    return 2 * mirrored > len(files) and (mirrored > 1 or is_beside_output)
