@@ -8,6 +8,7 @@ from functools import partial
 from os import PathLike
 from typing import TYPE_CHECKING, Self, Unpack
 
+from seqedge.models.identity import model_identity
 from seqedge.models.loading import LoadOptions
 from seqedge.runtime.engine.caller import Caller, Progress
 from seqedge.runtime.errors import InputError, SourceTooLongError, UsageError
@@ -47,12 +48,13 @@ class Translator:
             threads=threads, batch_size=batch_size, device=device, offline=offline, prefix=prefix
         )
         self._models = models_for(model, options)
+        self.identity = model_identity(model, prefix)  # a hash, for the record of outputs
 
     @classmethod
     def of(cls, models: Models) -> Self:
         """A translator for models that are already loaded, or for a test's stand-in."""
         translator = cls.__new__(cls)
-        translator._models = models
+        translator._models, translator.identity = models, ""
         return translator
 
     def languages(

@@ -5,6 +5,7 @@ import shutil
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
@@ -80,6 +81,7 @@ def check_folders(input: Path, output: Path) -> None:
 
 def update_folder(job: Job, input: Path, output: Path) -> list[FileReport]:
     check_folders(input, output)
+    job = replace(job, checks_at_start=True)
     tree = list_tree(job, input, output)
     if not any(map(format_by_extension, tree.files)):
         chosen = " that the patterns let through" if job.files.include or job.files.exclude else ""

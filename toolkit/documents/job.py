@@ -57,6 +57,7 @@ class Job:
     options: TranslateOptions
     files: FileOptions
     is_one_of_many: bool = False  # its output was named with {lang}
+    checks_at_start: bool = False  # or else a fault in the options would be reported for every file
     failed_to_start: bool = False  # then the fault is not with any one file
 
     @classmethod
@@ -66,12 +67,14 @@ class Job:
     @cached_property
     def started(self) -> tuple["Translator", TranslateOptions]:
         """The loaded model, and the options with their glossary and memory read."""
+        from seqedge.translation.models import is_auto
+
         self.failed_to_start = True
         translator = self.load()
         options, languages = self.options, translator.languages(self.options.source, self.options.target)
-        if options.source != "auto":  # else each file's own language picks the glossary's column
+        if not is_auto(options.source):  # else each file's own language picks the glossary's column
             options = options.with_files_read(*languages)
-        if not (options.raw or (options.decoding and options.decoding.n_best)):
+        if self.checks_at_start:
             translator.translate_marked([], **options.arguments)
         self.failed_to_start = False
         return translator, options

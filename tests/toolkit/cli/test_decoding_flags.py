@@ -4,6 +4,7 @@ from functools import partial
 import pytest
 
 from seqedge import Decoding, Translator
+from seqedge.files import text_file
 from seqedge.files.outputs.output import Output
 
 

@@ -17,6 +17,8 @@ from hypothesis import strategies as st
 
 from seqedge.documents import translate_file, translate_folder
 from seqedge.files.outputs.record import RECORD_NAME
+from seqedge.models.identity import model_identity
+from seqedge.runtime.bundle.manifest import MANIFEST_FILE
 from seqedge.runtime.errors import InputError
 
 keys = st.sampled_from("abcde")
@@ -180,3 +182,11 @@ def test_a_catalogue_gets_a_record_beside_it_under_version_control_or_once_it_is
             translate_file(shouting(), project / "en.json", project / "de.json")
             assert text.upper() in (project / "de.json").read_text()
             assert (project / RECORD_NAME).exists() == has_record
+
+
+def test_a_bundle_is_the_same_model_anywhere_and_another_once_it_changes(tmp_path):
+    for name, manifest in (("here", "{}"), ("there", "{}"), ("retrained", '{"files": 1}')):
+        (tmp_path / name).mkdir()
+        (tmp_path / name / MANIFEST_FILE).write_text(manifest)
+    here, there, retrained = (model_identity(tmp_path / name) for name in ("here", "there", "retrained"))
+    assert here == there and len({here, retrained, model_identity(tmp_path / "here", "prefix: ")}) == 3
