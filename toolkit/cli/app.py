@@ -22,6 +22,7 @@ from seqedge.cli.panels import with_panels
 from seqedge.cli.quantize import quantize
 from seqedge.cli.run.command import run as run_task
 from seqedge.cli.score import score
+from seqedge.cli.serve import serve
 from seqedge.cli.translate.command import PANELS, translate
 from seqedge.runtime.errors import SeqedgeError, UsageError, first_line
 from seqedge.runtime.progress import show_progress_bars
@@ -32,7 +33,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-_COMMANDS = export, quantize, translate, detect, run_task, score, evaluate, inspect, models, doctor
+_COMMANDS = export, quantize, translate, detect, serve, run_task, score, evaluate, inspect, models, doctor
 for command in _COMMANDS:
     app.command(cls=with_panels(PANELS) if command is translate else None)(command)
 

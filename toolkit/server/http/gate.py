@@ -1,0 +1,129 @@
+"""What stands around the routes: the checks of `access`, the size limits, cancellation, errors and counts."""
+
+import asyncio
+import time
+from collections import deque
+
+from starlette.datastructures import Headers, MutableHeaders
+from starlette.requests import ClientDisconnect
+from starlette.responses import JSONResponse, Response
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from seqedge.server.errors import Refusal, refusal_for
+from seqedge.server.http.access import Access
+from seqedge.server.service import Service
+from seqedge.server.settings import MEGABYTE
+
+_UPLOAD_PATHS = ("/translate_file", "/v2/document")
+_BYTES_FOR_A_CHARACTER = 12  # the most that JSON or a form takes
+_BYTES_FOR_OTHER_FIELDS = 1 << 16
+_SILENT_SECONDS = 30  # in the middle of a body
+_CLIENT_LEFT = 499  # nginx's number for it
+
+_POLICY = "default-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
+# Swagger UI starts from an inline script, and draws with inline styles and pictures.
+_DOCS_POLICY = "default-src 'self' 'unsafe-inline' data:; frame-ancestors 'none'"
+
+
+class Gate:
+    def __init__(self, app: ASGIApp, service: Service) -> None:
+        self._app, self._service, self._access = app, service, Access(service.settings)
+        self._held = 0  # bytes in the bodies of all open requests
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        started, status = time.perf_counter(), None
+        sizes: list[int] = []
+
+        async def send_with_headers(message: Message) -> None:
+            nonlocal status
+            if message["type"] == "http.response.start":
+                status = message["status"]
+                _add_headers(MutableHeaders(scope=message), scope["path"])
+            await send(message)
+
+        try:
+            headers = Headers(scope=scope)
+            self._access.check(scope["method"], scope["path"], headers)
+            chunks = await self._read_body(scope["path"], headers, receive, sizes)
+            await self._run_while_connected(scope, chunks, receive, send_with_headers)
+        except ClientDisconnect:
+            pass
+        except Exception as error:
+            reply = error_reply(scope["path"], refusal_for(error))
+            if status is None:
+                await reply(scope, receive, send_with_headers)
+        finally:
+            self._held -= sum(sizes)
+            route = getattr(scope.get("route"), "path", "other")
+            self._service.metrics.count_request(route, status or _CLIENT_LEFT, time.perf_counter() - started)
+
+    async def _read_body(
+        self, path: str, headers: Headers, receive: Receive, sizes: list[int]
+    ) -> deque[bytes]:
+        """Adds the size of each chunk that it holds to `sizes`."""
+        settings, chunks, size = self._service.settings, deque[bytes](), 0
+        if path in _UPLOAD_PATHS:
+            limit, in_words = settings.max_file * MEGABYTE, f"a file of {settings.max_file} MB"
+        else:
+            limit = settings.max_characters * _BYTES_FOR_A_CHARACTER
+            in_words = f"{settings.max_characters:,} characters"
+        announced = int(headers.get("content-length", 0))
+        while max(size, announced) <= limit + _BYTES_FOR_OTHER_FIELDS:
+            try:
+                async with asyncio.timeout(_SILENT_SECONDS):
+                    message = await receive()
+            except TimeoutError:
+                raise Refusal(408, "The rest of the request didn't arrive.") from None
+            if message["type"] == "http.disconnect":
+                raise ClientDisconnect
+            chunks.append(chunk := message.get("body", b""))
+            sizes.append(len(chunk))
+            size, self._held = size + len(chunk), self._held + len(chunk)
+            if size > _BYTES_FOR_OTHER_FIELDS and self._held > settings.document_memory * MEGABYTE:
+                raise Refusal(429, "Too many large requests are open. Try again shortly.")
+            if not message.get("more_body") and size <= limit + _BYTES_FOR_OTHER_FIELDS:
+                return chunks
+        raise Refusal(413, f"The request is too large. The limit is {in_words}.")
+
+    async def _run_while_connected(
+        self, scope: Scope, chunks: deque[bytes], receive: Receive, send: Send
+    ) -> None:
+        """Cancels the route when its client goes away."""
+        is_answered = False
+
+        async def replay() -> Message:
+            if not chunks:
+                return await asyncio.shield(leaving)
+            if len(chunks) > 1:
+                await asyncio.sleep(0)  # parsing a large upload must not hold up other requests
+            return {"type": "http.request", "body": chunks.popleft(), "more_body": bool(chunks)}
+
+        async def answer(message: Message) -> None:
+            nonlocal is_answered
+            is_answered = message["type"] == "http.response.body" and not message.get("more_body")
+            await send(message)
+
+        # After the body, `receive` returns only when the client has left or has been answered.
+        leaving = asyncio.ensure_future(receive())
+        route = asyncio.ensure_future(self._app(scope, replay, answer))
+        try:
+            await asyncio.wait((route, leaving), return_when=asyncio.FIRST_COMPLETED)
+            if is_answered or route.done():
+                await route
+        finally:
+            route.cancel()
+            leaving.cancel()
+
+
+def error_reply(path: str, refusal: Refusal) -> Response:
+    """In the shape of the API that the path belongs to."""
+    field = "message" if path.startswith(("/v2/", "/v3/")) else "error"
+    headers = {"Retry-After": "1"} if refusal.status == 429 else None
+    return JSONResponse({field: str(refusal)}, refusal.status, headers)
+
+
+def _add_headers(headers: MutableHeaders, path: str) -> None:
+    headers["Content-Security-Policy"] = _DOCS_POLICY if path == "/docs" else _POLICY
+    headers["X-Content-Type-Options"] = "nosniff"
+    headers["Referrer-Policy"] = "same-origin"
+    headers["Cache-Control"] = "no-cache" if "etag" in headers else "no-store"  # only our own files have one

@@ -1,0 +1,144 @@
+"""A request's parameters and key. Clients of both APIs send them as JSON, as a form, or in the query."""
+
+import secrets
+from collections.abc import Iterable
+from typing import Annotated, Any, ClassVar, TypeVar
+from urllib.parse import parse_qsl
+
+from pydantic import BaseModel, ConfigDict, Field, InstanceOf, ValidationError, WithJsonSchema
+from pydantic_core import from_json
+from starlette.datastructures import UploadFile
+from starlette.formparsers import MultiPartException, MultiPartParser
+from starlette.requests import Request
+
+from seqedge.server.errors import Refusal
+from seqedge.server.service import MOST_TEXTS, service_of
+from seqedge.server.settings import MEGABYTE
+from seqedge.server.work.upload import Upload
+
+P = TypeVar("P", bound="Parameters")
+
+Language = Annotated[str, Field(min_length=1, max_length=40, examples=["de"])]
+File = Annotated[InstanceOf[UploadFile], WithJsonSchema({"type": "string", "format": "binary"})]
+
+_MOST_FIELDS = 2 * MOST_TEXTS
+_KEY_FIELDS = ("api_key", "auth_key")
+_FORM, _MULTIPART, _JSON = "application/x-www-form-urlencoded", "multipart/form-data", "application/json"
+
+
+class Parameters(BaseModel):
+    model_config = ConfigDict(extra="ignore")
+    lists: ClassVar[tuple[str, ...]] = ()  # fields that a form repeats
+
+
+class _InMemory(MultiPartParser):
+    spool_max_size = 0  # never moves a file to the disk
+
+
+async def read(request: Request, kind: type[P]) -> P:
+    """Checks the key too, so every route that needs one starts here."""
+    values = await _values(request, kind.lists)
+    _check_key(request, [values.pop(name, None) for name in _KEY_FIELDS])
+    try:
+        return kind.model_validate({name: value for name, value in values.items() if value is not None})
+    except ValidationError as error:
+        first = error.errors()[0]
+        name = str(first["loc"][0])[:100]
+        wording = {"missing": "is missing", "extra_forbidden": "is not supported"}.get(first["type"])
+        cause = wording or "is not valid: " + first["msg"].removeprefix("Value error, ")
+        raise Refusal(400, f"The parameter {name} {cause}.") from None
+
+
+async def upload_of(request: Request, file: UploadFile, name: str | None = None) -> Upload:
+    data, limit = await file.read(), service_of(request).settings.max_file
+    await file.close()
+    if len(data) > limit * MEGABYTE:
+        raise Refusal(413, f"The file is too large. The limit is {limit} MB.")
+    return Upload.of(name or file.filename or "", data)
+
+
+def takes(kind: type[Parameters], *, in_query: bool = False) -> dict[str, Any]:
+    """A route's `openapi_extra`, as FastAPI can't describe parameters that it doesn't read itself."""
+    schema = kind.model_json_schema()
+    schema = _inlined(schema, schema.pop("$defs", {}))
+    if in_query:
+        required = schema.get("required", ())
+        fields = schema["properties"].items()
+        return {
+            "parameters": [
+                {"name": n, "in": "query", "required": n in required, "schema": s} for n, s in fields
+            ]
+        }
+    media = [_MULTIPART] if "file" in kind.model_fields else [_JSON, _FORM]
+    return {"requestBody": {"required": True, "content": {name: {"schema": schema} for name in media}}}
+
+
+async def _values(request: Request, lists: tuple[str, ...]) -> dict[str, Any]:
+    media = request.headers.get("content-type", "").partition(";")[0].strip().lower()
+    query = _fields(request.scope["query_string"])
+    if media == _MULTIPART:
+        limit = service_of(request).settings.max_file * MEGABYTE
+        parser = _InMemory(
+            request.headers, request.stream(), max_files=1, max_fields=_MOST_FIELDS, max_part_size=limit
+        )
+        try:
+            return _gathered([*query, *(await parser.parse()).multi_items()], lists)
+        except MultiPartException as error:
+            raise Refusal(400, error.message) from None
+    body = await request.body()
+    if not body or not (media == _JSON or media.endswith("+json")):
+        return _gathered([*query, *_fields(body)], lists)
+    try:
+        values = from_json(body.removeprefix(b"\xef\xbb\xbf"), cache_strings=False)
+    except ValueError as error:
+        raise Refusal(400, f"The body is not valid JSON: {error}.") from None
+    if not isinstance(values, dict):
+        raise Refusal(400, "The body must be a JSON object.")
+    return _gathered(query, lists) | values
+
+
+def _fields(encoded: bytes) -> list[tuple[str, str]]:
+    try:
+        return parse_qsl(
+            encoded.decode(), keep_blank_values=True, errors="strict", max_num_fields=_MOST_FIELDS
+        )
+    except UnicodeError:
+        raise Refusal(400, "The parameters are not in UTF-8.") from None
+    except ValueError:
+        raise Refusal(413, f"A request may have {_MOST_FIELDS:,} fields.") from None
+
+
+def _gathered(fields: Iterable[tuple[str, object]], lists: tuple[str, ...]) -> dict[str, Any]:
+    """A form has no null, so an empty field counts as left out."""
+    values: dict[str, Any] = {}
+    for name, value in fields:
+        if name in lists:
+            values.setdefault(name, []).append(value)
+        elif value != "" and values.setdefault(name, value) != value:
+            raise Refusal(400, f"The parameter {name[:100]} is given twice.")
+    return values
+
+
+def _check_key(request: Request, in_fields: list[object]) -> None:
+    key = service_of(request).settings.api_key
+    if key is None:
+        return
+    in_header = request.headers.get("authorization", "").partition(" ")[2].strip()
+    given = [each for each in (in_header, *in_fields) if each]
+    if not any(
+        isinstance(each, str) and secrets.compare_digest(each.encode(), key.encode()) for each in given
+    ):
+        # LibreTranslate counts a missing key as a missing parameter.
+        is_missing = not given and request.scope["path"] in ("/translate", "/detect", "/translate_file")
+        message = "The API key is wrong." if given else "This server needs an API key."
+        raise Refusal(400 if is_missing else 403, message)
+
+
+def _inlined(schema: Any, definitions: dict[str, Any]) -> Any:
+    if isinstance(schema, list):
+        return [_inlined(item, definitions) for item in schema]
+    if not isinstance(schema, dict):
+        return schema
+    if "$ref" in schema:
+        return _inlined(definitions[schema["$ref"].rpartition("/")[2]], definitions)
+    return {name: _inlined(value, definitions) for name, value in schema.items()}

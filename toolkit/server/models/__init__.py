@@ -1,0 +1,1 @@
+"""The models of a server, and the pairs of languages that they offer."""

@@ -1,0 +1,109 @@
+"""The language of a request's text, given what the server can translate from."""
+
+import html
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from typing import Unpack
+
+from seqedge.detection import detect
+from seqedge.documents.document import translate_document
+from seqedge.files.charsets import decode
+from seqedge.runtime.errors import LanguageError
+from seqedge.runtime.languages.codes import ENGLISH, language_name
+from seqedge.runtime.languages.variants import code_of_name, everyday_code
+from seqedge.runtime.results import MarkedTranslation, Segment
+from seqedge.server.models.pairs import Pairs, ServedModels
+from seqedge.server.work.upload import Upload
+from seqedge.translation.options import TranslateArguments, TranslateOptions
+from seqedge.translation.source_language import guessed_source, unexpected_source
+from seqedge.translator import Translator
+
+_TAGS = re.compile(r"(?is)<(script|style|code|pre)\b[^<>]*+>[^<]*+|<[^<>]*+>")
+_LIKELY, _CERTAIN = 0.5, 0.95
+_SAMPLE_PASSAGES = 500
+
+
+@dataclass(frozen=True)
+class Detected:
+    language: str
+    confidence: float  # from 0, for a text without letters, to 1
+
+
+def detect_any(text: str, known: Collection[str]) -> Detected:
+    """A language that the server doesn't know is named only where there is little doubt of it."""
+    best = detect(text)
+    if best.language and best.confidence >= _CERTAIN:
+        return Detected(everyday_code(best.language), best.confidence)
+    return _rated(text, detect(text, languages=known).language or best.language or ENGLISH)
+
+
+def detect_source(text: str, has_tags: bool, target: str, pairs: Pairs, usual: str | None = None) -> Detected:
+    """A source that the server has, or the target. Too little to go by gives `usual`, or the likeliest."""
+    text = html.unescape(_TAGS.sub(" ", text)) if has_tags else text
+    sources, target = pairs.sources_of(target), code_of_name(target)
+    if usual not in sources:
+        usual = detect(text, languages=sources).language or (ENGLISH if ENGLISH in sources else sources[0])
+    found = _rated(text, guessed_source([text], usual, target))
+    language = pairs.tag(found.language)
+    if language in sources or (language == target and found.confidence >= _LIKELY):
+        return replace(found, language=language)
+    if language != target and (found.confidence >= _CERTAIN or unexpected_source([text], usual)):
+        raise LanguageError(
+            f"The text seems to be in {language_name(language)}, and this server has no model from that into "
+            f"{language_name(target)}. If it is in another language, name that."
+        )
+    return _rated(text, usual)
+
+
+def detect_sources(texts: Sequence[str], has_tags: bool, target: str, pairs: Pairs) -> list[str]:
+    """Each text's own language. A text that is too short to tell follows the others."""
+    usual = None
+    if len(texts) > 1:
+        usual = detect_source("\n".join(texts), has_tags, target, pairs).language
+    return [detect_source(text, has_tags, target, pairs, usual).language for text in texts]
+
+
+def detect_in_document(upload: Upload, options: TranslateOptions, models: ServedModels) -> TranslateOptions:
+    """The options with their source. The file is read twice, as a format starts from its language."""
+    assert options.target
+    if upload.format == "text":
+        text = decode(upload.data, name=upload.name)
+    else:
+        sampler = _Sampler.of(models)
+        try:
+            translate_document(
+                sampler,
+                upload.data,
+                format=upload.format,
+                name=upload.name,
+                source="auto",
+                target=options.target,
+            )
+            text = ""
+        except _Sampled as sample:
+            text = str(sample)
+    return replace(options, source=detect_source(text, False, options.target, models.pairs()).language)
+
+
+class _Sampled(Exception):
+    """Carries the text of a document's first passages."""
+
+
+class _Sampler(Translator):
+    def translate_marked(
+        self, segments: Sequence[Segment], **options: Unpack[TranslateArguments]
+    ) -> list[MarkedTranslation]:
+        passages = (
+            " ".join(part for part in parts if isinstance(part, str)) for parts in segments[:_SAMPLE_PASSAGES]
+        )
+        raise _Sampled("\n".join(passages))
+
+
+def _rated(text: str, language: str) -> Detected:
+    """With the detector's probability for that language, also where it isn't the likeliest."""
+    best = detect(text)
+    if best.language in (None, language):
+        return Detected(language, best.confidence)
+    share = detect(text, languages=[best.language, language]).confidence
+    return Detected(language, best.confidence * (1 - share) / share)

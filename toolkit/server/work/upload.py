@@ -1,0 +1,29 @@
+"""A file that a client sent."""
+
+import re
+from dataclasses import dataclass
+from typing import Self
+
+from seqedge.documents.formats import REGISTRY, format_by_extension
+from seqedge.runtime.errors import InputError
+
+EXTENSIONS = sorted(extension for format in REGISTRY.values() for extension in format.extensions)
+
+_LONGEST_NAME = 200
+
+
+@dataclass(frozen=True)
+class Upload:
+    name: str  # only shown to the client; nothing is opened by it
+    format: str
+    data: bytes
+
+    @classmethod
+    def of(cls, name: str, data: bytes) -> Self:
+        name = "".join(filter(str.isprintable, re.split(r"[/\\]", name)[-1]))[-_LONGEST_NAME:]
+        format = format_by_extension(name)
+        if format is None:
+            raise InputError(f"{name or 'The file'} has none of the extensions {' '.join(EXTENSIONS)}.")
+        if not data:
+            raise InputError(f"{name} is empty.")
+        return cls(name, format, data)
