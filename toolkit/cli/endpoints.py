@@ -104,6 +104,7 @@ class Endpoints:
 
     @contextmanager
     def claim_output(self, path: Path, *other_inputs: Path) -> Iterator[Output]:
+        refuse_overwrite(path, *filter(None, (self.input, *other_inputs)))
         with claim(path, [*self.input_files, *other_inputs]) as output:
             output.check_replaceable(self.force)
             yield output

@@ -90,6 +90,7 @@ def update_folder(job: Job, input: Path, output: Path) -> list[FileReport]:
     reports = [_failure(Path(error.filename), output, error) for error in tree.unreadable]
     copied: list[Path] = []
     for_programs: list[Path] = []
+    reviewed: list[Path] = []
     with (
         _mirrored_folders(input, output, Path()),
         locked(output / "folder", name=output),
@@ -106,12 +107,17 @@ def update_folder(job: Job, input: Path, output: Path) -> list[FileReport]:
                     elif _copy(path, destination, records, job.files.force):
                         (for_programs if format_by_extension(path) else copied).append(file)
             except OutputExistsError as error:
-                _log.warning("Kept: %s", error)
+                if error.is_current:
+                    reviewed.append(file)
+                else:
+                    _log.warning("Kept: %s", error)
                 reports.append(FileReport(path, destination, status="kept"))
             except Exception as error:  # whatever one file provokes, the others are still due
                 if job.failed_to_start:
                     raise
                 reports.append(_failure(path, destination, error))
+    if reviewed:
+        _log.info("Kept as people edited them, from sources that haven't changed: %s", _some(reviewed))
     if copied:
         _log.warning("Copied without translation: %s", _some(copied))
     if for_programs:
@@ -147,7 +153,7 @@ def _copy(path: Path, destination: Path, records: Records, force: bool) -> bool:
         if destination.is_file() and output.found == content and destination.stat().st_size == status.st_size:
             output.keep(None if output.is_ours else Entry(outputs=(content,), source=content))
             return False
-        output.check_replaceable(force)
+        output.check_replaceable(force, content)
         with (
             path.open("rb") as original,
             output.write(Entry(source=content), run_bits=status.st_mode & 0o111) as copy,

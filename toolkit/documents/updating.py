@@ -54,10 +54,10 @@ def entry_language(job: Job, kind: str | None) -> str | None:
     return job.options.target if kind in MULTILINGUAL else None
 
 
-def check_output(job: Job, kind: str | None, output: Output) -> None:
+def check_output(job: Job, kind: str | None, output: Output, source: str = "") -> None:
     """Refuses an output whose update would destroy a person's work."""
     if kind is None or not REGISTRY[kind].is_catalogue:
-        output.check_replaceable(job.files.force)
+        output.check_replaceable(job.files.force, source)
     elif (held := _other_language(job, output)) and not output.is_replaceable:
         raise OutputExistsError(
             f"{output.path} holds people's translations into {held}, and {job.options.target} would be "
@@ -74,7 +74,7 @@ def update_text(job: Job, input: Path, output: Output) -> FileReport:
     )
     if output.is_up_to_date(entry.source, entry.options) and not job.files.force:
         return _unchanged(input, output)
-    check_output(job, None, output)
+    check_output(job, None, output, entry.source)
     with input.open("rb") as file:
         total, blocks = count_lines(file) if sys.stderr.isatty() else 0, read_blocks(file)
         translator, options = job.started
@@ -107,7 +107,7 @@ def update_document(job: Job, document: Document, output: Output, in_place: bool
     if output.is_up_to_date(source, job.fingerprint) and not job.files.force:
         return _unchanged(document.path, output)
     if not in_place:
-        check_output(job, document.kind, output)
+        check_output(job, document.kind, output, source)
     entry = Entry(source=source, options=job.fingerprint)
     if is_catalogue:
         return _merge(job, document, output, entry, in_place)

@@ -6,6 +6,7 @@ import os
 import sys
 
 import pytest
+from document_doubles import shouting
 from fake_models import FakeModel, rot13
 
 from seqedge import Translator
@@ -69,6 +70,7 @@ def test_a_script_runs_twice_without_litter_until_someone_edits_its_output(trans
         "translate Go. --explain mine.html",
         "translate -i a.txt -o mine.html --format text",
         "run -m absent Go. -o mine.html",
+        "run -m absent -i a.txt --to de -o mine.html",
         "score -m absent --source a.txt --translation a.txt -o mine.html",
     ],
 )
@@ -199,8 +201,10 @@ def test_a_folder_run_ends_with_its_counts(translate, tmp_path):
     translate("-i in -o out")
     write(tmp_path, {"in/new.md": "Sit down.", "in/edited.md": "Run on.", "out/edited.md": "Mine."})
     status, _, errors = translate("-i in -o out")
-    assert (status, translate.seen) == (1, ["Sit down."]) and "Kept: out/edited.md" in errors.replace(
-        "\\", "/"
+    assert (
+        (status, translate.seen) == (1, ["Sit down."])
+        and "edited.md was edited" in errors
+        and "source has changed" in errors
     )
     assert errors.splitlines()[-1] == "out: 1 translated, 1 unchanged, 1 kept, 1 failed, 1 hidden left out."
     assert (tmp_path / "out" / "edited.md").read_text() == "Mine."
@@ -295,6 +299,16 @@ def test_a_po_file_is_updated_in_place(translate, tmp_path):
     before = contents(tmp_path)
     assert b"Geh heim" in before["de.po"] and b"Fvg qbja" in before["de.po"]
     assert (translate(job)[0], translate.loads, contents(tmp_path)) == (0, 0, before)
+
+
+def test_one_string_catalogue_takes_every_language_in_place(command, tmp_path):
+    write(tmp_path, {"a.xcstrings": '{"sourceLanguage": "en", "strings": {"Go home": {}}, "version": "1.0"}'})
+    arguments = ["translate", "--to", "de,fr", "-i", "a.xcstrings", "-o", "a.xcstrings"]
+    assert command(*arguments, load=lambda *_: shouting())[0] == 0
+    before = contents(tmp_path)
+    assert set(json.loads(before["a.xcstrings"])["strings"]["Go home"]["localizations"]) == {"de", "fr"}
+    assert command(*arguments, load=lambda *_: pytest.fail("loaded"))[0] == 0
+    assert contents(tmp_path) == before
 
 
 def test_keys_can_be_excluded(translate, tmp_path):

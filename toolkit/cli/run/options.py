@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from seqedge.cli.endpoints import Endpoints
 from seqedge.cli.flags import flag
+from seqedge.documents.formats import REGISTRY, format_of
 from seqedge.files.captions import FORMATS
 from seqedge.runtime.errors import UsageError
 from seqedge.runtime.options import Decoding
@@ -54,8 +55,9 @@ class RunOptions(Endpoints):
         return suffix if suffix in FORMATS else None
 
     def check_files(self) -> None:
-        """A file with --to is left to `translate`, which may merge it or mirror a folder."""
-        if self.to and self.input:
+        """The output of a folder or a catalogue is left to `translate`, which may update it."""
+        kind = format_of(self.input)
+        if (self.input and self.input.is_dir()) or (kind and REGISTRY[kind].is_catalogue):
             self.check_inputs()
         else:
             self.check(*self.named_files)

@@ -37,7 +37,9 @@ def translate(
     target: Annotated[
         list[str] | None,
         typer.Option(
-            "--to", help="Target language: de, de-DE, deu or German. Several, as de,fr, need {lang} in -o."
+            "--to",
+            metavar="LANGUAGES",
+            help="Target language: de, de-DE, deu or German. Several, as de,fr, need {lang} in -o.",
         ),
     ] = None,
     prefix: options.Prefix = None,

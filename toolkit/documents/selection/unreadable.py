@@ -45,9 +45,10 @@ _MARKUP = _by_extension(
         "reStructuredText": "rst rest",
         "RTF": "rtf",
         "AsciiDoc": "adoc asciidoc",
-        "LaTeX": "tex ltx sty cls",
+        "LaTeX": "tex latex ltx sty cls",
         "wiki markup": "wiki mediawiki textile creole",
         "R Markdown or Quarto": "rmd qmd",
+        "documentation markup": "pod rdoc ronn mdoc sgml sgm",
         "Texinfo": "texi texinfo",
         "SubStation Alpha subtitles": "ass ssa",
         "subtitles that are neither SubRip nor WebVTT": "sub sbv smi sami lrc ttml dfxp scc itt",
@@ -59,7 +60,7 @@ _MARKUP = _by_extension(
         "Fluent": "ftl",
         "an e-mail message": "eml mbox mht mhtml",
         "calendar or contact data": "ics vcf",
-        "configuration": "cfg conf env ini lock",
+        "configuration": "cfg cnf conf config env ini lock",
     }
 )
 _SIGNATURES = {
@@ -68,7 +69,9 @@ _SIGNATURES = {
     "a script": r"#! ?/",
     "PHP": r"<\?php",
     "HTML": r"(?i:<!doctype html|<html[\s>])",
-    "XML": r"<\?xml\s",
+    "XML": r"<\?xml\s|<[\w:]+\s[^<>]*xmlns",
+    "PostScript": r"%!PS",
+    "a key or certificate": r"-----BEGIN (?!PGP SIGNED)",
     "LaTeX": r"\\documentclass[\[{]",
     "JSON": r'\[?\s*\{\s*"[^"\n]*"\s*:',
     "WebVTT": r"WEBVTT\s",
@@ -89,7 +92,7 @@ _AMBIGUOUS = TWO_LETTER_CODES | {
     "target",
 }
 _CODE_LINE = re.compile(
-    r"""[;{}(\[,\\]$|^\s*(?:[#%(]|//|/\*|--|;;|\.[A-Za-z]{1,2}\b|[\w.$-]+:$)|[:+<]?=|\w\(|\w_\w|\$[\w({]|</|::"""
+    r"""[;{}(\[,\\]$|^\s*(?:[#%(]|//|/\*|\s\*|--|;|[\dA-F\s]+$|\.[A-Za-z]{1,2}\b|[\w.$-]+:$)|[:+<]?=|\w\(|\w_\w|\$[\w({]|</|::"""
 )
 
 
@@ -102,9 +105,10 @@ def media_kind(path: Path) -> str | None:
 def refuse_unreadable(path: Path) -> None:
     """For a file that would otherwise be read as plain text."""
     head = sample(path)
-    title = _BINARY.get(path.suffix.lower()) or _MARKUP.get(path.suffix.lower())
+    suffix = (path.suffix or path.name).lower()  # as in .env
+    title = _BINARY.get(suffix) or _MARKUP.get(suffix)
     if title is None and format_by_extension(path) != "text":
-        title = _source_code(path, head) or _by_signature(head)
+        title = _source_code(path, head) or _by_signature(head) or _by_lines(path, head)
     if title is None:
         return
     if title in (RECORDING, PICTURE):
@@ -167,6 +171,14 @@ def _by_signature(head: str) -> str | None:
     return next((title for title, start in _SIGNATURES.items() if re.match(start, head.lstrip())), None)
 
 
+def _by_lines(path: Path, head: str) -> str | None:
+    """For an extension that no table knows. A log, a corpus or a README is text, however odd its lines are."""
+    is_text = path.suffix[1:].lower() in {"", "log", *TWO_LETTER_CODES} or path.stem.isupper()
+    return (
+        "source code or data" if not is_text and head.count("\n") > 4 and _share_of_code(head) > 0.7 else None
+    )
+
+
 def _source_code(path: Path, head: str) -> str | None:
     from pygments.lexers import get_all_lexers
 
@@ -177,7 +189,7 @@ def _source_code(path: Path, head: str) -> str | None:
         for title, _, patterns, _ in get_all_lexers(plugins=False)
         if any(_matches(name, pattern) for pattern in patterns for name in names)
     ]
-    if not found or (extension in _AMBIGUOUS and not _is_code(head)):
+    if not found or (extension in _AMBIGUOUS and _share_of_code(head) < 1 / 3):
         return None
     return f"source code or markup ({' or '.join(sorted(found, key=len)[:2])})"
 
@@ -191,6 +203,6 @@ def _matches(name: str, pattern: str) -> bool:
     return name == pattern or (pattern.endswith(".*") and name.startswith(pattern[:-1]))
 
 
-def _is_code(head: str) -> bool:
+def _share_of_code(head: str) -> float:
     lines = [line.rstrip() for line in head.splitlines() if line.strip()]
-    return 3 * sum(bool(_CODE_LINE.search(line)) for line in lines) > len(lines)
+    return sum(bool(_CODE_LINE.search(line)) for line in lines) / max(len(lines), 1)

@@ -20,6 +20,10 @@ _EMPTY = hash_bytes([])
 class OutputExistsError(InputError):
     """The output holds work that seqedge didn't write, and it was left as it is."""
 
+    def __init__(self, message: str, *, is_current: bool = False) -> None:
+        super().__init__(message)
+        self.is_current = is_current  # it is an edited translation of the present source
+
 
 class Output:
     """An output as it was found. `claim` gives one that no other job can write meanwhile."""
@@ -52,16 +56,19 @@ class Output:
         is_same_job = bool(source) and (source, options) == (self.entry.source, self.entry.options)
         return is_same_job and self.is_ours and self.path.is_file()
 
-    def check_replaceable(self, force: bool) -> None:
-        if not (force or self.is_replaceable):
-            cause = (
-                "was edited since seqedge wrote it"
-                if self.entry.outputs
-                else "exists, and seqedge has no record of writing it"
-            )
-            raise OutputExistsError(
-                f"{self.path} {cause}. Choose another output, or replace it with `force=True`."
-            )
+    def check_replaceable(self, force: bool, source: str = "") -> None:
+        """With the hash of the present `source`, a refusal says whether an edited output is out of date."""
+        if force or self.is_replaceable:
+            return
+        is_known = bool(source and self.entry.source)
+        cause = "exists, and seqedge has no record of writing it"
+        if self.entry.outputs:
+            cause = "was edited since seqedge wrote it"
+            cause += ", and its source has changed" if is_known and source != self.entry.source else ""
+        raise OutputExistsError(
+            f"{self.path} {cause}. Choose another output, or replace it with `force=True`.",
+            is_current=is_known and source == self.entry.source,
+        )
 
     def keep(self, entry: Entry | None = None) -> None:
         """Leaves the bytes as they are, and brings the record and the permissions up to date."""

@@ -25,6 +25,8 @@ PROSE = "Mamy pięć psów (i kota).\nTo jest drugie zdanie, bez kropki\n"
         ("package.json", '{"name": "shop", "type": "module"}', "not a catalogue"),
         ("paper.pdf", "%PDF-1.4", "PDF"),
         ("talk.mp3", "ID3", "seqedge run"),
+        (".env", "GREETING=Hello there\n", "configuration"),
+        ("rules.xyzzy", "greeting = hello(world);\n" * 5, "source code"),
         ("install", "#!/bin/sh\necho Hello\n", "a script"),
         ("letter", "{\\rtf1\\ansi Hello}", "RTF"),
         ("rows.out", '\ufeff{"text": "Hello"}\n', "format='json'"),
