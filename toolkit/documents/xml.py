@@ -12,24 +12,43 @@ Element: TypeAlias = etree._Element
 XML_SPACE = "{http://www.w3.org/XML/1998/namespace}space"
 XML_LANG = "{http://www.w3.org/XML/1998/namespace}lang"
 
+_OWN_ENTITIES = "uses XML entities of its own, which are never expanded. Write their text out"
+_CAUSES = {"Excessive depth": limits.TOO_DEEP, "entity amplification": _OWN_ENTITIES}
+
 
 def parse_xml(data: bytes, encoding: str | None = None) -> Element:
-    parser = etree.XMLParser(
-        encoding=encoding, resolve_entities=False, no_network=True, load_dtd=False, strip_cdata=False
-    )
-    try:
-        root = etree.fromstring(data, parser)
-    except etree.XMLSyntaxError as error:
-        cause = limits.TOO_DEEP if "Excessive depth" in error.msg else f"not well-formed XML: {error.msg}"
-        raise MalformedError(cause, error.lineno) from None
+    root = _parse(data, encoding)
     if too_deep := root.xpath("/*" * (limits.NESTING + 1)):
         raise MalformedError(limits.TOO_DEEP, too_deep[0].sourceline)
     definitions = root.getroottree().docinfo.internalDTD
     if definitions is not None and (
         definitions.entities() or next(root.iter(etree.Entity), None) is not None
     ):
-        raise MalformedError("uses XML entities of its own, which are never expanded. Write their text out")
+        raise MalformedError(_OWN_ENTITIES)
     return root
+
+
+def _parse(data: bytes, encoding: str | None, recover: bool = False) -> Element:
+    # collect_ids=False would let repeated ids pass too, but it makes libxml2 load a file's DTD.
+    parser = etree.XMLParser(
+        encoding=encoding,
+        resolve_entities=False,
+        no_network=True,
+        load_dtd=False,
+        strip_cdata=False,
+        recover=recover,
+    )
+    try:
+        return etree.fromstring(data, parser)
+    except etree.XMLSyntaxError as error:
+        errors = parser.error_log.filter_from_errors()
+        faults = [entry for entry in errors if entry.domain != etree.ErrorDomains.VALID]
+        # Report generators repeat an xml:id when they copy a list, which leaves the file well-formed.
+        if errors and not faults and not recover:
+            return _parse(data, encoding, recover=True)
+        message, line = (faults[0].message, faults[0].line) if faults else (error.msg, error.lineno)
+        known = (cause for sign, cause in _CAUSES.items() if sign in message)
+        raise MalformedError(next(known, f"not well-formed XML: {message.strip()}"), line) from None
 
 
 def local_name(element: Element) -> str:

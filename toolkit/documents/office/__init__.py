@@ -1,1 +1,1 @@
-"""The parts of office files, which are XML in a ZIP package."""
+"""Office files and books, which are XML parts in a ZIP package."""

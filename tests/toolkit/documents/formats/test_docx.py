@@ -1,18 +1,27 @@
 import io
-import shutil
-import subprocess
-import zipfile
 from collections import Counter
+from functools import partial
 
 import docx
 import pytest
-from document_doubles import HOSTILE, FakeTranslator, reversing, shouting, writing
+from document_doubles import HOSTILE, FakeTranslator, phrase_book, reversing, writing
 from docx.oxml import parse_xml
 from docx.oxml.ns import nsdecls
 from lxml import etree
+from packages import (
+    PNG,
+    converted_by_libreoffice,
+    needs_libreoffice,
+    parts_of,
+    saved,
+    translate_package,
+    with_part,
+)
 
-from seqedge.documents import limits, translate_document
+from seqedge import Translator
 from seqedge.runtime.errors import InputError
+
+translate = partial(translate_package, "docx")
 
 W = nsdecls("w", "r") + ' xmlns:v="urn:schemas-microsoft-com:vml"'
 TEXT_BOX = "<w:r><w:pict><v:textbox><w:txbxContent><w:p>{}</w:p></w:txbxContent></v:textbox></w:pict></w:r>"
@@ -29,38 +38,11 @@ def field(instruction, result):
     return mark("begin") + code + mark("separate") + run(result) + mark("end")
 
 
-def saved(document):
-    data = io.BytesIO()
-    document.save(data)
-    return data.getvalue()
-
-
 def with_paragraphs(*contents):
     document = docx.Document()
     for content in contents:
         document.element.body.sectPr.addprevious(parse_xml(f"<w:p {W}>{content}</w:p>"))
     return saved(document)
-
-
-def parts_of(data):
-    with zipfile.ZipFile(io.BytesIO(data)) as archive:
-        return {name: archive.read(name) for name in archive.namelist()}
-
-
-def with_part(data, name, content, kind=None):
-    parts = parts_of(data) | {name: content}
-    if kind:
-        override = f'<Override PartName="/{name}" ContentType="{kind}"/></Types>'
-        parts["[Content_Types].xml"] = parts["[Content_Types].xml"].replace(b"</Types>", override.encode())
-    result = io.BytesIO()
-    with zipfile.ZipFile(result, "w", zipfile.ZIP_DEFLATED) as archive:
-        for part, value in parts.items():
-            archive.writestr(part, value)
-    return result.getvalue()
-
-
-def translate(data, translator=None):
-    return translate_document(translator or shouting(), data, format="docx", name="in.docx").data
 
 
 def opened(data):
@@ -119,7 +101,7 @@ def test_a_paragraph_is_translated_whole_and_keeps_its_elements(content, segment
 
 def test_an_unchanged_translation_keeps_every_part():
     data = with_paragraphs(*SENTENCES)
-    assert parts_of(translate(data, FakeTranslator())) == parts_of(data)
+    assert translate(data, FakeTranslator()) == data
 
 
 def test_formatting_and_links_follow_their_words():
@@ -162,14 +144,103 @@ def test_tables_headers_comments_notes_and_text_boxes_are_translated():
     assert b">IN BOX<" in parts_of(data)["word/document.xml"]
 
 
-def test_parts_left_untranslated_are_named(caplog):
-    chart = "application/vnd.openxmlformats-officedocument.drawingml.chart+xml"
-    data = with_part(with_paragraphs(run("a")), "word/charts/chart1.xml", "<c><t>Sales</t></c>", chart)
-    translate(with_part(data, "word/embeddings/sheet.xlsx", "x"))
+def test_what_is_left_untranslated_is_named(caplog):
+    choices = '<w:sdt><w:sdtPr><w:dropDownList><w:listItem w:value="Yes"/></w:dropDownList></w:sdtPr></w:sdt>'
+    translate(with_part(with_paragraphs(run("a") + choices), "word/embeddings/sheet.xlsx", "x"))
     assert caplog.messages == [
-        "in.docx: left untranslated: word/charts/chart1.xml (a chart or diagram)",
+        "in.docx: left untranslated: word/document.xml (the choices of a drop-down list)",
         "in.docx: left untranslated: word/embeddings/sheet.xlsx (an embedded file)",
     ]
+
+
+def drop_cap(letter):
+    frame = '<w:framePr w:dropCap="drop" w:lines="3" w:wrap="around" w:vAnchor="text" w:hAnchor="text"/>'
+    return f"<w:pPr>{frame}</w:pPr>" + run(letter, '<w:sz w:val="96"/>')
+
+
+@pytest.mark.parametrize(
+    ("letter", "rest", "translation", "expected"),
+    [
+        ("Y", "esterday we walked.", "Gestern gingen wir.", ["G", "estern gingen wir."]),
+        ("I", " walked.", "Ich ging.", ["I", "ch ging."]),
+        ("“W", "ait.”", "„Étwas Geduld.“", ["„É", "twas Geduld.“"]),
+    ],
+)
+def test_a_drop_cap_is_the_first_letter_of_the_translation(letter, rest, translation, expected):
+    data = with_paragraphs(drop_cap(letter), run(rest))
+    cap, body = opened(translate(data, phrase_book({letter + rest: translation}))).paragraphs
+    assert [cap.text, body.text] == expected
+    assert cap._p.xpath(".//w:framePr/@w:dropCap") == ["drop"]
+    assert (cap.runs[0].font.size.pt, body.runs[0].font.size) == (48, None)
+
+
+def test_a_real_model_translates_the_word_that_a_drop_cap_begins(t5_int8):
+    data = with_paragraphs(drop_cap("Y"), run("esterday we walked to the lake."))
+    cap, body = opened(translate(data, Translator(t5_int8, threads=1), target="de")).paragraphs
+    assert (cap.text, body.text.split()[0]) == ("G", "estern")
+
+
+def test_a_large_first_letter_stays_one_letter():
+    data = with_paragraphs(run("Y", '<w:sz w:val="96"/>') + run("esterday we walked."))
+    [paragraph] = opened(
+        translate(data, phrase_book({"Yesterday we walked.": "Gestern gingen wir."}))
+    ).paragraphs
+    assert [(r.text, r.font.size is not None) for r in paragraph.runs] == [
+        ("G", True),
+        ("estern gingen wir.", False),
+    ]
+
+
+def test_alternative_text_watermarks_and_the_title_are_translated():
+    document = opened(
+        with_paragraphs(
+            '<w:r><w:pict><v:shape alt="a stamp"><v:textpath string="draft"/></v:shape></w:pict></w:r>'
+        )
+    )
+    document.core_properties.title = "report"
+    for description in ("a red kite\n\nover a hill", "C:\\photos\\kite", "my kite.png"):
+        properties = document.add_picture(io.BytesIO(PNG))._inline.docPr
+        properties.attrib.update({"descr": description, "title": "kite"})
+    result = opened(translate(saved(document)))
+    assert [(s._inline.docPr.get("descr"), s._inline.docPr.get("title")) for s in result.inline_shapes] == [
+        ("A RED KITE\n\nOVER A HILL", "KITE"),
+        ("C:\\photos\\kite", "KITE"),
+        ("my kite.png", "KITE"),
+    ]
+    assert result.element.xpath("//@alt | //@string") == ["A STAMP", "DRAFT"]
+    assert result.inline_shapes[0]._inline.docPr.get("name") == "Picture 1"
+    assert result.core_properties.title == "REPORT"
+
+
+def hebrew_document():
+    centred = '<w:pPr><w:keepNext/><w:jc w:val="center"/></w:pPr>' + run(
+        "Open Word now.", '<w:b/><w:iCs/><w:u w:val="single"/>'
+    )
+    document = opened(
+        with_paragraphs(centred, '<w:pPr><w:pStyle w:val="SourceCode"/></w:pPr>' + run("x = 1"))
+    )
+    document.add_table(1, 1)
+    return translate(saved(document), writing("פתח את Word 365 עכשיו."), target="he")
+
+
+def test_a_right_to_left_target_turns_the_document_around():
+    result = opened(hebrew_document())
+    prose, code = result.paragraphs
+    assert [etree.QName(item).localname for item in prose._p.pPr] == ["keepNext", "bidi", "jc"]
+    assert [(r.text, r.font.rtl) for r in prose.runs] == [
+        ("פתח את ", True),
+        ("Word", None),
+        (" 365 עכשיו.", True),
+    ]
+    assert [etree.QName(item).localname for item in prose.runs[0]._r.rPr] == ["b", "bCs", "u", "rtl", "lang"]
+    assert not code._p.xpath(".//w:bidi")
+    assert result.tables[0]._tbl.xpath("w:tblPr/w:bidiVisual")
+    assert result.sections[0]._sectPr.xpath("w:bidi")
+
+
+def test_a_left_to_right_target_turns_it_back():
+    result = opened(translate(hebrew_document(), writing("Öffne es."), source="he", target="de"))
+    assert result.element.xpath("//w:bidi | //w:rtl | //w:bidiVisual") == []
 
 
 def test_model_output_adds_no_element():
@@ -179,37 +250,13 @@ def test_model_output_adds_no_element():
     assert opened(result).paragraphs[0].text.startswith("<script>alert(1)</script> -->")
 
 
-@pytest.mark.skipif(not shutil.which("soffice"), reason="needs LibreOffice")
+@pytest.mark.slow
+@needs_libreoffice
 def test_libreoffice_opens_the_result(tmp_path):
-    (tmp_path / "a.docx").write_bytes(translate(with_paragraphs(*SENTENCES)))
-    profile = f"-env:UserInstallation={(tmp_path / 'profile').as_uri()}"
-    subprocess.run(
-        ["soffice", profile, "--headless", "--convert-to", "txt:Text", "a.docx"],
-        cwd=tmp_path,
-        check=True,
-        capture_output=True,
-    )
-    assert "GO HERE NOW" in (tmp_path / "a.txt").read_text(errors="replace")
+    data = translate(with_paragraphs(*SENTENCES))
+    assert b"GO HERE NOW" in converted_by_libreoffice(data, "docx", "txt:Text", tmp_path)
 
 
-@pytest.mark.parametrize(
-    ("damage", "error"),
-    [
-        (lambda data: data[:-200], "damaged"),
-        (lambda data: b"\xd0\xcf\x11\xe0" + data, "password"),
-        (lambda data: with_part(data, "[Content_Types].xml", "<Types/>"), "no main document"),
-        (
-            lambda data: with_part(data, "word/document.xml", "<a>\n<b></a>"),
-            "in.docx: word/document.xml:2: not well-formed",
-        ),
-        (
-            lambda data: with_part(data, "word/document.xml", '<!DOCTYPE a [<!ENTITY e "x">]><a>&e;</a>'),
-            "entities",
-        ),
-        (lambda data: with_part(data, "word/big.bin", bytes(4_000_000)), "unpacks to more than 3 MB"),
-    ],
-)
-def test_a_malformed_file_is_refused(damage, error, monkeypatch):
-    monkeypatch.setattr(limits, "ARCHIVE_BYTES", 3_000_000)
-    with pytest.raises(InputError, match=error):
-        translate(damage(with_paragraphs(run("a"))))
+def test_a_package_of_another_kind_is_refused():
+    with pytest.raises(InputError, match=r"in\.docx: not a Word document.*no main document"):
+        translate(with_part(with_paragraphs(run("a")), "[Content_Types].xml", "<Types/>"))

@@ -1,0 +1,1 @@
+"""The files that hold an EPUB book together."""

@@ -1,0 +1,1 @@
+"""SpreadsheetML, the XML of Excel workbooks."""

@@ -1,0 +1,1 @@
+"""OpenDocument, the XML of LibreOffice."""

@@ -1,0 +1,1 @@
+"""WordprocessingML, the XML of Word documents."""
