@@ -81,7 +81,6 @@ _SIGNATURES = {
 _AMBIGUOUS = TWO_LETTER_CODES | {
     *"123456789",
     "asc",
-    "asm",
     "geo",
     "jp",
     "kal",
@@ -172,7 +171,7 @@ def _by_signature(head: str) -> str | None:
 
 
 def _by_lines(path: Path, head: str) -> str | None:
-    """For an extension that no table knows. A log, a corpus or a README is text, however odd its lines are."""
+    """For an unknown extension. A log, a corpus or a README is text, however odd its lines are."""
     is_text = path.suffix[1:].lower() in {"", "log", *TWO_LETTER_CODES} or path.stem.isupper()
     return (
         "source code or data" if not is_text and head.count("\n") > 4 and _share_of_code(head) > 0.7 else None
