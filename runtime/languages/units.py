@@ -86,6 +86,7 @@ class UnitNames:
                 *(degree + ending for degree in degrees for ending in (scale, f"de{scale}", scale[0])),
             ]
             self._names = dict.fromkeys(keys, (f"temperature-{scale}", False)) | self._names
+        self._names.setdefault("kilo", ("mass-kilogram", False))
         self._names.setdefault("f", ("temperature-fahrenheit", True))
 
     def _add(self, locale: "Locale") -> None:

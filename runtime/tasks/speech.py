@@ -33,6 +33,7 @@ _FRAMES_PER_TOKEN = 4  # faster than anyone speaks, in any script
 _SHORTEST_HALVED = 400
 _SKIPPED_SOUND = 150
 _ANNOUNCED_SOUND = 25
+_MORE_TEXT, _MORE_LETTERS = 1.05, 6  # two hearings of the same speech differ by less
 _UNSPACED = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}。、，！？]")
 
 
@@ -65,7 +66,7 @@ def transcribe(
 ) -> Transcript:
     """Times show what the model has passed over, so a recording of several windows always has them.
 
-    One that fits a window has them only if they are asked for, as that is the model's plain use.
+    One that fits a window is heard without them, as is the model's plain use, and then checked with them.
     """
     listener = _Listener(model, task, frontend, _choose_language(model, task, language), timestamps)
     samples = 0
@@ -83,7 +84,7 @@ def transcribe(
     waiting = clips()
     segments: list[Utterance] = []
     while group := list(islice(waiting, _CLIPS_AT_ONCE)):
-        segments += listener.utterances(group)
+        segments += listener.utterances(group) if listener.timed else listener.checked_utterances(group)
     usual = max(listener.spoken, key=listener.spoken.__getitem__, default=None)
     return Transcript(_joined(segments), usual, samples / frontend.sampling_rate, tuple(segments))
 
@@ -112,6 +113,18 @@ class _Listener:
                 (search,) = self._hear([clip], self._last_sure)
             yield from self._judge(clip, search)
 
+    def checked_utterances(self, clips: Sequence[Clip]) -> Iterator[Utterance]:
+        """Without times, a model may stop at a change of speaker or language, and nothing shows it."""
+        for clip in clips:
+            before = self.spoken.copy()
+            heard = list(self.utterances([clip]))
+            if clip.sound.sum() > _SKIPPED_SOUND:
+                timed = _Listener(self._model, self._task, self._frontend, self._language, timed=True)
+                others = list(timed.utterances([clip.trimmed()]))
+                if _letters(others) > _letters(heard) * _MORE_TEXT + _MORE_LETTERS:
+                    heard, self.spoken = others, before + timed.spoken
+            yield from heard
+
     def _hear(self, clips: Sequence[Clip], language: Language | None) -> list[SpeechSearch]:
         manifest = self._model.manifest
         searches: dict[int, SpeechSearch] = {}
@@ -126,9 +139,13 @@ class _Listener:
         return [searches[index] for index in range(len(clips))]
 
     def _again(self, clip: Clip, language: Language | None) -> Iterator[Utterance]:
+        """A part that the model passed over is often in another `language` than the clip around it."""
         if clip.sound.any():
             clip = clip.trimmed()
-            yield from self._judge(clip, *self._hear([clip], language))
+            (search,) = self._hear([clip], self._language)
+            if search.language_probability < _SURE_OF_LANGUAGE and search.language != language:
+                (search,) = self._hear([clip], language)
+            yield from self._judge(clip, search)
 
     def _judge(self, clip: Clip, search: SpeechSearch) -> Iterator[Utterance]:
         result = search.result
@@ -181,6 +198,11 @@ class _Listener:
 
     def _seconds(self, frames: int) -> float:
         return frames * self._frontend.hop / self._frontend.sampling_rate
+
+
+def _letters(utterances: Iterable[Utterance]) -> int:
+    """In bytes, so that a Chinese character counts for more than a Latin letter."""
+    return sum(len(letter.encode()) for one in utterances for letter in one.text if letter.isalnum())
 
 
 def _heard_nothing(silence_probability: float, result: Hypothesis) -> bool:

@@ -1,7 +1,8 @@
 """Whether an output was invented: the model would have written it about as readily with no source at all.
 
-The evidence is the output's log-probability given its source, less that given an empty source. It is counted
-for each letter, not each token, so that it means the same whatever the vocabulary.
+Of an output's surprisal given an empty source, the real source explains one part and leaves the other. What
+the output owes to its source is the first part less the second. It is counted for each letter, not each
+token, so that it means the same whatever the vocabulary.
 """
 
 from collections.abc import Sequence
@@ -14,11 +15,12 @@ from seqedge.runtime.text.check.outcome import Outcome
 from seqedge.runtime.text.check.tries import Tries
 from seqedge.runtime.text.protect.sentence import Sentence
 
-LEAST_OWED = 0.45  # nats for each letter
+LEAST_OWED = 0.4  # nats for each letter
 _ALIKE = 0.75
 # Scoring costs a third of a search, so it is spared where a model is this sure of each token.
 _SURE, _SURE_OF_SHORT = log(0.6), log(0.85)
 _SHORT = 50  # letters
+_GROWN = 2.5  # times the source's length
 
 
 def owed(outcome: Outcome) -> Step[float]:
@@ -27,13 +29,15 @@ def owed(outcome: Outcome) -> Step[float]:
         return inf
     sources = [exchange.blank] if exchange.is_plain else [exchange.blank, exchange.asked]
     blank, *own = yield from rescore(sources, exchange.generation)
-    gain = (own[0] if own else outcome.log_probability) - blank
-    return gain / max(guards.length(exchange.generation.text), 1)
+    unexplained = -(own[0] if own else outcome.log_probability)
+    explained = -blank - unexplained
+    return (explained - unexplained) / max(guards.length(exchange.generation.text), 1)
 
 
 def is_doubtful(tries: Tries, source: str, outcome: Outcome) -> Step[bool]:
     sure = _SURE_OF_SHORT if guards.length(source) <= _SHORT else _SURE
-    is_sure = outcome.log_probability >= sure * outcome.tokens and not outcome.flags
+    has_grown = guards.length(outcome.text) > _GROWN * guards.length(source)
+    is_sure = outcome.log_probability >= sure * outcome.tokens and not (outcome.flags or has_grown)
     return tries.model.can_score and not is_sure and (yield from owed(outcome)) < LEAST_OWED
 
 

@@ -69,8 +69,10 @@ def _has_lost(model: BareModel, outcome: Outcome) -> Step[bool]:
     shorter = list(_without_suspects(model, asked, generation.text))[:_MOST_QUESTIONS]
     if not shorter:
         return False
-    whole, *others = yield from rescore([asked, *shorter], generation)
-    return max(others) > whole
+    is_plain = outcome.exchange.is_plain
+    scores = yield from rescore(shorter if is_plain else [*shorter, asked], generation)
+    whole = outcome.log_probability if is_plain else scores.pop()
+    return max(scores) > whole
 
 
 def _without_suspects(model: BareModel, source: str, output: str) -> Iterator[str]:
