@@ -37,6 +37,7 @@ _KIN = [
     {"ar", "ary", "arz"},
     {"en", "pcm"},
 ]
+_PARTICLES = frozenset("al am bin da das de del della den der des di do dos du la le van von y".split())  # noqa: SIM905
 _lock = threading.Lock()
 
 
@@ -93,6 +94,8 @@ def _words(text: str) -> list[str]:
 
 def _may_be_a_sentence(written: list[str], words: list[str]) -> bool:
     small = sum(word.islower() or word.isupper() for word in written)
+    if written[-1].istitle() and all(word.istitle() or word in _PARTICLES for word in written):
+        return False
     if len(words) >= _FEWEST_WORDS:
         return 4 * small >= len(words)
     has_accent = any(word.islower() and not word.isascii() for word in written)

@@ -31,24 +31,28 @@ _UNITS = {
     "duration": "year month week day hour minute second millisecond",
 }
 _SAME = {"mass-ton": "mass-tonne"}  # British English and most translations don't tell them apart
-_ENGLISH_NAMES = {
-    "mass-pound": "lbs",
-    "mass-kilogram": "kilos|kgs",
-    "length-yard": "yds",
-    "area-square-foot": "sq feet",
-    "speed-kilometer-per-hour": "kph",
-    "temperature-celsius": "degrees centigrade",
+# Everyday spellings that CLDR lacks.
+_OTHER_NAMES = {
+    "en": {
+        "mass-pound": "lbs",
+        "mass-kilogram": "kilos|kgs",
+        "length-yard": "yds",
+        "area-square-foot": "sq feet",
+        "speed-kilometer-per-hour": "kph",
+        "temperature-celsius": "degrees centigrade",
+    },
+    "de": {"area-square-meter": "qm", "speed-kilometer-per-hour": "Stundenkilometer"},
+    "fr": {"length-mile": "milles", "area-square-mile": "milles carrés", "length-yard": "verges"},
 }
 _AMBIGUOUS_SYMBOLS = {"in", "c", "t", "s", "d", "w", "y", "a", "j", "pt", "ac", "kn", "am"}
 _JOINERS = regex.compile(r"[\s.\-‑]+")
+_INNER_STOP = regex.compile(r"\.\ \p{Ll}")  # as in "2 sq. ft. of space"
 _ACCENT = regex.compile(r"[\u0300-\u036f]")
 _TOKEN = regex.compile(
-    rf"[[{UNSPACED}]&&\p{{L}}]|[\p{{L}}\p{{M}}--[{UNSPACED}]]++|[°²³/]|(?<=\bk?m)[23]\b", regex.V1
+    rf"[[{UNSPACED}]&&\p{{L}}]|[\p{{L}}\p{{M}}--[{UNSPACED}]]++|[°²³/]|(?<=\p{{L}})[23]\b", regex.V1
 )
-_NUMBER_BEFORE = regex.compile(
-    r"(?r)(?<![\w$€£.,])(\d{1,3}(?:[\ \u00a0\u202f]\d{3})+|(?:\d+\ )?\d+/\d+|\d+(?:[.,]\d+)*)"
-    r"([\s\-‑]?|\ de\ |\ d['’])"
-)
+WRITTEN_NUMBER = r"\d{1,3}(?:[\ \u00a0\u202f]\d{3})+(?!\d)|(?:\d+\ )?\d+/\d+|\d+(?:[.,]\d+)*"
+_NUMBER_BEFORE = regex.compile(rf"(?r)(?<![\w$€£.,])({WRITTEN_NUMBER})([\s\-‑]?|\ de\ |\ d['’])")
 _MOST_TOKENS, _LONGEST_ENDING, _SHORTEST_STEM, _LONGEST_NUMBER = 6, 2, 4, 40
 
 
@@ -77,8 +81,8 @@ class UnitNames:
         self._add(locale)
         if locale.language == "en":
             self._add(type(locale)("en", "GB"))
-            for unit, names in _ENGLISH_NAMES.items():
-                self._names |= {_key(name): (unit, len(name) <= 3) for name in names.split("|")}
+        for unit, names in _OTHER_NAMES.get(locale.language, {}).items():
+            self._names |= {_key(name): (unit, len(name) <= 3) for name in names.split("|")}
         degrees = [key for key, (unit, _) in self._names.items() if unit == "angle-degree"]
         for scale in ("celsius", "fahrenheit"):
             keys = [
@@ -129,6 +133,7 @@ class UnitNames:
                 found.append((entry, count))
         for (unit, is_symbol), count in reversed(found):
             end = tokens[count - 1].end()
+            end += bool(is_symbol and _INNER_STOP.match(text, end))
             number = _NUMBER_BEFORE.match(text, max(start - _LONGEST_NUMBER, 0), start)
             # "5m" is as often five million, and "5G" a network.
             is_unclear = number and end - start == 1 and text[start].isalpha() and not number[2]

@@ -14,8 +14,9 @@ from seqedge.runtime.text.check.tries import SECOND, Tries
 from seqedge.runtime.text.protect import capitals
 from seqedge.runtime.text.protect.sentence import Sentence
 
-_WORD = regex.compile(r"\p{L}[\p{L}\p{M}]{2,}+")  # shorter ones are particles and symbols
-_MOST_SHARED_WORDS = 3  # no longer phrase is the same in two languages
+_WORD = regex.compile(r"\p{L}[\p{L}\p{M}]++")
+_PARTICLE = 3  # letters, as in Ludwig van Beethoven
+_MOST_SHARED_WORDS, _MOST_SHARED_LETTERS = 3, 30  # no longer phrase is the same in two languages
 _RARE = 4  # tokens
 # A model that gives half of its probability to the copy has chosen it. Each token costs a little too.
 _CHOSEN, _FOR_EACH_TOKEN = -0.7, -0.1
@@ -23,10 +24,16 @@ _CHOSEN, _FOR_EACH_TOKEN = -0.7, -0.1
 
 def is_rightly_copied(model: BareModel, source: str, outcome: Outcome) -> bool:
     words = _WORD.findall(source)
-    if not any(map(str.islower, words)) and (not words or any(_is_name(word, model) for word in words)):
+    is_in_capitals = not any(word.islower() and len(word) > _PARTICLE for word in words)
+    is_in_capitals &= not (words and (words[0].islower() or words[-1].islower()))
+    if not words or (is_in_capitals and any(_is_name(word, model) for word in words)):
         return True
     is_chosen = outcome.log_probability >= _CHOSEN + _FOR_EACH_TOKEN * outcome.tokens
-    return is_chosen and len(words) <= _MOST_SHARED_WORDS
+    return (
+        is_chosen
+        and len(words) <= _MOST_SHARED_WORDS
+        and guards.length("".join(words)) <= _MOST_SHARED_LETTERS
+    )
 
 
 def may_be_a_title(source: str) -> bool:

@@ -19,7 +19,7 @@ LEAST_OWED = 0.4  # nats for each letter
 _ALIKE = 0.75
 # Scoring costs a third of a search, so it is spared where a model is this sure of each token.
 _SURE, _SURE_OF_SHORT = log(0.6), log(0.85)
-_SHORT = 50  # letters
+_SHORT, _ONE_SHORT_WORD = 50, 4  # letters
 _GROWN = 2.5  # times the source's length
 
 
@@ -60,6 +60,8 @@ def cured(tries: Tries, sentence: Sentence, doubtful: Outcome) -> Step[Outcome]:
         framed = yield from tries.framed(sentence, frames)
         copies += [outcome for outcome in framed if guards.copies(text, outcome.text)]
         fresh = [outcome for outcome in framed if outcome not in copies]
+        if len(copies) == len(frames) and guards.length(text) <= _ONE_SHORT_WORD:
+            return copies[0]
         if better := (yield from grounded(tries, fresh)):
             return min(better, key=lambda outcome: guards.shared_words(text, outcome.text))
         others += fresh

@@ -1,6 +1,6 @@
 """Whether an output lost a negation, a list's item, or the "or older" of "18 or older".
 
-The evidence is that the output is likelier given the source without those words than with them. Each
+The evidence is that the output is as likely given the source without those words as with them. Each
 such question costs a scoring pass, so it is asked only where the output has fewer words of that kind.
 """
 
@@ -46,18 +46,19 @@ _COMMA = regex.compile(r"[,;،](?!\d)|[、，]")
 _LIST = regex.compile(r"(?:[,،、，]\s*+[^\s,،、，]{1,30}+(?:\s[^\s,،、，]{1,30}+)?(?=[,،、，]))++")
 _ITEM = regex.compile(r"[,،、，][^,،、，]++")
 _MOST_QUESTIONS = 8
+_NEXT_TO_NOTHING = 0.5  # nats; words that the output renders are mostly worth five or more
 
 
 def checked(tries: Tries, sentence: Sentence, outcome: Outcome) -> Step[Outcome]:
     """The outcome if it has lost nothing, else a framed try that hasn't, else the outcome with a flag."""
     if not (yield from _has_lost(tries.model, outcome)):
         return outcome
-    text = sentence.text
+    text, suspects = sentence.text, len(_suspects(tries.model, outcome))
     for frames in ROUNDS:
         framed = yield from tries.framed(sentence, frames)
         for other in (yield from grounded(tries, framed)):
-            is_new = other.text != outcome.text and not guards.seems_copied(text, other.text)
-            if is_new and not (yield from _has_lost(tries.model, other)):
+            has_more = len(_suspects(tries.model, other)) < suspects and not guards.copies(text, other.text)
+            if has_more and not (yield from _has_lost(tries.model, other)):
                 return other
     return replace(outcome, flags=(flags.OMITTED,))
 
@@ -66,13 +67,18 @@ def _has_lost(model: BareModel, outcome: Outcome) -> Step[bool]:
     if outcome.exchange is None or not model.can_score:
         return False
     asked, generation = outcome.exchange.asked, outcome.exchange.generation
-    shorter = list(_without_suspects(model, asked, generation.text))[:_MOST_QUESTIONS]
+    shorter = _suspects(model, outcome)[:_MOST_QUESTIONS]
     if not shorter:
         return False
     is_plain = outcome.exchange.is_plain
     scores = yield from rescore(shorter if is_plain else [*shorter, asked], generation)
     whole = outcome.log_probability if is_plain else scores.pop()
-    return max(scores) > whole
+    return max(scores) > whole - _NEXT_TO_NOTHING
+
+
+def _suspects(model: BareModel, outcome: Outcome) -> list[str]:
+    exchange = outcome.exchange
+    return list(_without_suspects(model, exchange.asked, exchange.generation.text)) if exchange else []
 
 
 def _without_suspects(model: BareModel, source: str, output: str) -> Iterator[str]:

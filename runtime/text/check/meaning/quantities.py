@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import regex
 
-from seqedge.runtime.languages.units import Mention, UnitNames, unit_names
+from seqedge.runtime.languages.units import WRITTEN_NUMBER, Mention, UnitNames, unit_names
 from seqedge.runtime.models.protocol import BareModel
 from seqedge.runtime.text.batching import Step
 from seqedge.runtime.text.check import flags
-from seqedge.runtime.text.check.numbers import NUMBER, may_hold_a_number, names_money
+from seqedge.runtime.text.check.numbers import may_hold_a_number, names_money
 from seqedge.runtime.text.check.outcome import Outcome
 from seqedge.runtime.text.protect.patterns import Kind
 from seqedge.runtime.text.protect.protection import Kept
@@ -75,6 +75,7 @@ def _corrected(
     for mention, partner in sorted(wrong, key=lambda both: -both[1].start):
         if name := _name_for(mention, partner, source, names):
             space = " " * (partner.is_symbol and output[partner.start - 1].isdigit() and name[0].isalpha())
+            name = name.upper() if output.isupper() and not partner.is_symbol else name
             output = output[: partner.start] + space + name + output[partner.end :]
     return output, [mention for mention in missing if _must_be_written(mention, names)]
 
@@ -95,7 +96,7 @@ def _may_stand_for(own: Mention, other: Mention) -> bool:
 
 def _is_written(mention: Mention, source: str, output: str, names: UnitNames) -> bool:
     """In a compound, in the source's own spelling, or as the money of the same name."""
-    spelling = regex.escape(source[mention.start : mention.end])
+    spelling = regex.escape(source[mention.start : mention.end].rstrip("."))
     return (
         any(stem in output.lower() for stem in names.stems(mention.unit))
         or regex.search(rf"(?i)(?<!\p{{L}}){spelling}(?!\p{{L}})", output) is not None
@@ -130,11 +131,13 @@ def _hide(
     """The sentence with a span for each lost quantity, and each span's text in the target language."""
     text, kept, quantities = sentence.text, dict(sentence.kept), {}
     # The first output has the numbers in the target language's format.
-    numbers = {"".join(filter(str.isdigit, number)): number for number in regex.findall(NUMBER, output)}
+    numbers = {
+        "".join(filter(str.isdigit, number)): number for number in regex.findall(WRITTEN_NUMBER, output)
+    }
     for mention in reversed(lost):
         number = str(mention.number)
         if not number.isdigit() and "/" not in number:
-            number = numbers.get(mention.digits or "", number).lstrip("-−$€£")
+            number = numbers.get(mention.digits or "", number)
         pattern = names.pattern(mention.unit, _count(mention), _length(mention, sentence.text, names))
         slot = Sentence.slot(len(kept))
         quantities[ord(slot)] = (
