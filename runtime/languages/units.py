@@ -90,6 +90,7 @@ class UnitNames:
                 *(degree + ending for degree in degrees for ending in (scale, f"de{scale}", scale[0])),
             ]
             self._names = dict.fromkeys(keys, (f"temperature-{scale}", False)) | self._names
+        self._names.setdefault("mph", ("speed-mile-per-hour", True))
         self._names.setdefault("kilo", ("mass-kilogram", False))
         self._names.setdefault("f", ("temperature-fahrenheit", True))
 

@@ -15,6 +15,7 @@ from seqedge.runtime.text.protect.standins import mask, runs
 from seqedge.runtime.text.split.long_sentences import any_cut, clause_cut
 from seqedge.runtime.text.split.spacing import as_fragment, join
 
+_LONGEST_ACRONYM = 5
 _MOST_CUTS = 3  # deep, so a hopeless sentence costs a bounded multiple of a good one
 _SHORTEST_HALVED = 60  # letters; fewer, cut between words, no longer make sense
 
@@ -35,6 +36,8 @@ class Attempts:
             calm = replace(core, text=capitals.ordinary_case(core.text, self._model))
             outcome = yield from self._translate_core(calm, cuts)
             text = core.text if outcome.text == calm.text else outcome.text.upper()
+            if flags.COPIED in outcome.flags and len(text) <= _LONGEST_ACRONYM:
+                outcome = replace(outcome, flags=())
         else:
             outcome = yield from self._translate_core(core, cuts)
             text = outcome.text

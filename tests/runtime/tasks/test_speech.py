@@ -69,6 +69,11 @@ def test_a_language_that_is_given_is_not_detected(runner, original, clip):
         runner.transcribe(samples, language="Klingon")
 
 
+def test_speech_after_a_change_of_language_is_not_left_out(runner, clip):
+    transcript = runner.transcribe(np.concatenate([clip("french.aiff"), clip("jfk.flac")]))
+    assert "dictée" in transcript.text and words(transcript.text).endswith(JFK)
+
+
 def test_no_words_are_lost_or_invented_around_pauses_and_window_ends(runner, clip):
     jfk = clip("jfk.flac")
     transcript = runner.transcribe(np.concatenate([silence(24), jfk, silence(40), jfk / 20, silence(6)]))

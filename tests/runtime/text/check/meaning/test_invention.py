@@ -1,0 +1,93 @@
+"""Invented, copied and shortened output, from models that misbehave in a known way."""
+
+import re
+
+import pytest
+from fake_models import FakeModel, rot13
+
+from seqedge.runtime.text.pipeline import Pipeline
+
+PRAISE = "Sehr freundliches Personal."
+REVIEW = "The sheets were damp."
+
+
+def translate(text, behaviour, **model):
+    result = Pipeline(FakeModel(behaviour, can_score=True, **model)).translate([text])[0]
+    return result.text, result.flags
+
+
+def only_in_a_frame(otherwise):
+    """Translates what follows a label. Given anything else, even nothing, it does `otherwise`."""
+    return lambda text: rot13(text) if re.match(r"X\d( -|:) \w", text) else otherwise(text)
+
+
+def test_an_invention_is_cured_in_a_frame():
+    assert translate(REVIEW, only_in_a_frame(lambda text: PRAISE)) == (rot13(REVIEW), ())
+
+
+def test_a_cure_keeps_the_spans_and_drops_the_frame():
+    assert translate("Ask {name} for towels.", only_in_a_frame(lambda text: f"{PRAISE} X1")) == (
+        "Nfx {name} sbe gbjryf.",
+        (),
+    )
+
+
+def test_an_invention_that_no_frame_cures_is_flagged_and_the_source_kept():
+    assert translate(REVIEW, lambda text: PRAISE) == (REVIEW, ("invented", "source_kept"))
+
+
+def test_a_set_phrase_that_every_try_agrees_on_stands():
+    def always_thanks(text):
+        return re.sub(r"^(X1 -|X1:|).*", r"\1 Vielen Dank.", text).strip()
+
+    assert translate("Many thanks.", always_thanks) == ("Vielen Dank.", ())
+
+
+@pytest.mark.parametrize(("source", "target"), [(None, None), ("en", "en")])
+def test_a_model_that_is_no_translator_is_not_second_guessed(source, target):
+    assert translate(REVIEW, lambda text: PRAISE, source=source, target=target) == (PRAISE, ())
+    assert translate("Loading", str, source=source, target=target) == ("Loading", ())
+
+
+def test_a_good_translation_takes_one_search():
+    model = FakeModel(can_score=True)
+    assert Pipeline(model).translate([REVIEW])[0].text == rot13(REVIEW)
+    assert model.seen == [REVIEW]
+
+
+@pytest.mark.parametrize("text", ["Loading...", "Out of stock", "undo"])
+def test_a_short_copy_is_cured_or_flagged(text):
+    assert translate(text, str) == (text, ("copied", "source_kept"))
+    assert translate(text, only_in_a_frame(str)) == (rot13(text), ())
+
+
+@pytest.mark.parametrize("name", ["PDF", "Maria Garcia", "x"])
+def test_a_name_is_no_fault(name):
+    assert translate(name, str) == (name, ())
+
+
+@pytest.mark.parametrize(
+    ("text", "dropped"),
+    [
+        ("The door is not locked at night.", " not"),
+        ("You must be 18 or older to enter.", " or older"),
+        ("Bring cups, plates, spoons, forks and a knife.", ", spoons"),
+        ("We disagree with the plan.", "dis"),
+    ],
+)
+def test_a_lost_word_is_flagged(text, dropped):
+    def careless(text):
+        return rot13(text.replace(dropped, ""))
+
+    assert translate(text, careless) == (careless(text), ("omitted",))
+
+
+def test_a_lost_negation_is_cured_in_a_frame():
+    def behaviour(text):
+        return rot13(text).replace(" abg", " nicht" if text.startswith("X1") else "")
+
+    assert translate("It is not locked.", behaviour) == ("Vg vf nicht ybpxrq.", ())
+
+
+def test_a_negation_that_is_worded_otherwise_is_no_fault():
+    assert translate("It is not locked.", rot13) == (rot13("It is not locked."), ())

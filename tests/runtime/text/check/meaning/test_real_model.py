@@ -1,0 +1,39 @@
+"""Faults that t5-small makes on everyday text."""
+
+import pytest
+
+from seqedge import Translator
+from seqedge.runtime.results import Markup
+
+
+@pytest.fixture(scope="module")
+def translator(t5_int8):
+    return Translator(t5_int8, threads=1)
+
+
+@pytest.mark.parametrize(
+    ("target", "text", "has", "lacks"),
+    [
+        ("de", "The room was dirty and the staff were rude.", "schmutzig", "Frühstück"),
+        ("de", "Yes, my dear!", "Ja", "Kolleg"),
+        ("de", "The pool is 10 feet deep.", "10 Fuß", "Meter"),
+        ("fr", "Loading…", "Chargement", "Loading"),
+        ("fr", "Next item", "", "COMMISSION"),
+        ("de", "Berlin", "Berlin", "X1"),
+        ("de", "Status", "Status", "X1"),
+    ],
+)
+def test_it_is_cured(translator, target, text, has, lacks):
+    (result,) = translator.translate(text, target=target)
+    assert has in result.text and lacks not in result.text and not result.flags
+
+
+def test_a_lost_alternative_is_restored_or_flagged(translator):
+    (result,) = translator.translate("You must be 18 or older to use the Service.", target="de")
+    assert "oder älter" in result.text or result.flags == ("omitted",)
+
+
+def test_a_count_stays_before_its_noun(translator):
+    count = Markup(1, "alone", "#")
+    (result,) = translator.translate_marked([(count, " files were deleted")], target="fr")
+    assert result.parts == (count, " fichiers ont été supprimés")

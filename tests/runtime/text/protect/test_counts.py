@@ -1,0 +1,42 @@
+"""Placeholders that are numbers reach the model as numbers."""
+
+import pytest
+from fake_models import FakeModel, rot13
+
+from seqedge.runtime.results import Markup
+from seqedge.runtime.text.pipeline import Pipeline
+
+
+@pytest.mark.parametrize(
+    ("count", "shown"),
+    [
+        *(
+            (Markup(1, "alone", text), "14")
+            for text in ("#", "{n}", "%d", "{{fileCount}}", "{x, number}", "{0}")
+        ),
+        (Markup(1, "alone", "{x}", number=2), "2"),
+        (Markup(1, "alone", "<br/>"), "X1"),
+    ],
+)
+def test_a_count_stands_in_as_a_number(count, shown):
+    model = FakeModel()
+    (result,) = Pipeline(model).translate_marked([(count, " files were deleted")])
+    assert (model.seen, result.parts) == ([f"{shown} files were deleted"], (count, " svyrf jrer qryrgrq"))
+
+
+@pytest.mark.parametrize(
+    "text", ["{0} likes this", "{name} was invited", "{admin} has left", "{domain} is down"]
+)
+def test_other_placeholders_do_not(text):
+    model = FakeModel()
+    Pipeline(model).translate([text])
+    assert model.seen[0].startswith("X1 ")
+
+
+def test_a_sample_number_that_the_model_spells_out_gives_way_to_a_larger_one():
+    model, count = (
+        FakeModel(lambda text: rot13(text).replace("1 ", "eine ")),
+        Markup(1, "alone", "#", number=1),
+    )
+    (result,) = Pipeline(model).translate_marked([(count, " file")])
+    assert (model.seen, result.parts) == (["1 file", "14 file"], (count, " svyr"))
