@@ -144,6 +144,14 @@ def test_a_documents_error_and_notices_go_to_its_client(server):
     assert "output_format" in server.upload("a.md", b"Good day.", output_format="docx").json()["message"]
 
 
+def test_a_hard_wrapped_text_file_is_read_in_whole_sentences(start):
+    server, seen = start(), []
+    server.models.behaviour = lambda text: seen.append(text) or rot13(text)
+    lines = ["The weather is very nice today, and so all of us are going for a long", "walk in the park."]
+    server.finished(server.upload("a.txt", "\r\n".join(lines)).json())
+    assert seen == [" ".join(lines)]
+
+
 def test_progress_moves_while_a_document_runs(start):
     server = start()
     handle = server.upload("a.md", f"Good day.\n\n{SLOW}\n".encode()).json()

@@ -43,7 +43,9 @@ def detect_source(text: str, has_tags: bool, target: str, pairs: Pairs, usual: s
     text = html.unescape(_TAGS.sub(" ", text)) if has_tags else text
     sources, target = pairs.sources_of(target), code_of_name(target)
     if usual not in sources:
-        usual = detect(text, languages=sources).language or (ENGLISH if ENGLISH in sources else sources[0])
+        guess = detect(text, languages=sources)
+        is_english = ENGLISH in sources and guess.confidence < _LIKELY
+        usual = ENGLISH if is_english else guess.language or sources[0]
     found = _rated(text, guessed_source([text], usual, target))
     language = pairs.tag(found.language)
     if language in sources or (language == target and found.confidence >= _LIKELY):

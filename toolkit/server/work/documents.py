@@ -158,5 +158,6 @@ def _translate_lines(
     job, output = TextJob(translator.start(options), upload.name, on_translation=note), io.BytesIO()
     report.total = upload.data.count(b"\n") + 1
     size = 1 << 16  # blocks, so that only a few thousand lines are objects at a time
-    job.to_stream(job.read(upload.data[i : i + size] for i in range(0, len(upload.data), size)), output)
+    blocks = (upload.data[start : start + size] for start in range(0, len(upload.data), size))
+    job.to_stream(job.read(blocks, join_lines=None), output)
     return output.getvalue()
