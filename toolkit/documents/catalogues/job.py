@@ -1,6 +1,7 @@
 """One catalogue being translated: its input, its existing output, and the messages due for the model."""
 
 import codecs
+import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
@@ -17,6 +18,7 @@ from seqedge.runtime.errors import InputError
 if TYPE_CHECKING:
     from seqedge.translation.memory import Memory
 
+_COMMENT = re.compile(r"(?s)<!--.*?-->|/\*.*?\*/|(?:[#!]|//)[^\n]*")
 _MARKED_ENCODINGS = {
     codecs.BOM_UTF8: "utf-8",
     codecs.BOM_UTF16_LE: "utf-16-le",
@@ -43,7 +45,10 @@ class CatalogueJob:
             return source, None
         with self.reading_existing():
             existing = source if self.in_place else read(self.existing)
+            if existing.children != [] and _outline(existing) != _outline(source):
+                raise MalformedError(f"is not laid out as {self.source.name} is, so the two can't be merged")
         if existing.children == [] and not self.in_place:
+            _carry_comments(existing, source)
             self.existing = None
             return source, None
         self._existing_text = existing.written()
@@ -102,3 +107,17 @@ class CatalogueJob:
         if mark == codecs.BOM_UTF8 or (mark and keep_utf16):
             return mark + data.decode().encode(_MARKED_ENCODINGS[mark])
         return data
+
+
+def _outline(root: Node) -> tuple[bool, bool]:
+    return root.children is None, root.is_list
+
+
+def _carry_comments(empty: Node, source: Node) -> None:
+    """Comments are all that a file without entries can lose."""
+    known = set(_COMMENT.findall(source.children[0].lead)) if source.children else set()
+    comments = [found for found in _COMMENT.findall(empty.tail) if found not in known]
+    if comments and source.children and not source.has_commas:
+        first = source.children[0]
+        space = first.lead[: len(first.lead) - len(first.lead.lstrip())]
+        first.lead = space + "\n".join(comments) + f"\n\n{first.indent}" + first.lead.lstrip()

@@ -63,7 +63,8 @@ class _Merger:
         base = existing or source
         assert base is not None
         ours, theirs = (node.children or [] if node else [] for node in (source, existing))
-        if base.is_list:
+        by_index = base.is_list and not all(item.key for item in (*ours, *theirs))
+        if by_index:
             pairs = by_position(ours, theirs, self._merge.record.get("list", old_key))
         else:
             pairs = by_key(ours, theirs)
@@ -71,7 +72,7 @@ class _Merger:
         leads = self._leads(pairs, siblings, in_source) if existing else None
         count = 0
         for index, pair in enumerate(pairs):
-            name = str(count) if base.is_list else pair.name
+            name = str(count) if by_index else pair.name
             is_left_out = not (self._is_fresh or pair.existing) and existing and _is_optional(pair.source)
             child_keys = (*key, name), (*old_key, pair.old_name)
             child = None if is_left_out else self.node(pair.source, pair.existing, *child_keys)
@@ -87,7 +88,7 @@ class _Merger:
             # An editor marks an entry by adding to its lead.
             mark = child.lead.removeprefix(original.lead) if pair.existing else ""
             siblings.add(child, (leads[index] if leads else siblings.lead_of(original)) + mark)
-        if base.is_list and count:
+        if by_index and count:
             self._merge.record.put((*item_hashes(ours), *[ORPHAN] * (count - len(ours))), "list", key)
         return siblings.group()
 

@@ -13,6 +13,8 @@ from seqedge.documents.passages.pieces import Piece
 
 REVIEW = "seqedge: the source has changed, so review this translation"
 
+_LONGEST_MARK = 200  # a longer comment is about the file, not about the entry after it
+
 
 @dataclass(frozen=True)
 class Syntax:
@@ -24,12 +26,9 @@ class Syntax:
 
 
 def translated_tree(source: Node, existing: Node | None, syntax: Syntax, job: CatalogueJob) -> Node:
-    for node in source.walk():
-        if node.lead.strip(" \t\n,") and forbids_translation(node.comment):
-            for leaf in node.leaves():
-                leaf.is_fixed = True
-        elif node.children is None and len(node.tail) > 8 and forbids_translation(node.tail):
-            node.is_fixed = True
+    _obey_comments(source)
+    for tree in filter(None, (source, existing)):
+        _key_by_id(tree)
     root = merged_tree(source, existing, _Values(syntax, job), job.merge)
     job.run()
     return root
@@ -37,6 +36,22 @@ def translated_tree(source: Node, existing: Node | None, syntax: Syntax, job: Ca
 
 def plain(pieces: Sequence[Piece]) -> str:
     return "".join(piece for piece in pieces if isinstance(piece, str))
+
+
+def _obey_comments(root: Node) -> None:
+    for node in root.walk():
+        comments = (node.comment if node.lead.strip(" \t\n,") else "", node.tail * (node.children is None))
+        if any(0 < len(comment) < _LONGEST_MARK and forbids_translation(comment) for comment in comments):
+            node.fix()
+
+
+def _key_by_id(root: Node) -> None:
+    """Some libraries list their messages as objects with an id, in any order."""
+    for group in root.walk():
+        ids = [item.child("id") for item in group.children or ()] if group.is_list else []
+        for item, found in zip(group.children or (), ids, strict=True) if ids and all(ids) else ():
+            assert found is not None
+            item.key, found.is_fixed = found.text, True
 
 
 def _begins_line(node: Node) -> bool:

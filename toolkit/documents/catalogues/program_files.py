@@ -12,6 +12,7 @@ BY_NAME = {
     "the settings of an editor": ".vscode/*.json devcontainer.json",
     "the settings of a documentation site": """mkdocs.yml mkdocs.yaml _config.yml _toc.yml _quarto.yml
         hugo.yaml docfx.json .readthedocs.yml .readthedocs.yaml crowdin.yml""",
+    "the settings of a translation tool": "i18n-tasks.yml .crowdin.yml",
     "a CI workflow": """.github/workflows/* .circleci/* .gitlab-ci.yml .travis.yml azure-pipelines.yml
         appveyor.yml bitbucket-pipelines.yml action.yml action.yaml dependabot.yml codecov.yml
         .pre-commit-config.yaml""",

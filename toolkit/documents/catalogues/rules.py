@@ -76,7 +76,8 @@ class Merge:
         """
         is_wanted = given is None and self.selects(key)
         items = self.record.get(held.key) if held else []
-        if held is None or not (items or held.text.strip() or not source.strip()):
+        # Extraction tools leave an empty value for words to translate. A person may empty one of ours.
+        if held is None or not (items or held.text or not any(map(str.isalpha, source))):
             return "translate" if is_wanted else "copy" if held is None else "keep"
         author, written_for = self._history(held)
         if written_for is None and held.source is not None:

@@ -8,6 +8,8 @@ from typing import Any
 from seqedge.documents.source import LineNumbers
 
 _LONGEST_INDENT = 400
+_BLANK = re.compile(r"(?P<blank>\n[ \t]*+\n\s*+)")
+_BLANK_OR_BLOCK = re.compile(rf"(?s){_BLANK.pattern}|//[^\n]*+|/\*.*?\*/|<!--.*?-->")
 
 
 @dataclass(eq=False, slots=True)
@@ -43,6 +45,14 @@ class Node:
 
     def leaves(self) -> Iterator["Node"]:
         return (node for node in self.walk() if node.children is None)
+
+    def child(self, key: str) -> "Node | None":
+        """The value under a key, unless that is a group."""
+        return next((node for node in self.children or () if node.key == key and node.children is None), None)
+
+    def fix(self) -> None:
+        for leaf in self.leaves():
+            leaf.is_fixed = True
 
     @property
     def comment(self) -> str:
@@ -84,11 +94,10 @@ class Cutter:
 def split_lead(lead: str) -> tuple[str, str]:
     """What belongs to the place (space, a comma, comments before a blank line), and the node's comment."""
     start = len(lead) - len(lead.lstrip(" \t\n,"))
-    for blank in re.finditer(r"\n[ \t]*+\n\s*", lead):
-        if lead.rfind("/*", 0, blank.start()) <= lead.rfind("*/", 0, blank.start()) and lead.rfind(
-            "<!--", 0, blank.start()
-        ) <= lead.rfind("-->", 0, blank.start()):
-            start = max(start, blank.end())
+    has_block_comments = lead.startswith(("/", "<"), start)
+    for match in (_BLANK_OR_BLOCK if has_block_comments else _BLANK).finditer(lead):
+        if match["blank"]:
+            start = max(start, match.end())
     return lead[:start], lead[start:]
 
 

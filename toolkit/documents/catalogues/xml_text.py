@@ -17,6 +17,7 @@ _MARKUP = re.compile(
     r"""(?s)<!--.*?-->|<!\[CDATA\[.*?\]\]>|<\?.*?\?>|<!(?:[^<>"']|"[^"]*"|'[^']*')*+"""
     r"""|(?P<tag><(?:[^>"']++|"[^"]*+"|'[^']*+')*+>)"""
 )
+_COMMENT_AT_LINE_END = re.compile(r"[ \t]*+<!--(?:(?!-->)[^\n])*+-->(?=[ \t]*+\n)")
 _ATTRIBUTE = re.compile(r"""\s++(?P<name>[^\s=/>]++)\s*+=\s*+(?P<value>"[^"]*+"|'[^']*+')""")
 
 
@@ -62,7 +63,8 @@ class XmlText:
     def leaf(self, key: str, element: Element, **fields: Any) -> Node:
         """The value is the whole element."""
         span = self.spans[element].start, self.spans[element].end
-        return self._cutter.leaf(key, span, span, **fields)
+        comment = _COMMENT_AT_LINE_END.match(self.text, span[1])
+        return self._cutter.leaf(key, (span[0], comment.end() if comment else span[1]), span, **fields)
 
     def group(self, key: str, element: Element, children: list[Node], **fields: Any) -> Node:
         span = self.spans[element]

@@ -26,7 +26,10 @@ def parse_yaml(text: str) -> Node:
         return _Parser(text).root()
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else None
-        raise MalformedError(f"not valid YAML: {error.problem}", line) from None
+        cause = (
+            limits.TOO_DEEP if "nesting depth" in str(error.problem) else f"not valid YAML: {error.problem}"
+        )
+        raise MalformedError(cause, line) from None
     except yaml.YAMLError:
         raise MalformedError("not valid YAML: it holds a control character") from None
 
@@ -101,7 +104,8 @@ class _Parser:
         )
         is_block = getattr(event, "style", None) in ("|", ">")
         if is_block:
-            end = begin + len(re.sub(r"\n\s*+\Z", "", self._text[begin:end]))
+            last_line_end = self._text.find("\n", begin + len(self._text[begin:end].rstrip(" \n")), end)
+            end = end if last_line_end < 0 else last_line_end
         is_string = isinstance(event, yaml.ScalarEvent) and _is_string(event)
         return self._cutter.leaf(
             key,

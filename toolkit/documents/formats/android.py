@@ -18,6 +18,8 @@ from seqedge.documents.passages.pieces import Piece
 from seqedge.documents.source import MalformedError, Source
 from seqedge.documents.xml import Element, local_name
 
+# The names of a preference's key and of the values that it stores, as apart from the entries that it shows.
+_STORED = re.compile(r"(?:_|\b)(?:values?|keys?)\Z|[a-z](?:Values?|Keys?)\Z|\A(?:pref\w*_)?key_")
 _REFERENCE = re.compile(r"\s*[@?]")
 
 
@@ -59,12 +61,15 @@ def _resource(xml: XmlText, element: Element) -> Node:
         node.is_fixed = node.is_optional = True
         return node
     if kind == "string":
-        return _string(xml, key, element)
+        node = _string(xml, key, element)
+        node.is_fixed |= bool(_STORED.search(element.get("name", ""))) and not _is_label(node)
+        return node
     items = [_string(xml, item.get("quantity", ""), item) for item in element.iterchildren("item")]
-    is_values = kind != "plurals" and re.search(r"(?i)_?values\Z", element.get("name", ""))
-    for item in items if is_values else ():
-        item.is_fixed = True  # what a list of preferences stores, beside the entries that it shows
-    return xml.group(key, element, items, is_list=kind != "plurals")
+    is_values = kind != "plurals" and _STORED.search(element.get("name", ""))
+    group = xml.group(key, element, items, is_list=kind != "plurals")
+    if is_values and not any(map(_is_label, items)):
+        group.fix()
+    return group
 
 
 def _string(xml: XmlText, key: str, element: Element) -> Node:
@@ -78,6 +83,10 @@ def _string(xml: XmlText, key: str, element: Element) -> Node:
     is_cdata = bool(re.match(r'>[\s"]*<!\[CDATA\[', node.value))
     node.data = _String(pieces, element.get("formatted") != "false", is_cdata)
     return node
+
+
+def _is_label(node: Node) -> bool:
+    return " " in node.text or node.text.istitle() or not node.text.isascii()
 
 
 def _spelling(pieces: Sequence[Piece]) -> str:

@@ -19,10 +19,10 @@ def translate(job: CatalogueJob) -> bytes:
     source, existing = job.trees(lambda file: parse_json(file.text()))
     for root in filter(None, (source, existing)):
         _fix_metadata(root)
-    if locale := existing and _child(existing, "@@locale"):
+    if locale := existing and existing.child("@@locale"):
         job.check_language(locale.text, locale.line)
     for root in filter(None, (source, existing)):
-        if (locale := _child(root, "@@locale")) and job.source.target:
+        if (locale := root.child("@@locale")) and job.source.target:
             locale.text = job.locale(locale.text if root is existing else "", "_")
             locale.value = json_string(locale.text)
     with_target_forms(source, job.source)
@@ -34,10 +34,6 @@ def _write(pieces: Sequence[Piece], node: Node, source: Node) -> None:
     node.value = json_string(node.text)
 
 
-def _child(group: Node, key: str) -> Node | None:
-    return next((child for child in group.children or () if child.key == key and not child.children), None)
-
-
 def _fix_metadata(root: Node) -> None:
     entries = [entry for entry in root.children or () if entry.key != "$schema"]
     keys = [{field.key for field in entry.children or ()} for entry in entries]
@@ -45,23 +41,18 @@ def _fix_metadata(root: Node) -> None:
         for entry in entries:
             for field in entry.children or ():
                 if field.key in _NOTE_KEYS or _is_locked(entry):
-                    _fix(field)
+                    field.fix()
     for group in root.walk():
         notes = {child.key: child for child in group.children or () if child.key.startswith(("@", "$schema"))}
         for child in (group.children or ()) if notes else ():
             # ARB and MediaWiki describe a message or the file in an "@name" object.
             if child.key in notes and (child.children is not None or child.key.startswith(("@@", "$"))):
                 child.is_optional = child.key != "@@locale"
-                _fix(child)
+                child.fix()
             elif f"@{child.key}" in notes and _is_locked(notes[f"@{child.key}"]):
-                _fix(child)
+                child.fix()
 
 
 def _is_locked(notes: Node) -> bool:
-    description = _child(notes, "description")
+    description = notes.child("description")
     return description is not None and forbids_translation(description.text)
-
-
-def _fix(node: Node) -> None:
-    for leaf in node.leaves():
-        leaf.is_fixed = True

@@ -13,7 +13,11 @@ from seqedge.documents.passages.pieces import Piece
 from seqedge.documents.source import MalformedError, Source
 
 _SPACE = r"(?:[ \t\f]|\\\n)*+"
-_HEAD = re.compile(rf"(?s)(?:[^ \t\f\n=:\\]|\\\n[ \t\f]*+|\\.)*+{_SPACE}[=:]?{_SPACE}")
+_LINE = re.compile(
+    r"(?s)(?P<comment>[#!][^\n]*+)|(?=[^ \t\f\n])(?P<key>(?:[^ \t\f\n=:\\]|\\\n[ \t\f]*+|\\.)*+)"
+    rf"{_SPACE}[=:]?{_SPACE}(?P<value>(?:[^\\\n]++|\\.?)*+)"
+)
+_CONTINUATION = re.compile(r"(\\[^\n])|\\(?:\n[ \t\f]*+|\Z)")
 _ARGUMENT = re.compile(r"(?<![{$])\{\d")
 _LONE_APOSTROPHE = re.compile(r"(?<=\w)'(?=\w)")
 _SPECIAL = re.compile(r"[\\\x00-\x1f\x7f-\xa0\ud800-\udfff]|\A[ =:]")
@@ -35,24 +39,26 @@ def translate(job: CatalogueJob) -> bytes:
 
 
 def parse_properties(text: str) -> Node:
-    cutter, nodes, position, is_locked = Cutter(text), [], 0, False
-    try:
-        for element in javaproperties.parse(text):
-            if isinstance(element, javaproperties.KeyValue):
-                line = element.source.removesuffix("\n")
-                start, end = position + len(line) - len(line.lstrip(" \t\f")), position + len(line)
-                head = _HEAD.match(text, start, end)
-                value = head.end() if head else end, end
-                is_fixed = is_locked or element.value.strip() in ("true", "false")
-                nodes.append(
-                    cutter.leaf(element.key, (start, end), value, text=element.value, is_fixed=is_fixed)
-                )
-            elif mark := _ECLIPSE_MARK.search(element.source):
-                is_locked = mark[1] == "START"
-            position += len(element.source)
-    except javaproperties.InvalidUEscapeError as error:
-        raise MalformedError(f"{error.escape} is no valid escape", cutter.lines.at(position)) from None
+    """The library's own parser takes quadratic time over a value of many lines."""
+    cutter, nodes, is_locked = Cutter(text), [], False
+    for line in _LINE.finditer(text):
+        if line["comment"]:
+            mark = _ECLIPSE_MARK.search(line["comment"])
+            is_locked = mark[1] == "START" if mark else is_locked
+            continue
+        try:
+            key, value = (_read(line[part]) for part in ("key", "value"))
+        except javaproperties.InvalidUEscapeError as error:
+            raise MalformedError(
+                f"{error.escape} is no valid escape", cutter.lines.at(line.start())
+            ) from None
+        is_fixed = is_locked or value.strip() in ("true", "false")
+        nodes.append(cutter.leaf(key, line.span(), line.span("value"), text=value, is_fixed=is_fixed))
     return cutter.root(nodes)
+
+
+def _read(written: str) -> str:
+    return javaproperties.unescape(_CONTINUATION.sub(r"\1", written))
 
 
 def _dialect(node: Node) -> Dialect:

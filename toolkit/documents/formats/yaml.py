@@ -48,8 +48,7 @@ def _own_root(roots: list[Node], job: CatalogueJob) -> Node:
             raise MalformedError(
                 f"already has a part for {root.key}. Give the source a file of its own", root.line
             )
-        for leaf in root.leaves():
-            leaf.is_fixed = True
+        root.fix()
     return own
 
 
@@ -75,9 +74,8 @@ def _set_locale(root: Node, declared: str, job: CatalogueJob) -> None:
 def _fix_settings(root: Node, job: CatalogueJob) -> None:
     for group in root.walk():
         for child in group.children or ():
-            if (group.key, child.key) in _SETTINGS or (root.is_list and child.key == "id"):
-                for leaf in child.leaves():
-                    leaf.is_fixed = True
+            if (group.key, child.key) in _SETTINGS:
+                child.fix()
             elif child.value in ("Yes", "No", "On", "Off") and job.existing is None:
                 job.batch.notify(
                     f"{child.value} is a boolean to YAML. Quote it to have it translated", child.line

@@ -33,6 +33,7 @@ class Tag:
     name: str = ""
     ordered: bool = False  # keeps its order among the other ordered tags, as %s must
     text: str = ""  # becomes the `text` of its `Markup`
+    number: int | None = None  # likewise: the count that it stands for in this form of a plural
 
 
 Piece = str | Tag

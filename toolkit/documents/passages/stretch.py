@@ -69,7 +69,10 @@ class Stretch:
                 part = Markup(len(self._stands_for), "open", piece.text)
                 keys.append(part.key)
             elif piece.role in ("open", "word", "object"):
-                part, last = Markup(len(self._stands_for), "alone", piece.text), partner.get(index, index)
+                part, last = (
+                    Markup(len(self._stands_for), "alone", piece.text, piece.number),
+                    partner.get(index, index),
+                )
             else:
                 marks.append((piece, length, before))
                 after = pieces[index + 1]

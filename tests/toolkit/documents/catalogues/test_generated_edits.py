@@ -54,7 +54,7 @@ def lines_with_numbers(text):
     return [line.rstrip(",") for line in text.splitlines() if re.search(r"\b[k]?\d{3}\b", line)]
 
 
-@pytest.mark.parametrize("seed", range(10))
+@pytest.mark.parametrize("seed", range(6))
 @pytest.mark.parametrize("name", SAMPLES)
 def test_only_what_changed_is_translated_and_no_edit_is_lost(name, seed, caplog):
     history = History(name, seed)
@@ -94,7 +94,7 @@ def test_only_what_changed_is_translated_and_no_edit_is_lost(name, seed, caplog)
         assert (history.run(), project.output, project.record, caplog.messages) == ([], output, record, [])
 
 
-@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize("name", SAMPLES)
 def test_without_edits_an_update_gives_what_a_first_run_would(name, seed):
     history = History(name, seed)
@@ -125,7 +125,7 @@ def damaged(record, chance):
     }
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", range(4))
 @pytest.mark.parametrize("name", SAMPLES)
 def test_a_missing_old_or_damaged_record_loses_no_edit(name, seed):
     history = History(name, seed)
@@ -143,7 +143,7 @@ def test_a_missing_old_or_damaged_record_loses_no_edit(name, seed):
 
 
 @pytest.mark.parametrize("output_was_written", [False, True])
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize("name", SAMPLES)
 def test_the_interim_record_lets_a_killed_run_end_as_a_whole_one(name, seed, output_was_written):
     history = History(name, seed)

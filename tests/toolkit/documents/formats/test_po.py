@@ -186,3 +186,13 @@ def test_two_languages_are_never_mixed():
 def test_a_malformed_file_is_refused_with_its_line(text, line):
     with pytest.raises(InputError, match=f"in.po:{line}: "):
         translated("po", text, FakeTranslator())
+
+
+def test_what_a_program_reads_is_left_empty():
+    text = 'msgid "translator-credits"\nmsgstr ""\n\n#. Do not translate.\nmsgid "on"\nmsgstr ""\n'
+    assert translated("po", text) == text
+
+
+def test_a_catalogue_in_the_source_language_is_translated_from_its_msgstr():
+    text = 'msgid ""\nmsgstr "Language: en\\n"\n\nmsgid "menu.open"\nmsgstr "Open it"\n'
+    assert entries(translated("po", text))[0].msgstr == "OPEN IT"

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import regex
 
 _MARKER = regex.compile(
-    r"(?P<marker>(?<![A-Z&])&(?!\w+;)|(?<=(?:^|[\s(])(?:\p{Lu}\p{Ll}*)?)_(?=[^\W_]+(?!\w)))(?P<key>[^\W_])"
+    r"(?P<marker>(?<!&)(?:(?<![A-Z])|(?=.\p{Ll}))&(?!\w+;)"
+    r"|(?<=(?:^|[\s(])(?:\p{Lu}\p{Ll}*)?)_(?=[^\W_]+(?!\w)))(?P<key>[^\W_])"
 )
 _LONGEST_LABEL = 60
 

@@ -10,6 +10,7 @@ from seqedge.documents.passages.pieces import Piece, Tag, disarmed
 # Light markup, by the character that a source must have as plain text for a translation to have it too.
 _LIGHT_MARKUP = {
     "*": regex.compile(r"\*"),
+    "\\": regex.compile(r"\\"),
     "`": regex.compile(r"`"),
     "[": regex.compile(r"[\[\]]"),
     "_": regex.compile(r"(?<![^\W_])_|_(?![^\W_])"),
@@ -29,7 +30,10 @@ def without_new_markup(result: Sequence[Piece], source: Sequence[Piece]) -> list
     has_dash = any(
         _begins(source, i) and _LEADING_DASH.match(p) for i, p in enumerate(source) if isinstance(p, str)
     )
-    pieces = list(result)
+    pieces: list[Piece] = []
+    for piece in result:
+        touches = pieces and _is_bounded(pieces[-1], "close") and _is_bounded(piece, "open")
+        pieces += [" ", piece] if touches else [piece]
     for index, piece in enumerate(pieces):
         if not isinstance(piece, str):
             continue

@@ -25,7 +25,7 @@ _FORBIDS = regex.compile(
     | \bno-?translate\b | (?<!END\s)\b(?:non-|un)translatable\b""",
     regex.MULTILINE,
 )
-_ABOUT_A_PART = regex.compile(r"""(?i)(?:[%{<"”`]|placeholder|variable)[^.\n]*\Z""", regex.REVERSE)
+_ABOUT_A_PART = regex.compile(r"""(?i)(?:[%{"”`]|<(?!!)|placeholder|variable)[^.\n]*\Z""", regex.REVERSE)
 
 
 def is_id(text: str) -> bool:

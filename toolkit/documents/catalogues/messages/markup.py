@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import regex
 
+from seqedge.documents.catalogues.messages.literals import is_id
 from seqedge.documents.passages.pieces import Role
 
 # Takes some syntax, its role and the name that pairs it, and gives one character to stand in its place.
@@ -12,7 +13,7 @@ Hide = Callable[[str, Role, str], str]
 BOUNDED = "bounded:"  # begins the name of markup that is only read next to a space or punctuation
 
 _SKIPPED = r"(?:</?[A-Za-z][^<>`]*+>|\{\{[^{}]*+\}\}|(?:https?|ftp)://[^\s<>)\]*`]++|\\[*_`\[])(*SKIP)(*F)"
-_ROLE = r"(?::[a-z][\w:.+-]{0,40}:|\{[a-z][\w:-]{0,40}\})"
+_ROLE = r"(?::[a-zA-Z][\w:.+-]{0,40}:|\{[a-z][\w:-]{0,40}\})"
 _TEXT = r"[^\[\]\n]{1,500}+"
 _URL = r"\((?:[^()\n]|\([^()\n]*+\)){1,1000}+\)"
 _DATE_FIELD = r"(?:y{2,4}|Y{2,4}|M{1,4}|d{1,4}|D{1,2}|Do|E{3,4}|HH?|hh?|mm|ss|SSS)"
@@ -85,6 +86,8 @@ def hide_markup(text: str, hide: Hide, *, is_icu: bool) -> str:
     def emphasis(match: regex.Match[str]) -> str:
         if match["open"] == "__" and match["text"].isidentifier():
             return hide(match[0], "word", "")  # a placeholder such as __name__
+        if is_id(match["text"]):
+            return hide(match[0], "word", BOUNDED)
         return pair_or_word(match, BOUNDED + match["open"])
 
     def block_mark(match: regex.Match[str]) -> str:

@@ -76,6 +76,7 @@ class Message:
         self._printf = dialect.printf or (
             "%%" in text and not regex.search(r"%(?![\w(.])", text.replace("%%", ""))
         )
+        self._may_be_printf = syntax.has_only_directives(text)
         self._is_icu = icu.has_selector(text)
         self._has_choice = bool(icu.CHOICE.search(text))
         self._doubles_apostrophes = dialect.doubles_apostrophes or (self._is_icu and "''" in text)
@@ -106,8 +107,8 @@ class Message:
 
     def _add(self, pieces: Iterable[Piece], number: int | None = None) -> Passage:
         listed = syntax.with_wrapping_placeholders(merged(pieces))
-        for index in syntax.count_among(listed) if number is not None else ():
-            listed[index] = _counting(listed[index], number)
+        count = None if number is None else syntax.count_among(listed)
+        listed = [replace(count, number=number) if count and piece is count else piece for piece in listed]
         self._passages.append(self._setting.batch.add(listed, self._line))
         return self._passages[-1]
 
@@ -192,7 +193,7 @@ class Message:
                 ]
             spelling = "" if part.branches else self._spelling(part.head + part.tail)
             tag = Tag("word", value + self._verbatim(part.tail), text=spelling)
-            yield _counting(tag, number) if selector and icu.is_count(part, selector) else tag
+            yield replace(tag, number=number) if selector and icu.is_count(part, selector) else tag
 
     def _icu_text(self, text: str) -> Iterator[Piece]:
         for piece in scan(text, _ICU_VERBATIM, lambda match: Tag("word", match[0])):
@@ -223,13 +224,12 @@ class Message:
         if self._is_icu or self._has_choice:
             text = text.replace("#", "＃")
         if self._has_choice:
-            text = text.replace("<", "＜").replace("≤", "≦")
+            # Java reads a branch with an argument twice, so no escape of an apostrophe suits every branch.
+            text = text.replace("'", "’").replace("<", "＜").replace("≤", "≦")
         text = text.replace("&", "&amp;") if self._has_entities else text
-        return text.replace("%", "%%") if self._printf else disarmed(text, syntax.ACTIVE_PERCENT)
-
-
-def _counting(piece: Piece, number: int | None) -> Piece:
-    return piece
+        if self._printf or self._may_be_printf:
+            return text.replace("%", "%%" if self._printf else "％")
+        return disarmed(text, syntax.ACTIVE_PERCENT)
 
 
 def _first_character(tag: Tag) -> str:

@@ -29,12 +29,14 @@ _SYNTAX = r"""(?x)
   | (?P<percent>%%)
   | (?P<braces>{braces})
   | %(?:\d+\$)?\#@\w+@ | %arg\b
-  | %[A-Za-z]\w++%(?![a-zA-Z(%]) | %L?\d+(?![\d$.]*[a-zA-Z]) | (?P<printf>{printf})
+  | %[A-Za-z]\w++%(?![a-zA-Z(%]) | %\d++\$[tT][a-zA-Z] | %L?\d++(?!\$|[\d.]*[a-zA-Z])
+  | (?P<printf>{printf})
   | \$t\([^()]*\) | \$\([\w.]++\) | \$\w+\$? | @(?:\.\w+)?:[\w.]*\w | (?<![\w:]):[a-z_]{{2,}}\b(?!:)
   | \x1b\[[\d;]*[A-Za-z] | (?<![\w\U00040000-\U000dffff-])--?[a-zA-Z][\w-]*(?:=[^\s\U00040000-\U000dffff]+)?
   | (?<![\w/])(?:https?|ftp)://[^\s<>"{{}}\U00040000-\U000dffff]*[^\s<>"{{}}\U00040000-\U000dffff.,;:!?)']
   | (?P<wall>(?<![ ])[ ]*+(?:\||\t\s*)[ ]*|(?<![ .!?])[ ]{{2,}}+(?!\n))
   | (?P<newline>(?<![ ])[ ]*+\r?\n\s*)
+  | (?<![:\\])\\(?:[ *_`\[\]\\]|[a-zA-Z]\b)
   | {active} | [\x00-\x08\x0b-\x1f\x7f\x85\u2028\u2029\ud800-\udfff\ufeff\ufffe\uffff\U00040000-\U000dffff]
 """
 PATTERNS = {
@@ -61,6 +63,10 @@ _TEXT_PLACEHOLDER = regex.compile(r"%(?:\d+\$)?[s@]|%\(\w+\)s|[%$]?\{+\w+\}+")
 def has_directives(text: str) -> bool:
     """Whether a string of an Android or Apple app goes through printf."""
     return bool(_DIRECTIVE.search(text))
+
+
+def has_only_directives(text: str) -> bool:
+    return 0 < len(_DIRECTIVE.findall(text)) == text.count("%")
 
 
 def shows_number(singular: str, plural: str) -> bool:
@@ -91,11 +97,12 @@ def is_positional(match: regex.Match[str]) -> bool:
     return bool(is_unnamed or regex.search(r"\{[:!}]", match[0])) or match[0] in "{}"
 
 
-def count_among(pieces: Sequence[Piece]) -> list[int]:
-    """The indexes of the placeholder that shows a plural's count, if it is plain which that is."""
-    words = {i: p.text for i, p in enumerate(pieces) if isinstance(p, Tag) and _PLACEHOLDER.match(p.text)}
-    counts = [index for index, text in words.items() if _COUNT.fullmatch(text)] or list(words)
-    return counts if len(counts) == 1 else []
+def count_among(pieces: Sequence[Piece]) -> Tag | None:
+    """The placeholder that shows a plural's count, if it is plain which that is."""
+    words = [piece for piece in pieces if isinstance(piece, Tag) and piece.role == "word"]
+    words = [word for word in words if _PLACEHOLDER.search(word.text)]
+    counts = [word for word in words if _COUNT.fullmatch(word.text)] or words
+    return counts[0] if len(counts) == 1 else None
 
 
 def with_wrapping_placeholders(pieces: list[Piece]) -> list[Piece]:
