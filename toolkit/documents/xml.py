@@ -18,7 +18,11 @@ _CAUSES = {"Excessive depth": limits.TOO_DEEP, "entity amplification": _OWN_ENTI
 
 def parse_xml(data: bytes, encoding: str | None = None) -> Element:
     root = _parse(data, encoding)
-    if too_deep := root.xpath("/*" * (limits.NESTING + 1)):
+    try:
+        too_deep = root.xpath("/*" * (limits.NESTING + 1))
+    except etree.XPathEvalError:  # libxml2 holds no more than this in one result
+        raise MalformedError("has more than 10 million elements at one depth, which is the limit") from None
+    if too_deep:
         raise MalformedError(limits.TOO_DEEP, too_deep[0].sourceline)
     definitions = root.getroottree().docinfo.internalDTD
     if definitions is not None and (

@@ -20,6 +20,17 @@ from seqedge.documents.xml import Element, local_name, namespace_of
 
 _MAIN = r"(?:wordprocessingml\.(?:document|template)|ms-word\.[\w.]+)\.main"
 _STORIES = r"wordprocessingml\.(?:header|footer|footnotes|endnotes|comments|document\.glossary)"
+_SHOWN_ATTRIBUTES = {
+    "tblCaption": "val",
+    "tblDescription": "val",
+    "hyperlink": "tooltip",
+    "listItem": "displayText",
+}
+_OUT_OF_REACH = {
+    "ruby": "text with phonetic guides",
+    "listEntry": "the choices of a legacy form field",
+    "dataBinding": "the data that Word copies into bound controls",
+}
 _VML = "{urn:schemas-microsoft-com:vml}"
 
 
@@ -64,25 +75,20 @@ def _add_paragraphs(edits: Edits, part: str, writer: WordWriter) -> None:
 
 
 def _add_descriptions(edits: Edits, part: str, language: str | None) -> None:
-    """Alternative text, tooltips, and the text of WordArt and watermarks."""
+    """Alternative text, tooltips, the labels of a list's choices, and the text of WordArt and watermarks."""
     root = edits.package.tree(part)
     w = namespace_of(root)
     add_drawings(edits, part, root, language)
     for element in root.iter(_VML + "*"):
         edits.add_attribute(part, element, "string" if local_name(element) == "textpath" else "alt")
-    for element in root.iter(w + "tblCaption", w + "tblDescription", w + "hyperlink"):
-        edits.add_attribute(part, element, w + ("tooltip" if local_name(element) == "hyperlink" else "val"))
+    for element in root.iter(*(w + name for name in _SHOWN_ATTRIBUTES)):
+        edits.add_attribute(part, element, w + _SHOWN_ATTRIBUTES[local_name(element)])
 
 
 def _leave_the_rest(edits: Edits, part: str) -> None:
     root = edits.package.tree(part)
-    for what, tags in (
-        ("text with phonetic guides", ["{*}ruby"]),
-        ("the choices of a drop-down list", ["{*}listItem", "{*}listEntry"]),
-        ("the data that Word copies into bound controls", ["{*}dataBinding"]),
-    ):
-        if next(root.iter(*tags), None) is not None:
-            edits.leave(what, part)
+    for element in root.iter(*("{*}" + name for name in _OUT_OF_REACH)):
+        edits.leave(_OUT_OF_REACH[local_name(element)], part)
     labels = (word for level in root.iter("{*}lvlText") for word in attribute(level, "val").split())
     if has_letters(word for word in labels if word.isalpha() and len(word) > 1):
         edits.leave("words in automatic numbers, as in Chapter 1", part)

@@ -12,6 +12,7 @@ from typing import Any, Protocol
 
 import regex
 
+from seqedge.documents.office.ranges import paired
 from seqedge.documents.passages.pieces import Piece, Tag, role_of, scan
 from seqedge.documents.xml import Element, local_name
 
@@ -136,7 +137,7 @@ def _join(items: Sequence[Run | Piece]) -> tuple[Any, list[Piece]]:
             pieces += [item for index in group if not isinstance(item := items[index], Run)]
         else:
             pieces += _text([runs[index] for index in group], is_plain=look == plain)
-    return next((run.model for index, run in runs.items() if looks[index] == plain), None), pieces
+    return next((run.model for index, run in runs.items() if looks[index] == plain), None), paired(pieces)
 
 
 def _text(runs: list[Run], *, is_plain: bool) -> Iterator[Piece]:

@@ -145,12 +145,44 @@ def test_tables_headers_comments_notes_and_text_boxes_are_translated():
 
 
 def test_what_is_left_untranslated_is_named(caplog):
-    choices = '<w:sdt><w:sdtPr><w:dropDownList><w:listItem w:value="Yes"/></w:dropDownList></w:sdtPr></w:sdt>'
+    choices = '<w:r><w:fldChar><w:ffData><w:listEntry w:val="Yes"/></w:ffData></w:fldChar></w:r>'
     translate(with_part(with_paragraphs(run("a") + choices), "word/embeddings/sheet.xlsx", "x"))
     assert caplog.messages == [
-        "in.docx: left untranslated: word/document.xml (the choices of a drop-down list)",
+        "in.docx: left untranslated: word/document.xml (the choices of a legacy form field)",
         "in.docx: left untranslated: word/embeddings/sheet.xlsx (an embedded file)",
     ]
+
+
+def test_a_choice_gets_a_new_label_and_keeps_its_value():
+    choices = '<w:dropDownList><w:listItem w:displayText="yes" w:value="yes"/></w:dropDownList>'
+    data = with_paragraphs(
+        f"<w:sdt><w:sdtPr>{choices}</w:sdtPr><w:sdtContent>{run('yes')}</w:sdtContent></w:sdt>"
+    )
+    assert opened(translate(data)).element.xpath("//w:listItem/@* | //w:t/text()") == ["YES", "yes", "YES"]
+
+
+def bookmark(number, name="_Ref1"):
+    return f'<w:bookmarkStart w:id="{number}" w:name="{name}"/>', f'<w:bookmarkEnd w:id="{number}"/>'
+
+
+def test_a_bookmark_stays_around_the_words_that_a_reference_repeats():
+    start, end = bookmark(1)
+    data = with_paragraphs(start + run("Table one") + end + run(" shows all the figures"))
+    result = opened(translate(data, reversing())).element
+    assert result.xpath(
+        "//w:r[preceding-sibling::w:bookmarkStart and following-sibling::w:bookmarkEnd]/w:t/text()"
+    ) == ["one Table"]
+
+
+def test_crossed_stray_and_unfinished_bookmarks_cut_no_sentence():
+    (a, end_a), (b, end_b), (c, end_c), (d, _) = bookmark(1), bookmark(2), bookmark(3, "_Hlk1"), bookmark(4)
+    marks = [a, b, end_a, end_b, c, end_c, d, ""]
+    data, translator = (
+        with_paragraphs("".join(run(f"w{i} ") + mark for i, mark in enumerate(marks))),
+        reversing(),
+    )
+    assert structure(translate(data, translator)) == structure(data)
+    assert translator.seen == ["w0 [w1 w2] w3 w4 w5 w6 w7"]
 
 
 def drop_cap(letter):

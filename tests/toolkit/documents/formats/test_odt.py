@@ -86,7 +86,7 @@ SENTENCES = {
     f"so{NOTE} it is": ["so@ it is", "a note"],
     f'an {COMMENT}odd<office:annotation-end office:name="c"/> one': ["an [odd] one", "why"],
     f"and {COMMENT}then": ["and then", "why"],
-    'I <text:bookmark-start text:name="b"/>am<text:bookmark-end text:name="b"/> here': ["I am here"],
+    'I <text:bookmark-start text:name="b"/>am<text:bookmark-end text:name="b"/> here': ["I [am] here"],
     "on <text:date>Monday</text:date> we\n   go": ["on @ we go"],
     'Name<text:tab/>Town<text:line-break/>Land<text:s text:c="9"/>Sea': ["Name", "Town", "Land", "Sea"],
     "call " + span("Source_20_Text", "print it") + " on H" + span("Low", "2"): ["call @ on H@"],

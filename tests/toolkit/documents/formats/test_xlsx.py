@@ -125,6 +125,7 @@ FORMULAS = {
     '=LEN(INDIRECT("A"&3))': "item state price apple fresh pear old",
     '=LEN(INDIRECT("A3"))': "pear",
     '=LEN("A2, B2")+LOG10(5)': "",
+    "=IFERROR('Old sheet'!#REF!,LEN(B2))": "fresh",
 }
 
 

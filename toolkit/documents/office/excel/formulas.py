@@ -21,7 +21,7 @@ Operand = Area | str  # cells, or a text that the formula spells out
 _CELL = r"\$?[A-Za-z]{1,3}\$?[0-9]+"
 _COLUMNS, _ROWS = r"\$?[A-Za-z]{1,3}:\$?[A-Za-z]{1,3}", r"\$?[0-9]+:\$?[0-9]+"
 _TOKEN = regex.compile(
-    rf"""(?x)
+    rf"""(?xs)
     "(?P<text>(?:[^"]++|"")*+)"
     | (?P<function>[\w.]*+)\(
     | (?:(?P<sheets>'(?:[^']++|'')++'|(?:\[\d+\])?[\w.]*+(?::[\w.]++)?)!)?
@@ -30,6 +30,7 @@ _TOKEN = regex.compile(
         | (?P<name>[\w.\\?]++) )
       (?P<is_blank>\s*+(?:=|<>)\s*+""(?!"))?
     | (?P<sign>[-+*/^=<>:,)])
+    | (?P<broken>'(?:[^']++|'')*+'?|\[.*)  # skipped whole, or each character would start a new search
     """
 )
 _FIXED_INDIRECT = re.compile(r'INDIRECT\("([^"]+)"\)', re.IGNORECASE)
@@ -104,7 +105,7 @@ def uses_of(formula: str, sheet: str, names: Names, copied_over: Area | None = N
                 calls[-1].operands |= _result(call, sheet, names)
         elif sign:
             call.signs.add(sign)
-        else:
+        elif not token["broken"]:
             uses = _operand(token, sheet, names, copied_over)
             read |= uses.read
             if not token["is_blank"]:

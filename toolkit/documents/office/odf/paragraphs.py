@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 
 from lxml import etree
 
 from seqedge.documents.office.odf.styles import OFFICE, TEXT, Styles
+from seqedge.documents.office.ranges import range_end
 from seqedge.documents.office.runs import Run, container_pieces, paragraph_pieces
 from seqedge.documents.passages.pieces import Piece, Role, Tag
 from seqedge.documents.xml import Element, local_name
@@ -18,10 +18,7 @@ _ROLES: dict[str, Role] = {
     **dict.fromkeys(("", "annotation", "annotation-end", "soft-page-break", "bookmark", "change"), "anchor"),
     "note": "object",
 }
-_RANGE_ENDS: dict[str, Role] = {
-    **dict.fromkeys(("annotation", "change-start"), "open"),
-    **dict.fromkeys(("annotation-end", "change-end"), "close"),
-}
+_RANGE = re.compile(r"(annotation|change|bookmark|reference-mark)(-start|-end|(?<=annotation))")
 _MARK = re.compile(r".*-(?:start|end|mark)")
 _WHITE_SPACE = re.compile(r"[ \t\r\n]+")
 _SPACES_THAT_WOULD_COLLAPSE = re.compile(r"(?<= )( +)")
@@ -36,16 +33,7 @@ def read_paragraph(paragraph: Element, styles: Styles) -> list[Piece]:
     # Readers ignore white space at the start of a paragraph, but not a text:s.
     if paragraph.text and isinstance(first := items[0], Run):
         items[0] = Run(str(first.content).lstrip(" "), ())
-    # Newer files also name a comment that has no range.
-    ends = {item.name for item in items if isinstance(item, Tag) and item.role == "close"}
-    return paragraph_pieces(
-        [
-            replace(item, role="anchor")
-            if isinstance(item, Tag) and item.role == "open" and item.name not in ends
-            else item
-            for item in items
-        ]
-    )
+    return paragraph_pieces(items)
 
 
 def _items(parent: Element, spans: Spans, styles: Styles) -> Iterator[Run | Piece]:
@@ -70,11 +58,10 @@ def _items(parent: Element, spans: Spans, styles: Styles) -> Iterator[Run | Piec
 
 
 def _tag(element: Element, spans: Spans) -> Tag:
-    """The two ends of a comment's range, or of a tracked insertion, stay around their words."""
-    name, run = local_name(element), Run(element, spans)
-    key = element.get(OFFICE + "name") or element.get(TEXT + "change-id")
-    if key and name in _RANGE_ENDS:
-        return Tag(_RANGE_ENDS[name], [run], key)
+    run = Run(element, spans)
+    if found := _RANGE.fullmatch(local_name(element)):
+        key = element.get(OFFICE + "name") or element.get(TEXT + "name") or element.get(TEXT + "change-id")
+        return range_end([run], f"{found[1]} {key}", is_start=found[2] != "-end")
     return Tag(_role(element), [run])
 
 

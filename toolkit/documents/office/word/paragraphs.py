@@ -9,6 +9,7 @@ import regex
 from lxml import etree
 
 from seqedge.documents.direction import is_right_to_left
+from seqedge.documents.office.ranges import range_end
 from seqedge.documents.office.runs import Run, container_pieces, look_of, paragraph_pieces
 from seqedge.documents.office.scripts import script_class
 from seqedge.documents.office.word.properties import attribute, ensure, properties_of, switch
@@ -26,6 +27,7 @@ _ROLES: dict[str, Role] = {
     **dict.fromkeys(("oMath", "oMathPara", "sym", "ruby", "pgNum", "fldSimple"), "word"),
     "br": "break",
 }
+_STRAY_BOOKMARKS = ("_GoBack", "_Hlk", "OLE_LINK")  # left behind by editing and copying
 _CODE_STYLE = re.compile(
     r"(?i)(?:html|source|inline)?(?:code|verbatim|preformatted|keyboard)(?:block|text)?(?:char)?"
 )
@@ -90,9 +92,14 @@ def _append_element(items: list[Run | Piece], element: Element, run: Run) -> Non
     if name in _CONTAINERS and (name != "fldSimple" or _PROSE_FIELD.match(attribute(element, "instr"))):
         items += container_pieces(element, _items(element))
     elif name in ("commentRangeStart", "commentRangeEnd"):
-        role: Role = "open" if name.endswith("Start") else "close"
-        items.append(Tag(role, [run], "comment" + attribute(element, "id")))
-    elif name == "commentReference" and isinstance(last, Tag) and last.name.startswith("comment"):
+        items.append(range_end([run], "comment " + attribute(element, "id"), is_start=name.endswith("Start")))
+    elif name in ("bookmarkStart", "bookmarkEnd") and not attribute(element, "name").startswith(
+        _STRAY_BOOKMARKS
+    ):
+        items.append(
+            range_end([run], "bookmark " + attribute(element, "id"), is_start=name.endswith("Start"))
+        )
+    elif name == "commentReference" and isinstance(last, Tag) and "comment" in last.name:
         last.value.append(run)
     elif name == "br" and attribute(element, "type") in ("page", "column"):
         items.append(Tag("wall", [run]))
