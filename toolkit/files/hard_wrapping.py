@@ -16,6 +16,7 @@ from seqedge.runtime.text.split.layout import cells, marker_length
 from seqedge.translation.texts import WINDOW_TEXTS, windows
 
 _NARROWEST, _WIDEST = 24, 132  # columns at which people wrap
+_USUAL_WIDTH = 80
 _FULL = 0.85  # of the paragraph's width; people who wrap by hand break a little early
 _MOST_LINES = 400  # that are judged together
 
@@ -125,6 +126,7 @@ def _is_plain(line: str, following: str, width: int) -> bool:
     if initial.islower():
         return True
     is_caseless = initial.isalpha() and (not initial.isupper() or (line + following).isupper())
+    is_caseless &= width <= _USUAL_WIDTH  # with no small letter to tell, a longer line is likelier a headline
     is_verse = line.endswith(",")  # a poem's lines end in commas, and start with capitals
     return _is_full(line, following, width) and (
         is_caseless or (bool(_LEADS_ON.search(line)) and not is_verse)

@@ -90,10 +90,11 @@ def _build(model: str | os.PathLike[str], cached: Path, offline: bool, gpu: bool
     from seqedge.exporters.bundle.staging import scratch_folder
     from seqedge.exporters.checkpoint.hub import locate
     from seqedge.exporters.export import export_checkpoint
-    from seqedge.exporters.families import family_of, translating_family_of
+    from seqedge.exporters.families import translating_family_of
     from seqedge.exporters.quantization.quantize import quantize_bundle
+    from seqedge.models.extras import check_extras
 
-    checkpoint = locate(model, offline, vet=family_of if any_task else translating_family_of)
+    checkpoint = locate(model, offline, vet=check_extras if any_task else translating_family_of)
     cached.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(cached.with_name(f"{cached.name}.lock")):
         if is_bundle(cached):  # another process made it meanwhile
