@@ -7,7 +7,8 @@ import srt
 
 from seqedge.documents.passages.batch import Batch
 from seqedge.documents.passages.pieces import Tag, disarmed
-from seqedge.documents.passages.subtitles import Cue, Dialect, check_line_lengths, translate_cues
+from seqedge.documents.passages.rolling import Cue
+from seqedge.documents.passages.subtitles import Dialect, check_line_lengths, translate_cues
 from seqedge.documents.source import MalformedError, Source
 
 _MARKUP = regex.compile(

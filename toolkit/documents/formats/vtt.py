@@ -7,7 +7,8 @@ import regex
 
 from seqedge.documents.passages.batch import Batch
 from seqedge.documents.passages.pieces import Tag
-from seqedge.documents.passages.subtitles import Cue, Dialect, check_line_lengths, translate_cues
+from seqedge.documents.passages.rolling import Cue
+from seqedge.documents.passages.subtitles import Dialect, check_line_lengths, translate_cues
 from seqedge.documents.source import MalformedError, Source
 
 _TIME = r"(?:\d{1,9}:)?\d\d?:\d\d?(?:[.,]\d{1,3})?"
@@ -17,7 +18,11 @@ _TIMES = regex.compile(rf"[ \t]*({_TIME})[ \t]*-->[ \t]*({_TIME})(?!\S)")
 _CUE = regex.compile(r"(?m)^(?P<times>(?=.*-->).*)\n?(?P<text>(?:(?!.*-->).+\n?)*+)")
 _REMARK = regex.compile(r"(?:NOTE|STYLE)(?!\S)")
 _NEXT_IDENTIFIER = regex.compile(r"(?r)(?:\n|\A)[ \t]+\n.+\n|\n\d+\n")
-_MARKUP = regex.compile(r"<(?P<slash>/?)(?P<name>[A-Za-z]+)[^<>]*>|<\d[\d:.]*>|\{\\[^{}]*\}")
+_LANGUAGE = regex.compile(r"\A\s*WEBVTT.*\n(?:(?!.*-->).+\n)*?Language: *\K[\w-]+")
+# A ruby's reading is part of its end tag, and so no part of the sentence.
+_MARKUP = regex.compile(
+    r"<rt>[^<>]*+(?:</rt>)?<(?P<slash>/)(?P<name>ruby)>|<(?P<slash>/?)(?P<name>[A-Za-z]+)[^<>]*>|<\d[\d:.]*>|\{\\[^{}]*\}"
+)
 
 
 def translate(source: Source, batch: Batch) -> bytes:
@@ -28,7 +33,8 @@ def translate(source: Source, batch: Batch) -> bytes:
         )
     check_line_lengths(text)
     dialect = Dialect(_MARKUP, _tag, html.unescape, escape)
-    return source.encode(translate_cues(text, list(_cues(text)), dialect, batch))
+    text = translate_cues(text, list(_cues(text)), dialect, batch)
+    return source.encode(_LANGUAGE.sub(lambda match: source.target or match[0], text, count=1))
 
 
 def _cues(text: str) -> Iterator[Cue]:

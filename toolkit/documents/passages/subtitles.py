@@ -1,6 +1,6 @@
 """Cue text, for SRT and WebVTT alike: sentences are gathered from the cues and spread over them again."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import regex
@@ -9,6 +9,8 @@ from seqedge.documents import limits
 from seqedge.documents.passages.batch import Batch
 from seqedge.documents.passages.cutting import ends_sentence, runs_on
 from seqedge.documents.passages.pieces import Piece, Role, Tag, merged, partners, role_of, scan
+from seqedge.documents.passages.rolling import Cue, without_repeats
+from seqedge.documents.passages.speakers import LABEL, names_in
 from seqedge.documents.source import LineNumbers, MalformedError, splice
 
 _LONGEST_PAUSE = 5.0  # seconds of silence inside a sentence
@@ -21,18 +23,11 @@ _ASIDE_END = regex.compile(r"(?r)(?:[)\]:♪♫—]|--)\s*")
 # A capital on one of these can't be a name's, so it begins a sentence even where the full stop is missing.
 _OPENER = regex.compile(r"(?:And|But|So|We|You|He|She|It|They|This|That|There|What|Why|How|Yes|No|Well|Oh)\b")
 _TRAILING_MUSIC = regex.compile(r"(?r)\s*[♪♫]+\s*")
-_SPEAKER = regex.compile(r"\p{Lu}[\p{Lu}\d .'-]{1,30}(?=: +\S)")
 _TRAILING_DOTS = regex.compile(r"(?r)(?:\.\.\.|…)\s*")
 _LEADING_DOTS = regex.compile(r"\s*(?:\.\.\.|…)\s*(?=\p{Ll})")
+# A word's timing in automatic captions, where the translation has fewer words.
+_UNUSED_TIMING = regex.compile(r"(?:<\d[\d:.]*+>)?<c></c>")
 _CUE_CHANGE = "\0"  # no decoded text holds it
-
-
-@dataclass(frozen=True)
-class Cue:
-    start: int  # of its text, in the file
-    end: int
-    shown: float  # seconds
-    hidden: float
 
 
 @dataclass(frozen=True)
@@ -52,6 +47,7 @@ class _Line:
     tail: str
     style: frozenset[str]
     starts_turn: bool
+    speaker: str = ""  # the name that the head ends with
 
     @property
     def text(self) -> str:
@@ -66,23 +62,41 @@ def check_line_lengths(text: str) -> None:
 
 def translate_cues(text: str, cues: Sequence[Cue], dialect: Dialect, batch: Batch) -> str:
     cues = [cue for cue in cues if text[cue.start : cue.end].strip()]
+    cues, repeats = without_repeats(text, cues, dialect.markup)
     numbers = LineNumbers(text)
-    lines = [_lines(text[cue.start : cue.end], dialect) for cue in cues]
+    names = names_in(dialect.unescape(dialect.markup.sub("", text[cue.start : cue.end])) for cue in cues)
+    lines = [_lines(text[cue.start : cue.end], dialect, names) for cue in cues]
     groups = [
         (group, batch.add(_pieces([lines[index] for index in group]), numbers.at(cues[group[0]].start)))
         for group in _sentences(cues, lines)
     ]
     batch.run()
-    edits = []
+    translations: dict[Cue, str] = {}
     for group, passage in groups:
         if passage.changed:
             written = "".join(dialect.escape(p) if isinstance(p, str) else p.value for p in passage.result)
             for index, new in zip(group, written.split(_CUE_CHANGE), strict=True):
-                edits.append((cues[index].start, cues[index].end, new))
-    return splice(text, edits)
+                translations[cues[index]] = _UNUSED_TIMING.sub("", new)
+    for repeat, first in repeats.items():
+        if first in translations:
+            written, original = text[repeat.start : repeat.end], text[first.start : first.end]
+            same = written == original
+            translations[repeat] = (
+                translations[first] if same else _restyled(translations[first], written, dialect)
+            )
+    return splice(text, sorted((cue.start, cue.end, new) for cue, new in translations.items()))
 
 
-def _lines(text: str, dialect: Dialect) -> list[_Line]:
+def _restyled(translation: str, repeat: str, dialect: Dialect) -> str:
+    """A line's translation without its own tags, between those that stand at the ends of its repeat."""
+    row = list(scan(repeat, dialect.markup, dialect.tag))
+    words = [index for index, piece in enumerate(row) if isinstance(piece, str) and piece.strip()]
+    ends = (row[: words[0]], row[words[-1] + 1 :]) if len(words) == 1 else ([], [])
+    head, tail = ("".join(p if isinstance(p, str) else p.value for p in end) for end in ends)
+    return f"{head}{dialect.markup.sub('', translation).strip()}{tail}"
+
+
+def _lines(text: str, dialect: Dialect, names: Collection[str]) -> list[_Line]:
     rows = [
         [dialect.unescape(p) if isinstance(p, str) else p for p in scan(row, dialect.markup, dialect.tag)]
         for row in text.split("\n")
@@ -92,7 +106,7 @@ def _lines(text: str, dialect: Dialect) -> list[_Line]:
     flat = [piece for row in rows for piece in row]
     partner = {flat[index]: flat[other] for index, other in partners(flat).items()}
     fixed = {tag for tag in at_ends if tag not in partner or partner[tag] in at_ends}
-    return [_line(row, fixed, partner, dialect) for row in rows]
+    return [_line(row, fixed, partner, dialect, names) for row in rows]
 
 
 def _leading_tags(row: Sequence[Piece]) -> Iterator[Piece]:
@@ -103,7 +117,9 @@ def _leading_tags(row: Sequence[Piece]) -> Iterator[Piece]:
             return
 
 
-def _line(row: list[Piece], fixed: set[Piece], partner: dict[Piece, Piece], dialect: Dialect) -> _Line:
+def _line(
+    row: list[Piece], fixed: set[Piece], partner: dict[Piece, Piece], dialect: Dialect, names: Collection[str]
+) -> _Line:
     def peel(pieces: Sequence[Piece]) -> list[Piece]:
         end = next((i for i, p in enumerate(pieces) if p not in fixed and not _is_ornament(p)), len(pieces))
         return list(pieces[:end])
@@ -120,13 +136,21 @@ def _line(row: list[Piece], fixed: set[Piece], partner: dict[Piece, Piece], dial
     if body and isinstance(body[-1], str) and (music := _TRAILING_MUSIC.match(body[-1])):
         tail.insert(0, music[0])
         body[-1] = body[-1][: music.start()]
-    if body and isinstance(body[0], str) and (speaker := _SPEAKER.match(body[0])):
-        body[:1] = [speaker[0], Tag("wall", ": "), body[0][speaker.end() + 1 :].lstrip(" ")]
-    # A stray tag must not pair up with one in another cue.
-    body = [replace(p, role="wall") if _is_stray(p, partner) and isinstance(p, Tag) else p for p in body]
     style = frozenset(piece.value for piece in head if isinstance(piece, Tag) and piece.role == "open")
     starts_turn = any(isinstance(piece, str) and piece.strip() for piece in head)
-    return _Line(written(head), merged(body), written(tail), style, starts_turn)
+    speaker = ""
+    if body and isinstance(body[0], str) and (label := LABEL.match(body[0])):
+        rest = body[0][label.end() :]
+        if label["name"] in names:
+            speaker = label["name"]
+            head.append(label[0])
+            body[0] = rest
+        elif label["name"][0].isupper() and rest:
+            body[:1] = [label["name"], Tag("wall", label[0][label.end("name") :]), rest]
+            starts_turn = True
+    # A stray tag must not pair up with one in another cue.
+    body = [replace(p, role="wall") if _is_stray(p, partner) and isinstance(p, Tag) else p for p in body]
+    return _Line(written(head), merged(body), written(tail), style, starts_turn, speaker)
 
 
 def _is_ornament(piece: Piece) -> bool:
@@ -137,13 +161,25 @@ def _is_stray(piece: Piece, partner: dict[Piece, Piece]) -> bool:
     return role_of(piece) in ("open", "close") and piece not in partner
 
 
-def _continues(style: frozenset[str], before: _Line, after: _Line) -> bool:
-    """Whether one voice carries on from a line to the next. Voices differ by name, colour or italics."""
+def _continues(first: _Line, before: _Line, after: _Line) -> bool:
+    """Whether one voice carries on from a line to the next. Voices differ by name, colour or italics.
+
+    `first` is the first line of the cue that `before` is in.
+    """
     old, new = before.text, after.text
-    if not old.strip() or not new.strip() or after.starts_turn or not after.style <= style | before.style:
+    if (
+        not old.strip()
+        or not new.strip()
+        or after.starts_turn
+        or not after.style <= first.style | before.style
+    ):
         return False
-    # Rolling captions show each line twice.
-    return old != new and not _NEW_THOUGHT.match(new) and not _ASIDE_END.match(old[-8:])
+    if after.speaker not in ("", before.speaker or first.speaker):
+        return False
+    # Live captions show a line again as it grows.
+    return (
+        not f"{new} ".startswith(f"{old} ") and not _NEW_THOUGHT.match(new) and not _ASIDE_END.match(old[-8:])
+    )
 
 
 def _sentences(cues: Sequence[Cue], lines: Sequence[list[_Line]]) -> Iterator[list[int]]:
@@ -152,11 +188,10 @@ def _sentences(cues: Sequence[Cue], lines: Sequence[list[_Line]]) -> Iterator[li
     for index, cue in enumerate(cues):
         if chain:
             before, after = lines[index - 1], lines[index][0]
-            in_turn = (
-                cue.shown > cues[index - 1].shown and cue.shown - cues[index - 1].hidden <= _LONGEST_PAUSE
-            )
+            follows = cue.shown > cues[index - 1].shown or cue.is_further_line
+            in_turn = follows and cue.shown - cues[index - 1].hidden <= _LONGEST_PAUSE
             unfinished = not ends_sentence(before[-1].text, after.text.lstrip(".… "))
-            if not (in_turn and unfinished and _continues(before[0].style, before[-1], after)):
+            if not (in_turn and unfinished and _continues(before[0], before[-1], after)):
                 yield from _divided(chain, lines)
                 chain = []
         chain.append(index)
@@ -186,7 +221,7 @@ def _divided(chain: list[int], lines: Sequence[list[_Line]]) -> Iterator[list[in
 def _pieces(cues: Sequence[list[_Line]]) -> list[Piece]:
     pieces: list[Piece] = []
     before: _Line | None = None
-    style: frozenset[str] = frozenset()
+    first = cues[0][0]
     for cue in cues:
         for line in cue:
             body = list(line.body)
@@ -198,9 +233,9 @@ def _pieces(cues: Sequence[list[_Line]]) -> list[Piece]:
             else:
                 between = before.tail + "\n" + line.head
                 role: Role = "wrap" if between.isspace() else "gap"
-                pieces.append(Tag(role if _continues(style, before, line) else "wall", between))
+                pieces.append(Tag(role if _continues(first, before, line) else "wall", between))
             pieces += body
-            before, style = line, cue[0].style
+            before, first = line, cue[0]
     return [*pieces, Tag("wall", cues[-1][-1].tail)]
 
 

@@ -1,4 +1,5 @@
 import html
+import re
 
 import pytest
 import srt
@@ -154,3 +155,58 @@ def test_a_malformed_file_is_refused_with_its_line(format, text, line):
 
 def test_a_file_without_cues_comes_back():
     assert (translated("srt", "\n"), translated("vtt", "WEBVTT\n")) == ("\n", "WEBVTT\n")
+
+
+def test_a_speakers_name_stays_at_the_start_of_each_cue():
+    cues = ["Mark Baker: I forgot it, so", "Mark Baker: if you", "Mark Baker: missed it", "Ann: oh no."]
+    assert seen("vtt", vtt(*cues)) == ["I forgot it, so if you missed it", "oh no."]
+    result = [cue.text for cue in webvtt.from_string(translated("vtt", vtt(*cues), reversing()))]
+    assert [text.partition(": ")[0] for text in result] == ["Mark Baker"] * 3 + ["Ann"]
+
+
+@pytest.mark.parametrize(
+    ("cues", "expected"),
+    [
+        (
+            ["- Ann: Hi.\n- <i>Dr. de Vries (host): Bye.</i>"],
+            ["- Ann: HI.\n- <i>Dr. de Vries (host): BYE.</i>"],
+        ),
+        (["Note: it is hot.", "Note: it is wet."], ["NOTE: IT IS HOT.", "NOTE: IT IS WET."]),
+        (["He said: go.", "We need\ntwo things: tea."], ["HE SAID: GO.", "WE NEED\nTWO THINGS: TEA."]),
+        (["jsmith: ok."] * 5, ["jsmith: OK."] * 5),
+    ],
+)
+def test_only_names_are_kept(cues, expected):
+    assert contents(translated("srt", subrip(*cues))) == expected
+
+
+ROLLING = [
+    " \nwe<00:00:00.200><c> will</c><00:00:00.400><c> now</c><00:00:00.600><c> bake</c>",
+    "we will now bake\n ",
+    "we will now bake\nsome<00:00:04.200><c> fresh</c><00:00:04.400><c> bread</c>",
+    "some fresh bread\n ",
+]
+
+
+def test_rolling_captions_repeat_one_translation_of_each_line():
+    book = phrase_book({"we will now bake some fresh bread": "wir backen frisches Brot"})
+    result = translated("vtt", vtt(*ROLLING).replace("WEBVTT", "WEBVTT\nLanguage: en"), book)
+    lines = [re.sub("<[^>]*>", "", line) for line in result.split("\n") if re.search("[a-z]", line)]
+    assert lines == ["Language: de", *["wir backen"] * 3, *["frisches Brot"] * 2]
+    assert "<c></c>" not in result
+    assert result.count("<c>") == result.count("</c>")
+    assert translated("vtt", vtt(*ROLLING), FakeTranslator()) == vtt(*ROLLING)
+
+
+def test_three_rows_roll_in_subrip_too():
+    cues = ["a b", "a b\nc d", "a b\nc d\ne f", "c d\ne f\ng h"]
+    assert contents(translated("srt", subrip(*cues), reversing())) == [
+        "h g",
+        "h g\nf e",
+        "h g\nf e\nd c",
+        "f e\nd c\nb a",
+    ]
+
+
+def test_a_rubys_reading_is_no_part_of_the_sentence():
+    assert seen("vtt", vtt("We saw <ruby>Kyoto<rt>kyoh-toh</rt></ruby> then.")) == ["We saw [Kyoto] then."]
