@@ -47,7 +47,9 @@ READERS = {
     "vtt": lambda text: [
         (c.identifier, c.start, c.end, c.settings, c.lines) for c in webvtt.from_string(text)
     ],
-    "markdown": MarkdownIt("commonmark").enable("table").render,
+    "markdown": lambda text: (
+        MarkdownIt("commonmark").enable("table").render(re.sub('<a id="[^"]*"></a>', "", text))
+    ),
     "html": page,
     "po": lambda text: [
         (m.id, m.context, m.locations, m.user_comments, m.flags - {"fuzzy"})

@@ -1,3 +1,5 @@
+import re
+
 import html5lib
 import pytest
 from document_doubles import (
@@ -35,7 +37,7 @@ def outline(text):
     return sorted((str(element.tag), *element.attrib, element.get("href", "")) for element in tree.iter())
 
 
-def test_only_text_and_its_three_attributes_change():
+def test_only_text_and_the_attributes_that_are_shown_change():
     prose = [
         "Fish",
         "chips",
@@ -143,3 +145,77 @@ def test_a_page_that_comes_to_need_an_encoding_declares_it():
 def test_a_malformed_page_is_refused(text, error):
     with pytest.raises(InputError, match=error):
         translated("html", text)
+
+
+@pytest.mark.parametrize(
+    "page",
+    [
+        '<input type="submit" value="«Send the message»"><input type=BUTTON name=a value="«Go»">',
+        '<nav aria-label="«Main»"><optgroup label="«Fruit»"><option value="red">«Red»</option>',
+        '<meta name="Description" content="«A shop»"><meta property="og:title" content="«Shop»">',
+        '<meta name="viewport" content="width=device-width"><input type="hidden" value="yes">',
+        '<p>[button url="/shop" color="red"]«Buy the book now»[/button] [gallery ids="1,2"] [«sic»]</p>',
+        "<p>«Hi» ${user.name}</p>[code]a < b[/code]{% highlight js %}let a{% endhighlight %}",
+    ],
+)
+def test_what_a_reader_sees_is_translated(page):
+    expected = re.sub("«(.*?)»", lambda match: match[1].upper(), page)
+    assert translated("html", re.sub("[«»]", "", page)) == expected
+
+
+def test_an_option_submits_what_it_did():
+    page = '<select><option>Red</option><option selected> Light\n "blue" <option>42</select>'
+    options = html5lib.parse(translated("html", page), namespaceHTMLElements=False).iter("option")
+    assert [(option.get("value"), *option.text.split()) for option in options] == [
+        ("Red", "RED"),
+        ('Light "blue"', "LIGHT", '"BLUE"'),
+        (None, "42"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("page", "sentence"),
+    [
+        ("We saw <ruby>Kyoto<rt>kyoh-toh</rt></ruby> then.", "We saw [Kyoto] then."),
+        ("<ruby>東<rp>(</rp><rt>とう</rt><rp>)</rp>京<rt>きょう</rt></ruby>へ行く", "[東京]へ行く"),
+        ("We saw <ruby><rb>Kyoto<rt>kyoh-toh</ruby> then.", "We saw [Kyoto] then."),
+        ("Open <router-link>the page</router-link> now.", "Open [the page] now."),
+        ("Press <svg><path/></svg> to go.", "Press @ to go."),
+    ],
+)
+def test_inline_elements_do_not_cut_a_sentence(page, sentence):
+    assert seen("html", page) == [sentence]
+    assert outline(translated("html", page, reversing())) == outline(page)
+
+
+@pytest.mark.parametrize(
+    ("page", "languages", "expected"),
+    [
+        ("<html><pre>a()</pre>", ("en", "ar"), '<html lang="ar" dir="rtl"><pre dir="ltr">a()</pre>'),
+        ('<html dir=ltr><p dir="ltr">A', ("en", "he"), '<html lang="he" dir="rtl"><p dir="rtl">A'),
+        ('<html dir="rtl"><p dir="auto">A', ("ar", "en"), '<html lang="en" dir="ltr"><p dir="auto">A'),
+        ('<p dir="ltr">A', ("ar", "fa"), '<p dir="ltr">A'),
+        ("<div><p>A</p></div><hr>", ("en", "ar"), '<div dir="rtl"><p>A</p></div><hr>'),
+    ],
+)
+def test_the_direction_follows_the_target(page, languages, expected):
+    assert translated("html", page, source=languages[0], target=languages[1]) == expected
+
+
+def test_escaped_template_code_does_not_come_alive():
+    page = '<p>&#123;&#123; a }} $&#123;b} &#91;form id="1"] &#123;% c %}</p>'
+    assert not re.search(r"\{\{|\$\{|\[FORM|\{%", translated("html", page))
+
+
+@pytest.mark.parametrize(
+    ("page", "what"),
+    [
+        ('<input type="submit" name="action" value="Save">', "the label of a named submit button"),
+        ("<textarea>Dear sir</textarea>", "the text in a <textarea>"),
+        ("<script>alert('Are you sure?')</script>", "text in a script"),
+        ('<a data-confirm="Are you sure?"></a>', "text in the attribute data-confirm"),
+    ],
+)
+def test_prose_that_a_program_reads_is_kept_and_named(page, what, caplog):
+    assert translated("html", "\n" + page) == "\n" + page
+    assert f"in.html:2: left untranslated: {what}" in caplog.text

@@ -24,7 +24,7 @@ render = MarkdownIt("commonmark").enable(["table", "strikethrough"]).render
 
 README = """\
 ---
-title: Keep me
+slug: Keep me
 ---
 Setext title
 ============
@@ -54,7 +54,9 @@ echo hello
 
 
 def elements(text):
-    return sorted(re.findall(r"<(?!!--)/?\w+(?: (?:href|src)=[^ >]+)?", render(text).replace("del>", "s>")))
+    """Without the anchors that keep the ids of headings."""
+    page = re.sub(r'<a id="[^"]*"></a>', "", render(text)).replace("del>", "s>")
+    return sorted(re.findall(r"<(?!!--)/?\w+(?: (?:href|src)=[^ >]+)?", page))
 
 
 def words(text):
@@ -73,16 +75,17 @@ def test_only_prose_is_translated():
         "a | b",
         "A cat",
         "and @",
+        "Raw block",
         "Item with [strong] words@ at @ or @",
         "@ note.",
+        "Tip",
     ]
     result = translated("markdown", README)
     assert elements(result) == elements(README)
     for kept in (
-        "title: Keep me",
+        "slug: Keep me",
         "`make all`",
         "echo hello",
-        "Raw block",
         "<kbd>Ctrl</kbd>",
         "a.org/a_b_?x=*y",
         "- [ ] A",
@@ -163,4 +166,4 @@ def test_the_commonmark_examples_render_the_same(shared_data, caplog):
         result = translated("markdown", text, marking)
         assert elements(result) == elements(text), text
         assert words(result).replace("ǭ", "") == words(text), text
-    assert not caplog.messages
+    assert all("indented text" in message for message in caplog.messages)

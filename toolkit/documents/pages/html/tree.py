@@ -72,14 +72,14 @@ def scopes(document: Document, language: str | None) -> Iterator[Scope]:
             if node.tag in ("html", "body"):
                 own_languages.add(declared)
             is_foreign = declared not in own_languages
-            own = _is_marked_for_translation(node, outside) and not is_foreign
+            own = is_marked_for_translation(node, outside) and not is_foreign
             inside = own and node.tag not in KEPT and node.tag not in RUBY_READINGS
             yield Scope(node, outside, own, inside, is_foreign, is_outermost)
             is_outermost = is_outermost and node.source_location is None
         pending += [(child, inside, is_outermost, depth + 1) for child in reversed(node.children)]
 
 
-def _is_marked_for_translation(element: Element, inherited: bool) -> bool:
+def is_marked_for_translation(element: Element, inherited: bool) -> bool:
     mode = element.attr("translate")
     if mode is not None and mode.lower() in ("", "yes", "no"):
         return mode.lower() != "no"

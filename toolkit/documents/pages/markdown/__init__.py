@@ -1,0 +1,1 @@
+"""Reads the prose of a Markdown or MDX page, and writes its translation back in place."""

@@ -1,0 +1,1 @@
+"""Finds the syntax that site generators add to CommonMark, and hides it from the CommonMark parser."""
