@@ -3,12 +3,11 @@
 from collections.abc import Sequence
 from functools import partial
 
-from seqedge.documents.direction import is_right_to_left
 from seqedge.documents.office.drawing import GRAPHIC_TYPES, add_drawings, add_graphic
 from seqedge.documents.office.edits import Edits
 from seqedge.documents.office.ooxml import OfficePackage, add_title, leave_embedded_files
 from seqedge.documents.office.runs import write_paragraph
-from seqedge.documents.office.scripts import changes_direction, new_script_class
+from seqedge.documents.office.scripts import script_change
 from seqedge.documents.office.word.direction import extend_emphasis_to_complex_scripts, set_direction
 from seqedge.documents.office.word.drop_caps import drop_cap_before, fill_drop_cap, with_drop_cap
 from seqedge.documents.office.word.paragraphs import WordWriter, read_paragraph
@@ -49,11 +48,12 @@ def translate(source: Source, batch: Batch) -> bytes:
     add_title(edits, package)
     leave_embedded_files(edits)
     if edits.run():
+        change = script_change(source, edits.sample())
         for part in [*stories, *package.of_type(r"wordprocessingml\.styles")]:
-            if changes_direction(source):
-                set_direction(package.tree(part), is_right_to_left(source.target))
+            if change.turns:
+                set_direction(package.tree(part), change.right_to_left)
                 edits.touch(part)
-            if new_script_class(source) == "complex":
+            if change.new_class == "complex":
                 extend_emphasis_to_complex_scripts(package.tree(part))
                 edits.touch(part)
     return edits.finish()

@@ -2,7 +2,6 @@
 
 from functools import partial
 
-from seqedge.documents.direction import is_right_to_left
 from seqedge.documents.office.edits import Edits
 from seqedge.documents.office.odf.paragraphs import OdfWriter, read_paragraph
 from seqedge.documents.office.odf.styles import (
@@ -16,7 +15,7 @@ from seqedge.documents.office.odf.styles import (
 )
 from seqedge.documents.office.package import Package
 from seqedge.documents.office.runs import write_paragraph
-from seqedge.documents.office.scripts import changes_direction, new_script_class
+from seqedge.documents.office.scripts import script_change
 from seqedge.documents.passages.batch import Batch
 from seqedge.documents.passages.pieces import has_letters
 from seqedge.documents.source import MalformedError, Source
@@ -45,12 +44,13 @@ def translate(source: Source, batch: Batch) -> bytes:
         for element in package.tree("meta.xml").iter("{*}title", "{*}subject"):
             edits.add_text("meta.xml", element)
     if edits.run() and source.target:
+        change = script_change(source, edits.sample())
         for part in parts:
             set_language(package.tree(part), source.target)
-            if kind := new_script_class(source):
-                extend_emphasis(package.tree(part), kind)
-            if changes_direction(source):
-                set_direction(package.tree(part), is_right_to_left(source.target))
+            if change.new_class:
+                extend_emphasis(package.tree(part), change.new_class)
+            if change.turns:
+                set_direction(package.tree(part), change.right_to_left)
             edits.touch(part)
     return edits.finish()
 

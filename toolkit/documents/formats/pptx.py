@@ -1,10 +1,9 @@
 """PowerPoint presentations, with their notes and comments."""
 
-from seqedge.documents.direction import is_right_to_left
 from seqedge.documents.office.drawing import GRAPHIC_TYPES, add_drawings, add_graphic, set_direction
 from seqedge.documents.office.edits import Edits
 from seqedge.documents.office.ooxml import OfficePackage, add_title, leave_embedded_files
-from seqedge.documents.office.scripts import changes_direction
+from seqedge.documents.office.scripts import script_change
 from seqedge.documents.passages.batch import Batch
 from seqedge.documents.source import Source
 from seqedge.documents.xml import Element
@@ -32,9 +31,10 @@ def translate(source: Source, batch: Batch) -> bytes:
         edits.add_attribute(package.main, section, "name")
     add_title(edits, package)
     leave_embedded_files(edits)
-    if edits.run() and changes_direction(source):
+    change = script_change(source, edits.sample())
+    if edits.run() and change.turns:
         for part in [package.main, *slides, *templates, *package.of_type("diagramData|diagramDrawing")]:
-            set_direction(package.tree(part), is_right_to_left(source.target))
+            set_direction(package.tree(part), change.right_to_left)
             edits.touch(part)
     return edits.finish()
 

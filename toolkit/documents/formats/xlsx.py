@@ -4,14 +4,13 @@ import re
 from collections.abc import Sequence
 from functools import partial
 
-from seqedge.documents.direction import is_right_to_left
 from seqedge.documents.office.edits import Edits
 from seqedge.documents.office.excel.dependencies import Dependencies, find_dependencies
 from seqedge.documents.office.excel.strings import read_string, translated_copy
 from seqedge.documents.office.excel.workbook import Cell, Workbook
 from seqedge.documents.office.excel.writing import refresh_results, set_direction, write_cells
 from seqedge.documents.office.ooxml import OfficePackage, leave_embedded_files
-from seqedge.documents.office.scripts import changes_direction
+from seqedge.documents.office.scripts import script_change
 from seqedge.documents.passages.batch import Batch
 from seqedge.documents.passages.pieces import Piece, has_letters
 from seqedge.documents.source import Source
@@ -49,8 +48,9 @@ def translate(source: Source, batch: Batch) -> bytes:
     _leave_the_rest(edits, workbook, dependencies)
     if edits.run():
         refresh_results(edits, workbook, dependencies.formulas, write_cells(edits, workbook, translations))
-        if changes_direction(source):
-            set_direction(edits, workbook, is_right_to_left(source.target))
+        change = script_change(source, edits.sample())
+        if change.turns:
+            set_direction(edits, workbook, change.right_to_left)
     return edits.finish()
 
 

@@ -20,6 +20,7 @@ _FILE_NAME = re.compile(
     r"(?is)(?:[a-z]:\\|https?://\S+\Z).*|[^\n]{1,80}\.(?:png|jpe?g|gif|bmp|tiff?|svg|[ew]mf)"
 )
 _NAMES_SHOWN = 8
+_SAMPLE_PASSAGES = 500
 
 
 class Edits:
@@ -47,6 +48,11 @@ class Edits:
     def add_attribute(self, part: str, element: Element, name: str) -> None:
         place = f"{name.rpartition('}')[2]} of {local_name(element)}"
         self._add_string(part, place, element.get(name, ""), partial(element.set, name))
+
+    def sample(self) -> str:
+        """The start of the source text."""
+        texts = (p for _, passage, _ in self._pending[:_SAMPLE_PASSAGES] for p in passage.pieces)
+        return " ".join(text[:1000] for text in texts if isinstance(text, str))
 
     def leave(self, what: str, where: str) -> None:
         """Notes prose that stays untranslated. Each kind gets one notice, with its places."""

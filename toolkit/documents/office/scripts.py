@@ -1,6 +1,9 @@
 """What the script of the target language means for an office file."""
 
+from dataclasses import dataclass
 from typing import Literal
+
+import regex
 
 from seqedge.documents.direction import is_right_to_left
 from seqedge.documents.source import Source
@@ -8,6 +11,9 @@ from seqedge.documents.source import Source
 # Office programs keep a font, size and language for each of three classes of script.
 ScriptClass = Literal["western", "asian", "complex"]
 
+_LETTER = regex.compile(r"\p{L}")
+_RIGHT_TO_LEFT = regex.compile(r"[\p{bc=R}\p{bc=AL}]")
+_WESTERN = regex.compile(r"[\p{Latin}\p{Greek}\p{Cyrillic}\p{Armenian}\p{Georgian}]")
 _ASIAN = ("zh", "yue", "ja", "ko")
 _COMPLEX = "as bn bo gu hi km kn lo ml mr my ne or pa sa si ta te th".split()  # noqa: SIM905
 
@@ -23,12 +29,21 @@ def script_class(language: str) -> ScriptClass:
     )
 
 
-def new_script_class(source: Source) -> ScriptClass | None:
-    """The target's class, where the source is western and so may never have formatted that class."""
-    if source.target is None or script_class(source.language or "en") != "western":
-        return None
-    return None if script_class(source.target) == "western" else script_class(source.target)
+@dataclass(frozen=True)
+class ScriptChange:
+    turns: bool  # the target is written in the other direction than the source
+    right_to_left: bool  # the target's direction
+    new_class: ScriptClass | None  # the target's, if a western source may never have formatted that class
 
 
-def changes_direction(source: Source) -> bool:
-    return source.target is not None and is_right_to_left(source.target) != is_right_to_left(source.language)
+def script_change(source: Source, text: str = "") -> ScriptChange:
+    """`text` is a sample of the source, which tells its script where the language is left to detection."""
+    if source.target is None:
+        return ScriptChange(False, False, None)
+    half = len(_LETTER.findall(text)) / 2
+    was_right_to_left = is_right_to_left(source.language) or len(_RIGHT_TO_LEFT.findall(text)) > half
+    was_western = script_class(source.language or "en") == "western" and len(_WESTERN.findall(text)) >= half
+    right_to_left, kind = is_right_to_left(source.target), script_class(source.target)
+    return ScriptChange(
+        right_to_left != was_right_to_left, right_to_left, kind if was_western and kind != "western" else None
+    )

@@ -270,8 +270,9 @@ def test_a_right_to_left_target_turns_the_document_around():
     assert result.sections[0]._sectPr.xpath("w:bidi")
 
 
-def test_a_left_to_right_target_turns_it_back():
-    result = opened(translate(hebrew_document(), writing("Öffne es."), source="he", target="de"))
+@pytest.mark.parametrize("source", ["he", None])
+def test_a_left_to_right_target_turns_it_back(source):
+    result = opened(translate(hebrew_document(), writing("Öffne es."), source=source, target="de"))
     assert result.element.xpath("//w:bidi | //w:rtl | //w:bidiVisual") == []
 
 

@@ -92,6 +92,8 @@ def test_a_right_to_left_book_turns_its_pages_the_other_way():
     result = translate(book(), target="ar")
     assert tree_of(result, OPF).find("{*}spine").get("page-progression-direction") == "rtl"
     assert tree_of(result, ONE).get("dir") == "rtl"
+    back = translate(result, target="de")
+    assert tree_of(back, OPF).find("{*}spine").get("page-progression-direction") == "ltr"
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "windows-1252"])

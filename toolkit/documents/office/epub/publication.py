@@ -2,12 +2,12 @@
 
 import posixpath
 from collections.abc import Iterator
+from dataclasses import replace
 from urllib.parse import unquote
 
-from seqedge.documents.direction import is_right_to_left
 from seqedge.documents.office.edits import Edits
 from seqedge.documents.office.package import Package
-from seqedge.documents.office.scripts import changes_direction
+from seqedge.documents.office.scripts import script_change
 from seqedge.documents.source import MalformedError, Source, known_language
 from seqedge.documents.xml import XML_LANG, Element
 
@@ -64,9 +64,12 @@ def set_language(root: Element, source: Source) -> None:
     """For an OPF or NCX. A book's first language is its main one."""
     if source.target is None:
         return
+    declared = root.findtext(f".//{DC}language") or root.get(XML_LANG)
+    old = {source.language, known_language(declared)} - {None}
+    change = script_change(replace(source, language=known_language(declared) or source.language))
     names = {e for creator in root.iter(DC + "creator", DC + "contributor") for e in creator.iter()}
     for element in root.iterfind(f".//*[@{XML_LANG}]"):
-        if element not in names and known_language(element.get(XML_LANG)) == source.language:
+        if element not in names and known_language(element.get(XML_LANG)) in old:
             element.set(XML_LANG, source.target)
     if XML_LANG in root.attrib:
         root.set(XML_LANG, source.target)
@@ -74,10 +77,10 @@ def set_language(root: Element, source: Source) -> None:
         if metadata.find(f".//{DC}language") is None:
             metadata.append(metadata.makeelement(DC + "language"))
         for index, language in enumerate(metadata.iter(DC + "language")):
-            if index == 0 or known_language(language.text) == source.language:
+            if index == 0 or known_language(language.text) in old:
                 language.text = source.target
-    if changes_direction(source) and root.get("version", "").startswith("3"):
-        direction = "rtl" if is_right_to_left(source.target) else "ltr"
+    if change.turns and root.get("version", "").startswith("3"):
+        direction = "rtl" if change.right_to_left else "ltr"
         root.set("dir", direction)
         for spine in root.iterfind("{*}spine"):
             spine.set("page-progression-direction", direction)
