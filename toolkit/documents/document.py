@@ -69,7 +69,7 @@ def translate_document(
         translated = translate(job)
     except MalformedError as error:
         raise InputError(f"{name}{f':{error.line}' if error.line else ''}: {error}.") from None
-    for notice in job.merge.notices:
+    for notice in job.notices():
         _log.warning("%s", notice)
     record = job.merge.record
     return TranslatedDocument(translated, batch.flagged, record.final(), record.interim(), job.merge.counts)

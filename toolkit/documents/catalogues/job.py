@@ -4,8 +4,10 @@ import codecs
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import TYPE_CHECKING
 
+from seqedge.documents.catalogues.merging import Editor, lines_of, merged_tree
 from seqedge.documents.catalogues.messages.message import Dialect, Message, Setting
 from seqedge.documents.catalogues.rules import Merge
 from seqedge.documents.catalogues.tree import Node
@@ -36,6 +38,7 @@ class CatalogueJob:
             self.existing = Source(update.existing, update.name, known_language(source.target), source.target)
         self._setting = Setting(batch, source.language, source.target, memory)
         self._existing_text: str | None = None
+        self._root = Node("", "", "", "")
         self._waiting: list[Callable[[], None]] = []
 
     def trees(self, read: Callable[[Source], Node]) -> tuple[Node, Node | None]:
@@ -51,8 +54,17 @@ class CatalogueJob:
             _carry_comments(existing, source)
             self.existing = None
             return source, None
+        if source.children == [] and existing.children:
+            raise MalformedError(f"has no messages, and would empty {self.existing.name}")
         self._existing_text = existing.written()
         return source, existing
+
+    def merged(self, source: Node, existing: Node | None, editor: Editor) -> Node:
+        self._root = merged_tree(source, existing, editor, self.merge)
+        return self._root
+
+    def notices(self) -> list[str]:
+        return list(self.merge.notices(partial(lines_of, self._root)))
 
     @contextmanager
     def reading_existing(self) -> Iterator[None]:

@@ -2,10 +2,11 @@
 
 import json
 from collections import Counter
+from collections.abc import Collection
 from dataclasses import replace
 from typing import Protocol
 
-from seqedge.documents.catalogues.pairing import ORPHAN, Pair, by_key, by_position, item_hashes
+from seqedge.documents.catalogues.pairing import ORPHAN, Pair, by_key, by_position, item_hashes, named
 from seqedge.documents.catalogues.rules import Held, Key, Merge
 from seqedge.documents.catalogues.tree import Node, Siblings, split_lead
 
@@ -26,7 +27,7 @@ def merged_tree(source: Node, existing: Node | None, editor: Editor, merge: Merg
 
 def fixed_entry(source: Node, existing: Node | None, key: Key, old_key: Key, merge: Merge) -> Node:
     """An entry that is never translated follows the source, unless a person has changed it."""
-    held = Held(old_key, existing.text, existing.line) if existing else None
+    held = Held(old_key, existing.text) if existing else None
     if merge.decide(key, source.text, held, source.text) == "copy":
         merge.wrote(key, source.text, source.text, "copy")
         return replace(existing or source, value=source.value, text=source.text)
@@ -186,3 +187,22 @@ def _in_flow_style(node: Node, *, in_list: bool) -> None:
     for index, child in enumerate(node.children):
         child.lead = ", " if index else ""
         _in_flow_style(child, in_list=node.is_list)
+
+
+def lines_of(root: Node, keys: Collection[Key]) -> dict[Key, int]:
+    """Where these entries are in the text of a merged tree."""
+    found: dict[Key, int] = {}
+
+    def visit(node: Node, key: Key, line: int) -> int:
+        line += node.lead.count("\n")
+        if key in keys:
+            found[key] = line
+        line += (node.head + node.value).count("\n")
+        children = node.children or []
+        by_index = node.is_list and not all(child.key for child in children)
+        for name, child in enumerate(children) if by_index else named(children).items():
+            line = visit(child, (*key, str(name)), line)
+        return line + node.tail.count("\n")
+
+    visit(root, (), 1)
+    return found

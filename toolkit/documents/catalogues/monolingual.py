@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from seqedge.documents.catalogues.job import CatalogueJob
-from seqedge.documents.catalogues.merging import fixed_entry, merged_tree
+from seqedge.documents.catalogues.merging import fixed_entry
 from seqedge.documents.catalogues.messages.literals import forbids_translation
 from seqedge.documents.catalogues.messages.message import Dialect
 from seqedge.documents.catalogues.rules import Held, Key
@@ -29,7 +29,7 @@ def translated_tree(source: Node, existing: Node | None, syntax: Syntax, job: Ca
     _obey_comments(source)
     for tree in filter(None, (source, existing)):
         _key_by_id(tree)
-    root = merged_tree(source, existing, _Values(syntax, job), job.merge)
+    root = job.merged(source, existing, _Values(syntax, job))
     job.run()
     return root
 
@@ -68,7 +68,7 @@ class _Values:
         if source.is_fixed or not source.text.strip():
             return fixed_entry(source, existing, key, old_key, merge)
         is_null = existing is not None and existing.value in ("null", "~")
-        held = None if existing is None or is_null else Held(old_key, existing.text, existing.line)
+        held = None if existing is None or is_null else Held(old_key, existing.text)
         action = merge.decide(key, source.text, held)
         node = replace(existing or source)
         if action == "translate":
@@ -88,7 +88,7 @@ class _Values:
         return node
 
     def orphan(self, existing: Node, key: Key, old_key: Key) -> Node | None:
-        held = Held(old_key, existing.text, existing.line)
+        held = Held(old_key, existing.text)
         is_message = not existing.is_fixed and bool(existing.text.strip())
         return None if self.job.merge.may_remove(key, held, is_message=is_message) else replace(existing)
 

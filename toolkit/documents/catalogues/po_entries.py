@@ -105,7 +105,7 @@ def _entries(lines: list[str]) -> Iterator[tuple[Entry, int, int]]:
             entry.comments += [written] if entry.comments and not state else []
             continue
         if match is None and not written.lstrip().startswith("#"):
-            raise MalformedError("not valid in a PO file. Is a quote missing, or one not escaped?", index + 1)
+            raise MalformedError("not valid in a PO file: a quote may be missing, or not escaped", index + 1)
         keyword = re.sub(r"\d", "", match[1] or "") if match else "#"
         if state.startswith("msgstr") and keyword in ("#", "msgctxt", "msgid"):
             yield _finished(entry, parts), first or 0, last

@@ -3,7 +3,7 @@
 import fnmatch
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
@@ -32,7 +32,6 @@ class Held:
 
     key: Key  # where it stood at the last run; an item of a list may have moved since
     text: str  # see `with_state`, for a format that has states of review
-    line: int
     source: str | None = None  # what it translates, where the file says
     is_stale: bool = False  # a tool has carried it over from another message
 
@@ -46,23 +45,24 @@ class Merge:
         self._target = target
         self._include, self._exclude = _matcher(update.include_keys), _matcher(update.exclude_keys)
         self._counts: Counter[str] = Counter()
-        self._notices: list[str] = []
+        self._outdated_keys: dict[Key, str] = {}
         self._untranslated: list[Key] = []
 
     @property
     def counts(self) -> Counts:
         return Counts(**self._counts)
 
-    @property
-    def notices(self) -> list[str]:
-        if not self._untranslated:
-            return self._notices
-        names = ", ".join(map(_quoted, self._untranslated[:5])) + ", ..." * (len(self._untranslated) > 5)
-        return [
-            *self._notices,
-            f"{self.update.name}: kept although the same as the source: {names}. "
-            "Delete a message there to have it translated",
-        ]
+    def notices(self, lines: Callable[[Collection[Key]], dict[Key, int]]) -> Iterator[str]:
+        """`lines` finds the keys in the new output."""
+        found = lines(self._outdated_keys) if self._outdated_keys else {}
+        for key, cause in self._outdated_keys.items():
+            yield f"{self.update.name}{f':{found[key]}' if key in found else ''}: {_quoted(key)}: {cause}"
+        if self._untranslated:
+            names = ", ".join(map(_quoted, self._untranslated[:5])) + ", ..." * (len(self._untranslated) > 5)
+            yield (
+                f"{self.update.name}: kept although the same as the source: {names}. "
+                "Delete a message there to have it translated"
+            )
 
     def selects(self, key: Key) -> bool:
         name = _name(key)
@@ -104,7 +104,7 @@ class Merge:
                 self._untranslated.append(key)
             self.wrote(key, source, held.text, "person")
             if has_changed:
-                self._outdated(key, held.line, "its source has changed. The translation is kept; review it")
+                self._outdated(key, "its source has changed. The translation is kept; review it")
             return "mark" if has_changed else "keep"
         self.record.put((written_for or "", _text_hash(author, held.text)), key)
         return "keep"
@@ -121,7 +121,7 @@ class Merge:
             return True
         self._counts["kept"] += is_message
         if is_message and author != "orphan":
-            self._outdated(key, held.line, "not in the source. The translation is kept")
+            self._outdated(key, "not in the source. The translation is kept")
         self.record.put((written_for or "0", _text_hash("orphan", held.text)), key)
         return False
 
@@ -130,9 +130,9 @@ class Merge:
         for item in self.record.get(key)[:1]:
             self.record.put(item, key)
 
-    def _outdated(self, key: Key, line: int, cause: str) -> None:
+    def _outdated(self, key: Key, cause: str) -> None:
         self._counts["outdated"] += 1
-        self._notices.append(f"{self.update.name}:{line}: {_quoted(key)}: {cause}")
+        self._outdated_keys[key] = cause
 
     def has_seen(self, text: str, author: _Author) -> bool:
         """Whether the last run met this translation, under any key."""

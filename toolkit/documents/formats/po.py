@@ -5,7 +5,6 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from seqedge.documents.catalogues.job import CatalogueJob
-from seqedge.documents.catalogues.merging import merged_tree
 from seqedge.documents.catalogues.messages.literals import forbids_translation, is_id
 from seqedge.documents.catalogues.messages.message import Dialect, Message
 from seqedge.documents.catalogues.messages.syntax import shows_number
@@ -31,7 +30,7 @@ def declared_charset(data: bytes) -> str | None:
 def translate(job: CatalogueJob) -> bytes:
     source, existing = job.trees(lambda file: parse_po(file.text(declared_charset(file.data))))
     entries = _Entries(job, source, existing)
-    root = merged_tree(source, existing, entries, job.merge)
+    root = job.merged(source, existing, entries)
     fields = {"Content-Type": "text/plain; charset=UTF-8"}
     if entries.has_work:
         if entries.given:
@@ -147,7 +146,7 @@ class _Entries:
             return None
         entry = existing.data
         source = None if self._source_is_in_msgstr else "\0".join(self._texts(entry))
-        return Held(key, _fingerprint(entry), entry.line, source, self._is_stale(entry))
+        return Held(key, _fingerprint(entry), source, self._is_stale(entry))
 
     def _is_stale(self, entry: Entry) -> bool:
         """msgmerge copies a translation to a like msgid as fuzzy, and names the old msgid only if asked."""

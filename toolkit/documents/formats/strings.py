@@ -34,7 +34,7 @@ def _parse(text: str) -> Node:
     while (gap := _BETWEEN.match(text, position)) and gap.end() < len(text):
         entry = _ENTRY.match(text, gap.end())
         if entry is None:
-            cause = 'not of the form "key" = "value"; Is a quote or a semicolon missing?'
+            cause = 'not of the form "key" = "value"; a quote or a semicolon may be missing'
             raise MalformedError(cause, cutter.lines.at(gap.end()))
         # A key alone stands for itself.
         value = entry.span("value") if entry["value"] else (entry.end("key"),) * 2

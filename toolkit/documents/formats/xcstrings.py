@@ -9,7 +9,7 @@ from typing import Any
 
 from seqedge.documents.catalogues.job import CatalogueJob
 from seqedge.documents.catalogues.json_tree import parse_json
-from seqedge.documents.catalogues.merging import fixed_entry, merged_tree
+from seqedge.documents.catalogues.merging import fixed_entry
 from seqedge.documents.catalogues.messages.literals import forbids_translation
 from seqedge.documents.catalogues.messages.message import Dialect
 from seqedge.documents.catalogues.messages.syntax import has_directives, shows_number
@@ -26,9 +26,7 @@ _FOR_REVIEW = "needs_review"
 
 def translate(job: CatalogueJob) -> bytes:
     source, existing = job.trees(_parse)
-    root = merged_tree(
-        source, existing, _Entries(job, source.data, (existing or source).written()), job.merge
-    )
+    root = job.merged(source, existing, _Entries(job, source.data, (existing or source).written()))
     job.run()
     return job.encode(root.written())
 
@@ -96,7 +94,7 @@ class _Entries:
             return node
         languages = dict(existing.data.get("localizations", {}))
         if self._target in languages:
-            held = Held(key, _fingerprint(languages[self._target]), existing.line)
+            held = Held(key, _fingerprint(languages[self._target]))
             if not _has_text(languages[self._target]) or self._job.merge.may_remove(key, held):
                 del languages[self._target]
         if not languages.keys() - {self._language}:
@@ -110,7 +108,7 @@ class _Entries:
         merge, target = self._job.merge, self._target
         text = _fingerprint(original, with_states=False)
         current = existing.data.get("localizations", {}).get(target) if existing else None
-        held = Held(key, _fingerprint(current), existing.line) if existing and _has_text(current) else None
+        held = Held(key, _fingerprint(current)) if existing and _has_text(current) else None
         action = merge.decide(key, text, held, (given and _fingerprint(given)) or None)
         if action == "translate":
             languages[target] = self._translated(original, line, None, has_directives(text))

@@ -5,7 +5,7 @@ from dataclasses import replace
 from lxml import etree
 
 from seqedge.documents.catalogues.job import CatalogueJob
-from seqedge.documents.catalogues.merging import fixed_entry, merged_tree
+from seqedge.documents.catalogues.merging import fixed_entry
 from seqedge.documents.catalogues.messages.message import Dialect
 from seqedge.documents.catalogues.rules import Held, Key, with_state
 from seqedge.documents.catalogues.tree import Node
@@ -30,7 +30,7 @@ _OUTDATED: dict[bool, Attributes] = {
 def translate(job: CatalogueJob) -> bytes:
     source, existing = job.trees(_parse)
     units = _Units(job)
-    root = merged_tree(source, existing, units, job.merge)
+    root = job.merged(source, existing, units)
     for scope, attribute in _scopes(source):
         if units.due and _holds_translations(scope):
             job.source.check_existing_translations(scope.data.get(attribute), scope.line)
@@ -144,7 +144,7 @@ class _Units:
 
 def _held(existing: Node | None, key: Key) -> Held | None:
     translation = existing.data.translation() if existing else None
-    return Held(key, translation, existing.line, existing.text) if existing and translation else None
+    return Held(key, translation, existing.text) if existing and translation else None
 
 
 def _placed(states: dict[bool, Attributes], unit: Unit) -> tuple[Attributes, Attributes]:

@@ -11,7 +11,7 @@ from document_doubles import FakeTranslator, shouting
 
 from seqedge.documents import translate_document
 from seqedge.documents.catalogues.update import Counts, ExistingOutputError, Update
-from seqedge.runtime.errors import UsageError
+from seqedge.runtime.errors import InputError, UsageError
 
 SOURCE = {"menu.open": "Open it", "menu.close": "Close it", "help.about": "About us"}
 
@@ -288,3 +288,17 @@ def test_a_memory_gives_a_whole_message_with_its_syntax():
         "android", '<resources><string name="a"><b>Hi</b> you</string></resources>'
     )
     assert not translator.calls
+
+
+def test_a_notice_names_the_line_in_the_new_output(caplog):
+    project = Project("properties")
+    project.run("b=Two\n")
+    project.edit("TWO", "Zwei")
+    project.run("a=One\nb=Both\n")
+    assert project.output.splitlines()[2] == "b=Zwei"
+    assert caplog.messages == ["out:3: 'b': its source has changed. The translation is kept; review it"]
+
+
+def test_an_empty_source_does_not_empty_its_translation():
+    with pytest.raises(InputError, match="has no messages, and would empty out"):
+        Project("po", 'msgid "a"\nmsgstr "b"\n').run("")

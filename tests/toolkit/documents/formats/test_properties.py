@@ -76,7 +76,7 @@ def test_a_file_is_read_as_another_parser_reads_it(text):
     root = parse_properties(text)
     assert root.written() == text
     entries = {node.key: node.text for node in root.children}
-    assert {"": "", **entries} == {"": "", **javaproperties.loads(text)}
+    assert entries | {"": ""} == javaproperties.loads(text) | {"": ""}
 
 
 @pytest.mark.slow
