@@ -7,9 +7,9 @@ from contextlib import contextmanager
 from functools import partial
 from typing import TYPE_CHECKING
 
-from seqedge.documents.catalogues.merging import Editor, lines_of, merged_tree
+from seqedge.documents.catalogues.merge.rules import Merge
+from seqedge.documents.catalogues.merge.trees import Editor, lines_of, merged_tree
 from seqedge.documents.catalogues.messages.message import Dialect, Message, Setting
-from seqedge.documents.catalogues.rules import Merge
 from seqedge.documents.catalogues.tree import Node
 from seqedge.documents.catalogues.update import ExistingOutputError, Update
 from seqedge.documents.passages.batch import Batch

@@ -4,10 +4,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from seqedge.documents.catalogues.job import CatalogueJob
-from seqedge.documents.catalogues.merging import fixed_entry
+from seqedge.documents.catalogues.merge.rules import Held, Key
+from seqedge.documents.catalogues.merge.trees import fixed_entry
 from seqedge.documents.catalogues.messages.literals import forbids_translation
 from seqedge.documents.catalogues.messages.message import Dialect
-from seqedge.documents.catalogues.rules import Held, Key
 from seqedge.documents.catalogues.tree import Node
 from seqedge.documents.passages.pieces import Piece
 
@@ -67,8 +67,7 @@ class _Values:
         merge = self.job.merge
         if source.is_fixed or not source.text.strip():
             return fixed_entry(source, existing, key, old_key, merge)
-        is_null = existing is not None and existing.value in ("null", "~")
-        held = None if existing is None or is_null else Held(old_key, existing.text)
+        held = None if existing is None or existing.is_null else Held(old_key, existing.text)
         action = merge.decide(key, source.text, held)
         node = replace(existing or source)
         if action == "translate":

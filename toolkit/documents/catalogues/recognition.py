@@ -9,10 +9,10 @@ from typing import Literal
 import regex
 
 from seqedge.documents import limits
-from seqedge.documents.catalogues.json_tree import parse_json
 from seqedge.documents.catalogues.program_files import BY_KEYS, BY_NAME
+from seqedge.documents.catalogues.readers.json_tree import parse_json
+from seqedge.documents.catalogues.readers.yaml_tree import locale_roots, parse_yaml
 from seqedge.documents.catalogues.tree import Node
-from seqedge.documents.catalogues.yaml_tree import locale_roots, parse_yaml
 from seqedge.documents.formats import REGISTRY, format_by_extension
 from seqedge.documents.formats.properties import parse_properties
 from seqedge.documents.source import Source, known_language
@@ -70,7 +70,7 @@ def recognize(path: str | PathLike[str], data: bytes) -> Recognition:
     is_among_locales = _is_among_locales(path)
     for title, patterns in BY_NAME.items():
         if any(fnmatchcase(f"/{path.as_posix().lower()}", f"*/{pattern}") for pattern in patterns.split()):
-            return Recognition("other", title)
+            return catalogue if _is_namespace(path, data, kind) else Recognition("other", title)
     doubtful = Recognition(
         "doubtful", f"{'XML' if kind == 'android' else catalogue.title} that may be data or settings"
     )
@@ -96,13 +96,26 @@ def recognize(path: str | PathLike[str], data: bytes) -> Recognition:
     return {"catalogue": catalogue, "doubtful": doubtful, "other": other}[grade]
 
 
+def _is_namespace(path: PurePath, data: bytes, kind: str) -> bool:
+    """In locales/en/, a file may well be called composer.json or chart.yaml."""
+    if kind not in _PARSERS or not _names_language(path.parent.name) or len(data) > limits.TEXT_BYTES:
+        return False
+    try:
+        return _share_of_words(_PARSERS[kind](Source(data, str(path)).text())) >= 0.75
+    except InputError:
+        return False
+
+
+def _names_language(name: str) -> bool:
+    match = _LANGUAGE_NAME.search(name)
+    return bool(
+        match and known_language(match["code"]) and (match["region"] or match["code"] not in _NOT_LANGUAGES)
+    )
+
+
 def _is_among_locales(path: PurePath) -> bool:
     names = [path.stem, *path.parts[-3:-1]]
-    languages = (_LANGUAGE_NAME.search(name) for name in names)
-    return any(_LOCALE_WORD.search(name) for name in path.parts[-4:]) or any(
-        match and known_language(match["code"]) and (match["region"] or match["code"] not in _NOT_LANGUAGES)
-        for match in languages
-    )
+    return any(map(_LOCALE_WORD.search, path.parts[-4:])) or any(map(_names_language, names))
 
 
 def _xml(data: bytes, catalogue: Recognition) -> Recognition:

@@ -55,6 +55,10 @@ class Node:
             leaf.is_fixed = True
 
     @property
+    def is_null(self) -> bool:
+        return self.is_fixed and self.value in ("null", "~")
+
+    @property
     def comment(self) -> str:
         """The comment that stands right before the node."""
         return split_lead(self.lead)[1].strip()
@@ -127,6 +131,8 @@ class Siblings:
             comments = self._left.rstrip()
             space = max(_space(lead), self._left[len(comments) :], key=lambda text: text.count("\n"))
             lead, self._left = comments + space + lead.lstrip(), ""
+        if self._children and "\n" not in lead and "//" in self._children[-1].tail:
+            lead = f"\n{lead.lstrip()}"  # the rest of the line is a comment
         node.lead = lead if self._children else self._opening + lead.lstrip(" \t\n,")
         self._children.append(node)
 

@@ -6,14 +6,14 @@ from dataclasses import dataclass
 
 from lxml import etree
 
-from seqedge.documents.catalogues.android_text import read_string, write_string
 from seqedge.documents.catalogues.job import CatalogueJob
 from seqedge.documents.catalogues.messages.message import Dialect
 from seqedge.documents.catalogues.messages.syntax import has_directives
 from seqedge.documents.catalogues.monolingual import Syntax, plain, translated_tree
 from seqedge.documents.catalogues.plural_keys import with_target_forms
+from seqedge.documents.catalogues.readers.android_text import read_string, write_string
+from seqedge.documents.catalogues.readers.xml_text import XmlText, declare_namespaces, with_attributes
 from seqedge.documents.catalogues.tree import Node
-from seqedge.documents.catalogues.xml_text import XmlText, declare_namespaces, with_attributes
 from seqedge.documents.passages.pieces import Piece
 from seqedge.documents.source import MalformedError, Source
 from seqedge.documents.xml import Element, local_name

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 
 from seqedge.documents.catalogues.job import CatalogueJob
-from seqedge.documents.catalogues.json_tree import json_string, parse_json
 from seqedge.documents.catalogues.messages.literals import forbids_translation
 from seqedge.documents.catalogues.monolingual import Syntax, plain, translated_tree
 from seqedge.documents.catalogues.plural_keys import with_target_forms
+from seqedge.documents.catalogues.readers.json_tree import json_string, parse_json
 from seqedge.documents.catalogues.tree import Node
 from seqedge.documents.passages.pieces import Piece
 

@@ -5,12 +5,17 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from seqedge.documents.catalogues.job import CatalogueJob
+from seqedge.documents.catalogues.merge.rules import Held, Key, with_state
 from seqedge.documents.catalogues.messages.literals import forbids_translation, is_id
 from seqedge.documents.catalogues.messages.message import Dialect, Message
 from seqedge.documents.catalogues.messages.syntax import shows_number
-from seqedge.documents.catalogues.po_entries import Entry, escaped, parse_po
-from seqedge.documents.catalogues.po_header import header_field, plural_forms, set_header_fields
-from seqedge.documents.catalogues.rules import Held, Key, with_state
+from seqedge.documents.catalogues.readers.po_entries import Entry, escaped, parse_po
+from seqedge.documents.catalogues.readers.po_header import (
+    header_field,
+    plural_forms,
+    set_header_fields,
+    share_header,
+)
 from seqedge.documents.catalogues.tree import Node
 from seqedge.documents.source import known_language
 
@@ -29,6 +34,8 @@ def declared_charset(data: bytes) -> str | None:
 
 def translate(job: CatalogueJob) -> bytes:
     source, existing = job.trees(lambda file: parse_po(file.text(declared_charset(file.data))))
+    if existing:
+        share_header(existing, source)
     entries = _Entries(job, source, existing)
     root = job.merged(source, existing, entries)
     fields = {"Content-Type": "text/plain; charset=UTF-8"}

@@ -25,7 +25,7 @@ _ECLIPSE_MARK = re.compile(r"(START|END) NON-TRANSLATABLE")
 
 
 def translate(job: CatalogueJob) -> bytes:
-    source, existing = job.trees(lambda file: parse_properties(file.text()))
+    source, existing = job.trees(_parse)
     syntax = Syntax(_write, _dialect, comment="# {}")
     text = translated_tree(source, existing, syntax, job).written()
     if job.is_unchanged(text):
@@ -36,6 +36,12 @@ def translate(job: CatalogueJob) -> bytes:
         return job.encode(text)
     escaped = text.encode(encoding, "javapropertiesreplace").decode(encoding)
     return (job.existing or job.source).encode(escaped).decode().encode(encoding)
+
+
+def _parse(file: Source) -> Node:
+    text = file.text()
+    # A backslash at the very end would continue onto an entry that is added.
+    return parse_properties(f"{text}\n" if (len(text) - len(text.rstrip("\\"))) % 2 else text)
 
 
 def parse_properties(text: str) -> Node:

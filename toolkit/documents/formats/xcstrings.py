@@ -8,13 +8,13 @@ from dataclasses import replace
 from typing import Any
 
 from seqedge.documents.catalogues.job import CatalogueJob
-from seqedge.documents.catalogues.json_tree import parse_json
-from seqedge.documents.catalogues.merging import fixed_entry
+from seqedge.documents.catalogues.merge.rules import Held, Key, with_state
+from seqedge.documents.catalogues.merge.trees import fixed_entry
 from seqedge.documents.catalogues.messages.literals import forbids_translation
 from seqedge.documents.catalogues.messages.message import Dialect
 from seqedge.documents.catalogues.messages.syntax import has_directives, shows_number
 from seqedge.documents.catalogues.plurals import target_forms
-from seqedge.documents.catalogues.rules import Held, Key, with_state
+from seqedge.documents.catalogues.readers.json_tree import parse_json
 from seqedge.documents.catalogues.tree import Node
 from seqedge.documents.source import MalformedError, Source, known_language
 

@@ -5,12 +5,12 @@ from dataclasses import replace
 from lxml import etree
 
 from seqedge.documents.catalogues.job import CatalogueJob
-from seqedge.documents.catalogues.merging import fixed_entry
+from seqedge.documents.catalogues.merge.rules import Held, Key, with_state
+from seqedge.documents.catalogues.merge.trees import fixed_entry
 from seqedge.documents.catalogues.messages.message import Dialect
-from seqedge.documents.catalogues.rules import Held, Key, with_state
+from seqedge.documents.catalogues.readers.xliff_units import Attributes, Unit, spelling, written
+from seqedge.documents.catalogues.readers.xml_text import XmlText, declare_namespaces, with_attributes
 from seqedge.documents.catalogues.tree import Node
-from seqedge.documents.catalogues.xliff_units import Attributes, Unit, spelling, written
-from seqedge.documents.catalogues.xml_text import XmlText, declare_namespaces, with_attributes
 from seqedge.documents.source import MalformedError, Source
 from seqedge.documents.xml import Element, local_name, namespace_of
 

@@ -10,8 +10,8 @@ import yaml
 from seqedge.documents.catalogues.job import CatalogueJob
 from seqedge.documents.catalogues.monolingual import Syntax, plain, translated_tree
 from seqedge.documents.catalogues.plural_keys import with_target_forms
+from seqedge.documents.catalogues.readers.yaml_tree import LOADER, locale_roots, parse_yaml
 from seqedge.documents.catalogues.tree import Node
-from seqedge.documents.catalogues.yaml_tree import LOADER, locale_roots, parse_yaml
 from seqedge.documents.passages.pieces import Piece
 from seqedge.documents.source import MalformedError, known_language
 

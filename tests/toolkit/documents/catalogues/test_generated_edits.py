@@ -2,10 +2,12 @@
 
 import difflib
 import itertools
+import json
 import random
 import re
 
 import pytest
+import yaml
 from catalogue_samples import SAMPLES, Project
 
 ROUNDS = 4
@@ -157,3 +159,50 @@ def test_the_interim_record_lets_a_killed_run_end_as_a_whole_one(name, seed, out
     history.run()
     assert project.output == after
     assert project.result.counts.kept <= counts.kept
+
+
+def tree(chance, words, path="", depth=0):
+    """Trees of one seed agree on what kind of value each key has."""
+    kind = random.Random(path).choice(["text", "text", "map", "map", "list"]) if 0 < depth < 4 else "text"
+    if kind == "map" or depth == 0:
+        keys = chance.sample("abcde", chance.randint(depth == 0, 4))
+        return {key: tree(chance, words, path + key, depth + 1) for key in keys}
+    if kind == "list":
+        return [tree(chance, words, f"{path}-", depth + 1) for _ in range(chance.randint(0, 3))]
+    return chance.choice(words)
+
+
+def union(source, existing):
+    if isinstance(source, dict):
+        return existing | {
+            key: union(value, existing.get(key, type(value)())) for key, value in source.items()
+        }
+    if isinstance(source, list):
+        padded = existing + [type(value)() for value in source[len(existing) :]]
+        return [*map(union, source, padded), *existing[len(source) :]]
+    return existing or source.upper()
+
+
+@pytest.mark.parametrize("seed", range(60))
+@pytest.mark.parametrize("format", ["json", "yaml"])
+def test_files_in_different_layouts_merge_into_their_union(format, seed):
+    chance = random.Random(seed)
+
+    def written(value):
+        if format == "json":
+            return json.dumps(value, indent=chance.choice([None, 2, "\t"]))
+        flow, quotes = chance.choice([False, False, None, True]), chance.choice([None, None, '"'])
+        return yaml.safe_dump(
+            value,
+            default_flow_style=flow,
+            default_style=quotes,
+            indent=chance.choice([2, 4]),
+            width=30,
+            sort_keys=False,
+        )
+
+    source = tree(chance, ["One", "Two, and three", "Four: five", "A text that is long enough to be wrapped"])
+    existing = tree(chance, ["Eins", "Zwei, drei", "Zeile\nZeile"])
+    project = Project(format, written(existing))
+    project.run(written(source))
+    assert (json.loads if format == "json" else yaml.safe_load)(project.output) == union(source, existing)

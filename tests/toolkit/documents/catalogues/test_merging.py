@@ -302,3 +302,31 @@ def test_a_notice_names_the_line_in_the_new_output(caplog):
 def test_an_empty_source_does_not_empty_its_translation():
     with pytest.raises(InputError, match="has no messages, and would empty out"):
         Project("po", 'msgid "a"\nmsgstr "b"\n').run("")
+
+
+@pytest.mark.parametrize(
+    ("format", "source", "existing", "result"),
+    [
+        ("json", '{"a": {"b": "One"}}', '{"a": null}', '{"a": {"b": "ONE"}}'),
+        (
+            "json",
+            '{\n "z": "Z",\n "a": {\n  "b": "One"\n }\n}',
+            '{\n\t"z": "Z"\n}',
+            '{\n\t"z": "Z",\n\t"a": {\n\t\t"b": "ONE"\n\t}\n}',
+        ),
+        ("yaml", "en:\n  a: One\n", "de:\n", "de:\n  a: ONE\n"),
+        ("properties", "a=One\nb=Two", "a=x\\", "a=x\\\n\nb=TWO"),
+        ("strings", "a=A; b=B; c=Two;", "a=x; b=y; // so", 'a=x; b=y; // so\nc="TWO";'),
+    ],
+)
+def test_a_new_message_finds_its_place_in_an_odd_file(format, source, existing, result):
+    project = Project(format, existing)
+    project.run(source)
+    assert project.output == result
+
+
+def test_a_new_entry_comes_after_the_header():
+    project = Project("po", 'msgid ""\nmsgstr "Language: de\\n"\n')
+    project.run('msgid "One"\nmsgstr ""\n')
+    assert project.output.startswith('msgid ""\n')
+    assert project.output.endswith('\n\n#, fuzzy\nmsgid "One"\nmsgstr "ONE"\n')

@@ -20,6 +20,7 @@ MESSAGES = '{"open": "Open the door", "save": "Save"}'
         ("rails.yml", "en:\n  greeting: Hello and welcome\n  enabled: true\n", "catalogue"),
         ("app.properties", "title = The red house\nopen = Open the door, {0}\n", "catalogue"),
         ("res/values/strings.xml", '<resources><string name="a">Hi</string></resources>', "catalogue"),
+        ("locales/en/composer.json", MESSAGES, "catalogue"),
         ("any.pot", "", "catalogue"),
         ("a.json", '{"a": "hello"}', "doubtful"),
         ("people.json", '[{"name": "Some Name", "city": "New York"}]', "doubtful"),

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
-from seqedge.documents.catalogues.record import Record, digest
+from seqedge.documents.catalogues.merge.record import Record, digest
 from seqedge.documents.catalogues.update import Counts, Update
 
 # The keys from the root to a message. A NUL in one begins a hidden part, which tells namesakes apart.

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict, deque
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from seqedge.documents.catalogues.record import Item, digest
+from seqedge.documents.catalogues.merge.record import Item, digest
 from seqedge.documents.catalogues.tree import Node
 
 ORPHAN = "0"  # in place of a hash, for an item of a list that has no source

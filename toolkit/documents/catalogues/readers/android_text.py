@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from xml.sax.saxutils import escape
 
-from seqedge.documents.catalogues.xml_text import XmlText
+from seqedge.documents.catalogues.readers.xml_text import XmlText
 from seqedge.documents.passages.html_roles import role_of_element
 from seqedge.documents.passages.pieces import Piece, Tag, merged
 from seqedge.documents.xml import Element, local_name

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from seqedge.documents.catalogues.gettext_plurals import PluralForms, declared_forms, forms_of
-from seqedge.documents.catalogues.po_entries import Entry, escaped
+from seqedge.documents.catalogues.readers.po_entries import Entry, escaped
 from seqedge.documents.catalogues.tree import Node
 from seqedge.documents.source import known_language
 
@@ -26,13 +26,11 @@ def plural_forms(root: Node, translated: Sequence[Entry], target: str | None) ->
 
 
 def set_header_fields(root: Node, fields: dict[str, str], *, create: bool) -> None:
-    assert root.children is not None
     header = _header(root)
     if header is None and create:
         fields = {"MIME-Version": "1.0", **fields, "Content-Transfer-Encoding": "8bit"}
         header = Node("", "", "", "", data=Entry(id_lines=['msgid ""'], forms={0: ""}))
-        root.children[0].lead = "\n\n" + root.children[0].lead.lstrip()
-        root.children.insert(0, header)
+        _put_first(header, root)
     if header is None:
         return
     rows = _rows(header.data)
@@ -44,6 +42,19 @@ def set_header_fields(root: Node, fields: dict[str, str], *, create: bool) -> No
     if rows != _rows(header.data):
         lines = ['msgstr ""', *(f'"{escaped(row)}\\n"' for row in rows)]
         header.value = replace(header.data, translation_lines=lines).written()
+
+
+def share_header(existing: Node, source: Node) -> None:
+    """Gives a source without a header the existing one, so that no new entry comes before that."""
+    header = _header(existing)
+    if header and source.children and not _header(source):
+        _put_first(replace(header, span=(-1, -1)), source)
+
+
+def _put_first(header: Node, root: Node) -> None:
+    assert root.children
+    root.children[0].lead = "\n\n" + root.children[0].lead.lstrip()
+    root.children.insert(0, header)
 
 
 def _header(root: Node) -> Node | None:

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from xml.sax.saxutils import escape
 
-from seqedge.documents.catalogues.rules import with_state
-from seqedge.documents.catalogues.xml_text import XmlText, with_attributes
+from seqedge.documents.catalogues.merge.rules import with_state
+from seqedge.documents.catalogues.readers.xml_text import XmlText, with_attributes
 from seqedge.documents.passages.pieces import Piece, Role, Tag
 from seqedge.documents.source import MalformedError, splice
 from seqedge.documents.xml import XML_LANG, XML_SPACE, Element, local_name, namespace_of

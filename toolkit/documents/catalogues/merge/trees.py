@@ -1,13 +1,14 @@
 """Brings the tree of an existing translation into line with its source, and touches nothing else in it."""
 
 import json
+import re
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import replace
 from typing import Protocol
 
-from seqedge.documents.catalogues.pairing import ORPHAN, Pair, by_key, by_position, item_hashes, named
-from seqedge.documents.catalogues.rules import Held, Key, Merge
+from seqedge.documents.catalogues.merge.pairing import ORPHAN, Pair, by_key, by_position, item_hashes, named
+from seqedge.documents.catalogues.merge.rules import Held, Key, Merge
 from seqedge.documents.catalogues.tree import Node, Siblings, split_lead
 
 
@@ -50,12 +51,6 @@ class _Merger:
             group = self._group(None, existing, key, old_key)
             is_needed = not all(child.is_optional for child in group.children or ())
             return group if is_needed or not existing.children else None
-        if existing is not None and _shape(source) != _shape(existing):
-            # One key can't have two values, so a person's stays, in the shape that it has.
-            if _has_text(existing) and (kept := self.node(None, existing, key, old_key)):
-                return kept
-            new = self.node(source, None, key, key)
-            return new and _reindented(replace(new, lead=existing.lead), source.indent, existing.indent)
         if source.children is None:
             return self._editor.entry(source, existing, key, old_key)
         return self._group(source, existing, key, old_key)
@@ -76,7 +71,7 @@ class _Merger:
             name = str(count) if by_index else pair.name
             is_left_out = not (self._is_fresh or pair.existing) and existing and _is_optional(pair.source)
             child_keys = (*key, name), (*old_key, pair.old_name)
-            child = None if is_left_out else self.node(pair.source, pair.existing, *child_keys)
+            child, is_new = (None, False) if is_left_out else self._child(pair, *child_keys)
             if child is None:
                 if pair.existing:
                     siblings.leave(self._without_source_comment(siblings.lead_of(pair.existing)))
@@ -84,14 +79,25 @@ class _Merger:
             count += 1
             original = pair.existing or pair.source
             assert original is not None
-            if source and existing and not pair.existing:
+            if source and existing and is_new:
                 _fit(child, source, existing)
             # An editor marks an entry by adding to its lead.
-            mark = child.lead.removeprefix(original.lead) if pair.existing else ""
+            mark = child.lead.removeprefix(original.lead) if not is_new else ""
             siblings.add(child, (leads[index] if leads else siblings.lead_of(original)) + mark)
         if by_index and count:
             self._merge.record.put((*item_hashes(ours), *[ORPHAN] * (count - len(ours))), "list", key)
         return siblings.group()
+
+    def _child(self, pair: Pair, key: Key, old_key: Key) -> tuple[Node | None, bool]:
+        """The output's node, and whether it has the source's layout."""
+        source, existing = pair.source, pair.existing
+        if source and existing and _shape(source) != _shape(existing):
+            # One key can't have two values, so a person's stays, in the shape that it has.
+            may_stay = _has_text(existing) or source.children == []
+            if may_stay and (kept := self.node(None, existing, key, old_key)):
+                return kept, False
+            existing = None
+        return self.node(source, existing, key, old_key), existing is None
 
     def _leads(self, pairs: list[Pair], siblings: Siblings, in_source: Siblings) -> list[str]:
         leads = [siblings.lead_of(pair.existing) if pair.existing else "" for pair in pairs]
@@ -152,7 +158,7 @@ def _shape(node: Node) -> tuple[bool, bool, bool]:
 
 
 def _has_text(node: Node) -> bool:
-    return any(leaf.text.strip() for leaf in node.leaves())
+    return any(leaf.text.strip() and not leaf.is_null for leaf in node.leaves())
 
 
 def _fit(node: Node, source: Node, existing: Node) -> None:
@@ -163,10 +169,21 @@ def _fit(node: Node, source: Node, existing: Node) -> None:
         if existing.is_list and not existing.has_commas:
             node.head = f"- {node.head}"
     elif "\n" in existing.children[0].lead or not existing.has_commas:
-        _reindented(node, node.indent, existing.children[0].indent)
+        _reindent(node, node.indent, existing.children[0].indent)
+        if existing.has_commas:
+            indent = existing.children[0].indent
+            _in_steps(node, indent, indent.removeprefix(existing.indent))
 
 
-def _reindented(root: Node, old: str, new: str) -> Node:
+def _in_steps(node: Node, indent: str, step: str) -> None:
+    if node.children and "\n" in node.tail:
+        node.tail = re.sub(r"\n[ \t]*", f"\n{indent}", node.tail)
+        for child in node.children:
+            child.lead = re.sub(r"\n[ \t]*", f"\n{indent}{step}", child.lead)
+            _in_steps(child, indent + step, step)
+
+
+def _reindent(root: Node, old: str, new: str) -> None:
     if old != new:
         for node in root.walk():
             node.head, node.tail = (text.replace(f"\n{old}", f"\n{new}") for text in (node.head, node.tail))
@@ -174,7 +191,6 @@ def _reindented(root: Node, old: str, new: str) -> Node:
                 node.lead = node.lead.replace(f"\n{old}", f"\n{new}")
             if node.data is None and not node.value.startswith('"'):
                 node.value = node.value.replace(f"\n{old}", f"\n{new}")
-    return root
 
 
 def _in_flow_style(node: Node, *, in_list: bool) -> None:
