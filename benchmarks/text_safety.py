@@ -23,7 +23,7 @@ from seqedge import Translator
 
 ROOT = Path(__file__).resolve().parents[1]
 DATA = Path(os.environ.get("SEQEDGE_DATA", ROOT.parent / "shared" / "data")) / "parallel"
-CASES = ROOT / "tests" / "runtime" / "text" / "protected.jsonl"
+CASES = ROOT / "tests" / "runtime" / "text" / "protect" / "protected.jsonl"
 NTREX_FILES = {"de": "deu", "fr": "fra", "ro": "ron"}
 
 

@@ -4,6 +4,7 @@ Loading the detector takes longer than translating a sentence. A word that is al
 without a list here is left out, as it would hide that language from the detector.
 """
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 
@@ -23,13 +24,34 @@ _WORDS = {
         name file files user users password account email settings item items list day days week year time
         people world morning night room house home way thing water book cat dog way well back just still
         """,
-    "de": "der und ist nicht ich wir sie ein eine einen mit auf für von zu sind wird haben auch sehr bitte",
-    "fr": "les des est une pas je nous vous il elle dans pour avec sur cette sont très bonjour merci c'est",
-    "es": "los las una por con para muy pero está están yo usted y el del hola gracias cómo qué fue hay",
-    "it": "che non sono è della degli gli molto questo questa anche grazie ciao per nel ho il di buongiorno",
-    "pt": "não uma com muito você está são foi os ao obrigado obrigada olá em é isso meu minha",
-    "nl": "het een niet ik wij zijn van voor met ook naar maar heeft hebben deze dat bedankt",
-    "ro": "și şi în sunt pentru să cu pe că acest foarte nu este fost mulțumesc",
+    "de": """
+        der und ist nicht ich wir sie ein eine einen mit auf für von zu sind wird haben auch sehr bitte die
+        das den dem des im zum zur es hat sich nach bei aus dass wie oder aber guten danke
+        """,
+    "fr": """
+        les des est une pas je nous vous il elle dans pour avec sur cette sont très bonjour merci c'est le
+        la de du et un en à que qui ne se au aux ce sa ses son ont été mais ou
+        """,
+    "es": """
+        los las una por con para muy pero está están yo usted y el del hola gracias cómo qué fue hay la de
+        que en un se su al es lo le más como mi
+        """,
+    "it": """
+        che non sono è della degli gli molto questo questa anche grazie ciao per nel ho il di buongiorno la
+        le un una si ha con del al da più ma mi come
+        """,
+    "pt": """
+        não uma com muito você está são foi os ao obrigado obrigada olá em é isso meu minha de que um da se
+        na mais para por dos das como
+        """,
+    "nl": """
+        het een niet ik wij zijn van voor met ook naar maar heeft hebben deze dat bedankt de en op te er dit
+        die aan bij je u wel goed geen mijn
+        """,
+    "ro": """
+        și şi în sunt pentru să cu pe că acest foarte nu este fost mulțumesc de la un o se care din mai al
+        ale sau ca
+        """,
     "pl": "się nie jest że jak czy ale jestem są dla bardzo przez był dziękuję w z",
     "cs": "jsem jsou není že ale jak velmi byl který děkuji také když",
     "sv": "och är inte jag att för på ett till tack mycket det som",
@@ -38,10 +60,9 @@ _WORDS = {
     "tr": "bir ve için çok değil bu ile ama teşekkür merhaba",
     "id": "yang dan tidak saya ini itu dengan untuk adalah anda",
 }
-# Common in English, but in other languages too. They count only where no other language shows.
-_WEAK_ENGLISH = (
-    "a i is in on of to at as an be by it we my me he or if so do no all are for has had was have can will"
-)
+# Signs of English that other languages have too. They count only where no other language shows.
+_LIKELY_ENGLISH = re.compile(r"of|by|is|are|as|it|has|was|be|(?:th|wh)\w+|\w{3,}(?:ed|ly|ght|ness)")
+_WEAK_ENGLISH = "a i in on to at an we my me he or if so do no all for had have can will"
 _ENOUGH = 0.2  # of a sentence's words
 
 _LANGUAGES: dict[str, list[str]] = {}
@@ -60,8 +81,8 @@ def is_plainly(language: str, words: Sequence[str]) -> bool:
     """Whether enough of the words are common in the language, and fewer in any other."""
     found = languages_of(words)
     own = found.pop(language, 0)
-    if language == "en":
+    if language == "en" and not found and all(map(str.isascii, words)):
+        own += sum(bool(_LIKELY_ENGLISH.fullmatch(word)) for word in words)
         weak = len(_WEAK.intersection(words))
-        if not found and all(map(str.isascii, words)) and (own or weak >= max(2, len(words) / 2)):
-            own += weak
+        own += weak if own or weak >= max(2, len(words) / 2) else 0
     return own >= _ENOUGH * len(words) and own > max(found.values(), default=0)

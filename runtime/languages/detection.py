@@ -96,10 +96,15 @@ def _may_be_a_sentence(written: list[str], words: list[str]) -> bool:
     small = sum(word.islower() or word.isupper() for word in written)
     if written[-1].istitle() and all(word.istitle() or word in _PARTICLES for word in written):
         return False
-    if len(words) >= _FEWEST_WORDS:
-        return 4 * small >= len(words)
+    if len(set(words)) >= _FEWEST_WORDS:
+        # German capitalizes its nouns, so one of its small words may be all that tells it from a title.
+        return 4 * small >= len(words) or any(map(_is_a_small_common_word, written))
     has_accent = any(word.islower() and not word.isascii() for word in written)
-    return len(words) > 1 and small > 0 and (has_accent or bool(common_words.languages_of(words)))
+    return len(set(words)) > 1 and small > 0 and (has_accent or bool(common_words.languages_of(words)))
+
+
+def _is_a_small_common_word(word: str) -> bool:
+    return word not in _PARTICLES and bool(common_words.languages_of([word]).keys() - {"en"})
 
 
 @cache

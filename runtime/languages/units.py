@@ -83,6 +83,7 @@ class UnitNames:
             self._add(type(locale)("en", "GB"))
         for unit, names in _OTHER_NAMES.get(locale.language, {}).items():
             self._names |= {_key(name): (unit, len(name) <= 3) for name in names.split("|")}
+        self._add_squares()
         degrees = [key for key, (unit, _) in self._names.items() if unit == "angle-degree"]
         for scale in ("celsius", "fahrenheit"):
             keys = [
@@ -110,6 +111,17 @@ class UnitNames:
                     {_key(_name_in(pattern)) for pattern in forms.values()} - _AMBIGUOUS_SYMBOLS - {""}
                 ):
                     self._names.setdefault(key, (_SAME.get(unit, unit), length == "short"))
+
+    def _add_squares(self) -> None:
+        """Each length with each form of the adjective "square" after it, as models get its gender wrong."""
+        squares = [unit for unit in self._patterns if unit.startswith("area-square-")]
+        names = [
+            (unit, _name_in(one).split()) for unit in squares for one in self._patterns[unit]["long"].values()
+        ]
+        pairs = [(unit, words) for unit, words in names if len(words) == 2 and _key(words[0]) in self._names]
+        for unit, (length, _) in pairs:
+            for _, (_, adjective) in pairs:
+                self._names.setdefault(_key(length + adjective), (unit, False))
 
     def find(self, text: str) -> Iterator[Mention]:
         """Each name of a unit, the longest first, and each symbol that follows a number."""
@@ -163,7 +175,7 @@ class UnitNames:
     def stems(self, unit: str) -> set[str]:
         """How the unit's name begins in any case or compound, in small letters."""
         names = (_name_in(pattern).lower() for pattern in self._patterns[unit]["long"].values())
-        return {name[: max(len(name) - 1, _SHORTEST_STEM)] if " " not in name else name for name in names}
+        return {name[:-1] if len(name) > _SHORTEST_STEM + 1 and " " not in name else name for name in names}
 
     def pattern(self, unit: str, digits: str | None, length: str = "long") -> str | None:
         """Such as "{0} feet", in the plural form that the number takes."""

@@ -9,7 +9,7 @@ from seqedge.runtime.text.check.numbers import invents_number, lost_numbers
 
 _WORD = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}]|[\p{L}\p{M}\d]++")
 _LETTERS = regex.compile(r"[\p{L}\p{M}]{2,}+")
-_STUTTER = regex.compile(r"(\D{1,6}?)\1{5,}")
+_STUTTER = regex.compile(r"(\D{1,6}?)\1{5,}|(\p{Ll}{2,4}?)\2{3,}")
 _HAN, _SYLLABLE = (
     regex.compile(r"\p{Han}"),
     regex.compile(r"[\p{Hangul}\p{Hiragana}\p{Katakana}\p{Ethiopic}]"),

@@ -16,6 +16,7 @@ from seqedge.runtime.text.check.tries import Tries
 from seqedge.runtime.text.protect.sentence import Sentence
 
 LEAST_OWED = 0.4  # nats for each letter
+_GUESSING = log(0.3)  # for each token; a model garbles words that it has never seen
 _ALIKE = 0.75
 # Scoring costs a third of a search, so it is spared where a model is this sure of each token.
 _SURE, _SURE_OF_SHORT = log(0.6), log(0.85)
@@ -24,12 +25,14 @@ _GROWN = 2.5  # times the source's length
 
 
 def owed(outcome: Outcome) -> Step[float]:
-    """What the output owes to its source, in nats for each letter."""
+    """What the output owes to its source, in nats for each letter. A guess owes nothing."""
     if (exchange := outcome.exchange) is None:
         return inf
     sources = [exchange.blank] if exchange.is_plain else [exchange.blank, exchange.asked]
     blank, *own = yield from rescore(sources, exchange.generation)
     unexplained = -(own[0] if own else outcome.log_probability)
+    if -unexplained < _GUESSING * outcome.tokens:
+        return -inf
     explained = -blank - unexplained
     return (explained - unexplained) / max(guards.length(exchange.generation.text), 1)
 
@@ -76,7 +79,7 @@ def cured(tries: Tries, sentence: Sentence, doubtful: Outcome) -> Step[Outcome]:
 
 def agreed_on(outcomes: Sequence[Outcome], least: int) -> Outcome | None:
     """The first of `least` or more outcomes that are much alike."""
-    usable = [outcome for outcome in outcomes if not outcome.flags]
+    usable = [one for one in outcomes if not one.flags and one.log_probability >= _GUESSING * one.tokens]
     for outcome in usable:
         if sum(guards.likeness(outcome.text, other.text) >= _ALIKE for other in usable) >= least:
             return outcome

@@ -14,9 +14,11 @@ from seqedge.runtime.text.check.outcome import Outcome
 from seqedge.runtime.text.protect.patterns import Kind
 from seqedge.runtime.text.protect.protection import Kept
 from seqedge.runtime.text.protect.sentence import Sentence
+from seqedge.runtime.text.scripts import SPACED_LETTER
 
 # "30 miles an hour" is rightly "30 mph".
 _SPEEDS = {"length-mile": "speed-mile-per-hour", "length-kilometer": "speed-kilometer-per-hour"}
+_ENDING = rf"{SPACED_LETTER}{{0,4}}+(?!{SPACED_LETTER})"  # of a case; "Quartiere" holds no quart
 _KINDS = {"angle": "temperature", "speed": "length", "area": "length", "volume": "mass"}
 
 
@@ -98,7 +100,10 @@ def _is_written(mention: Mention, source: str, output: str, names: UnitNames) ->
     """In a compound, in the source's own spelling, or as the money of the same name."""
     spelling = regex.escape(source[mention.start : mention.end].rstrip("."))
     return (
-        any(stem in output.lower() for stem in names.stems(mention.unit))
+        any(
+            regex.search(regex.escape(stem) + _ENDING, output.lower(), regex.V1)
+            for stem in names.stems(mention.unit)
+        )
         or regex.search(rf"(?i)(?<!\p{{L}}){spelling}(?!\p{{L}})", output) is not None
         or (mention.unit == "mass-pound" and not mention.is_symbol and names_money("£", output))
     )

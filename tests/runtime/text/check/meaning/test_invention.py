@@ -1,6 +1,7 @@
 """Invented, copied and shortened output, from models that misbehave in a known way."""
 
 import re
+from dataclasses import replace
 
 import pytest
 from fake_models import FakeModel, rot13
@@ -34,6 +35,16 @@ def test_a_cure_keeps_the_spans_and_drops_the_frame():
 
 def test_an_invention_that_no_frame_cures_is_flagged_and_the_source_kept():
     assert translate(REVIEW, lambda text: PRAISE) == (REVIEW, ("invented", "source_kept"))
+
+
+def test_a_guess_is_flagged_although_it_depends_on_the_source():
+    class Guessing(FakeModel):
+        def generate(self, texts, options):
+            outputs = super().generate(texts, options)
+            return [replace(output, log_probability=-1.5 * output.target_tokens) for output in outputs]
+
+    (result,) = Pipeline(Guessing(can_score=True)).translate([REVIEW])
+    assert (result.text, result.flags) == (REVIEW, ("invented", "source_kept"))
 
 
 def test_a_set_phrase_that_every_try_agrees_on_stands():

@@ -38,6 +38,10 @@ def test_names_and_short_lines_are_not_taken_for_foreign(text):
     assert translate(text) == (rot13(text), ())
 
 
+def test_german_nouns_do_not_make_a_sentence_a_title():
+    assert translate("Vielen Dank für Ihre Nachricht.", target="fr")[1] == ("other_language", "source_kept")
+
+
 def test_a_model_that_reads_the_language_is_given_it():
     class Multilingual(FakeModel):
         def reads(self, language):

@@ -35,6 +35,7 @@ def translate(text, output, source="en", target="de"):
         ("ru", "It is 5 feet deep.", "Глубина 5 метров.", "Глубина 5 футов."),
         ("zh", "It is 10 feet deep.", "水深10米。", "水深10英尺。"),
         ("de", "Pour in 2 pints now.", "Gieß 2 Pfeffer ein.", "Cbhe va 2 Pints abj."),
+        ("de", "Boil 2 quarts now.", "Koch 2 Quartiere.", "Obvy 2 Quart abj."),
         ("de", "Dig for 1,200 yards.", "Grab 1.200 Gärten.", "Qvt sbe 1.200 Yards."),
     ],
 )
@@ -55,6 +56,7 @@ def test_the_source_need_not_be_english():
         ("de", "It lost 5m in 2019.", "Es verlor 2019 5 Mio."),
         ("de", "He is 18 years old.", "Er ist 18-jährig."),
         ("de", "Add 2 kilograms now.", "Gib 2 Kilo dazu."),
+        ("ro", "It has 9 square miles.", "Are 9 mile pătraţi."),
         ("ro", "It costs 20 pounds.", "Costă 20 de lire."),
         ("fr", "Bake at 350 degrees Fahrenheit.", "Cuire à 350 degrés de Fahrenheit."),
     ],
