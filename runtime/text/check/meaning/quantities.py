@@ -18,7 +18,7 @@ from seqedge.runtime.text.scripts import SPACED_LETTER
 
 # "30 miles an hour" is rightly "30 mph".
 _SPEEDS = {"length-mile": "speed-mile-per-hour", "length-kilometer": "speed-kilometer-per-hour"}
-_ENDING = rf"{SPACED_LETTER}{{0,4}}+(?!{SPACED_LETTER})"  # of a case; "Quartiere" holds no quart
+_ENDING = rf"{SPACED_LETTER}{{0,3}}+(?!{SPACED_LETTER})"  # of a case; "Quartiere" holds no quart
 _KINDS = {"angle": "temperature", "speed": "length", "area": "length", "volume": "mass"}
 
 
