@@ -24,6 +24,7 @@ _SYMBOLS = ("Sm", "Sc", "Sk", "So", "No")
 _CHUNK = regex.compile(r"\S{1,1000}+")
 # How many units before and after a letter may belong to the piece that holds it.
 _WINDOWS = ((0, 1), (1, 0), (1, 1), (0, 2), (2, 0), (1, 2), (2, 1), (0, 3), (3, 0))
+_FEW = 2
 _REMEMBERED, _LONGEST_REMEMBERED = 50_000, 30  # texts, and characters of one
 _UNIT = regex.compile(rf"{SPACED_LETTER}++|\X", regex.V1)
 
@@ -74,7 +75,11 @@ class Spelling:
         """Of words and symbols with no space between them, those that must be hidden."""
         texts = [unit[0] for unit in units]
         alone = list(map(self.lacks, texts))
-        hidden = [lacks and not self._is_in_a_piece(texts, at) for at, lacks in enumerate(alone)]
+        is_other_script = sum(alone) > _FEW + len(units) / 2  # no use looking for pieces
+        hidden = [
+            lacks and (is_other_script or not self._is_in_a_piece(texts, at))
+            for at, lacks in enumerate(alone)
+        ]
         for is_hidden, group in groupby(range(len(units)), hidden.__getitem__):
             places = list(group)
             if is_hidden:

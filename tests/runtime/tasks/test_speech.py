@@ -116,7 +116,7 @@ def test_a_recording_that_fails_half_way_leaves_the_old_output(bundle, tmp_path)
     sound = np.r_[babble(1, RATE, np.random.default_rng(0)), silence(70), np.nan]
     recording, output = write_audio(tmp_path / "a.wav", sound, RATE, "pcm_f32le"), tmp_path / "a.srt"
     output.write_text("earlier")
-    assert_short_error(seqedge_command("run", "-m", bundle, recording, "-o", output), "is damaged")
+    assert_short_error(seqedge_command("run", "-m", bundle, recording, "-o", output, "--force"), "is damaged")
     assert (output.read_text(), len(list(tmp_path.iterdir()))) == ("earlier", 2)
 
 
