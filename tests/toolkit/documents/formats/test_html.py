@@ -154,7 +154,7 @@ def test_a_malformed_page_is_refused(text, error):
         '<nav aria-label="«Main»"><optgroup label="«Fruit»"><option value="red">«Red»</option>',
         '<meta name="Description" content="«A shop»"><meta property="og:title" content="«Shop»">',
         '<meta name="viewport" content="width=device-width"><input type="hidden" value="yes">',
-        '<p>[button url="/shop" color="red"]«Buy the book now»[/button] [gallery ids="1,2"] [«sic»]</p>',
+        '<p>[button url="/shop" color="red"]«Buy the book now»[/button] [gallery] [a id=1] [«sic»]</p>',
         "<p>«Hi» ${user.name}</p>[code]a < b[/code]{% highlight js %}let a{% endhighlight %}",
     ],
 )
@@ -211,6 +211,7 @@ def test_escaped_template_code_does_not_come_alive():
     ("page", "what"),
     [
         ('<input type="submit" name="action" value="Save">', "the label of a named submit button"),
+        ('[note title="Mind the gap"]', "text in a shortcode"),
         ("<textarea>Dear sir</textarea>", "the text in a <textarea>"),
         ("<script>alert('Are you sure?')</script>", "text in a script"),
         ('<a data-confirm="Are you sure?"></a>', "text in the attribute data-confirm"),

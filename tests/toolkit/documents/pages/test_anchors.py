@@ -30,6 +30,7 @@ def site(tmp_path, files, translator=None):
         ("## Getting help ##", '## Hilfe<a id="getting-help"></a> ##'),
         ("Getting help\n---", 'Hilfe<a id="getting-help"></a>\n---'),
         ("## Index", "## Index"),
+        ('<h2 align="center">Setup</h2>', '<h2 align="center">Aufbau<a id="setup"></a></h2>'),
         ("## Setup {#own}\n## Getting help", "## Aufbau {#own}\n## Hilfe {#getting-help}"),
         ("## Setup & `a.b`", '## Aufbau & `a.b`<a id="setup--ab"></a><a id="setup-ab"></a>'),
         ("# Setup\n# Setup", '# Aufbau<a id="setup"></a>\n# Aufbau<a id="setup-1"></a><a id="setup_1"></a>'),

@@ -58,6 +58,8 @@ MARKDOWN = [
     '*[HTML]: «Markup language»\n\n«Text»\n{: .note }\n\n--8<-- "some file.md"\n',
     "«If» **$HOME** «is not set then» **$PATH** «holds» $a b$ «and» \\(x y\\).\n",
     "«Pay» $5.50 «for adults»/$3 «for the» $n$-«th child».\n",
+    '«Write» {{ "{{" }} name }} «or» {{ "{%" }} raw %}.\n',
+    "{{< tab Linux >}}\nsudo apt install tea\n{{< /tab >}}\n",
     "«One»|«Two»\n:--|:--|:--\n«a»|«b»\n",
     "| | «One» |\n|---|---|\n| «a» | «b» |\n",
     "«Use» [«the class»][package.Class].\n",
@@ -184,6 +186,7 @@ def test_a_folded_description_is_one_value():
         ("markdown", "a\n\n    This is not code.\n", "3: left untranslated: indented text"),
         ("markdown", "```mermaid\nA[Open the door]\n```\n", "1: left untranslated: text in a fenced diagram"),
         ("markdown", '{{< tab "Open the door" >}}\n', "1: left untranslated: text in a template tag"),
+        ("markdown", "!!! note Hot\n", "1: left untranslated: an admonition's title"),
         ("markdown", "# About {{ name }}\n", "1: code prints a part of this heading"),
         (
             "mdx",

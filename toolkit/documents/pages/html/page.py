@@ -11,7 +11,7 @@ from seqedge.documents.pages.html.charset import CHARSET, XML_ENCODING, charset_
 from seqedge.documents.pages.html.drop_caps import DropCap, without_drop_cap
 from seqedge.documents.pages.html.language import language_attributes
 from seqedge.documents.pages.html.parsing import markup, masked, parse_tree
-from seqedge.documents.pages.html.text import TextSyntax
+from seqedge.documents.pages.html.text import TextSyntax, prose_in_shortcodes
 from seqedge.documents.pages.html.tree import Layout, Scope, scopes
 from seqedge.documents.pages.leftovers import Leftovers
 from seqedge.documents.passages.batch import Batch, Passage
@@ -55,6 +55,8 @@ class HtmlPage:
                 self._set_attribute(scope.element, name, value)
             for what in prose_left_in(scope):
                 leftovers.add(what, scope.element.source_line or 1)
+        for offset in prose_in_shortcodes(text):
+            leftovers.add("text in a shortcode", self._lines.at(offset))
         leftovers.report(batch, place)
         self._blocks: list[tuple[int, int, Passage, DropCap | None]] = []
         for start, end, pieces in blocks(text, markup(text, masked_text, self._lines), layout, self._syntax):

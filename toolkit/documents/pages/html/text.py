@@ -1,10 +1,12 @@
 """The text between a page's tags: the template code and shortcodes in it, and its escapes."""
 
 import html
+from collections.abc import Iterator
 from html.entities import html5
 
 import regex
 
+from seqedge.documents.pages.leftovers import quotes_prose
 from seqedge.documents.passages.pieces import Piece, Role, Tag, scan
 
 # Template code that may hold < and >, which the HTML parser must not see.
@@ -19,6 +21,7 @@ _SHORTCODE = (
     r"\[(?P<slash>/?)(?P<name>[A-Za-z][\w-]*+)"
     r"""(?P<arguments>=[^\[\]\n]++|\s++[\w-]++=(?:"[^"\n]*+"|[^\[\]"])*+|\s*+/)?\]"""
 )
+_BARE_SHORTCODE = regex.compile(r"gallery|playlist|audio|video|[a-z0-9]++-[a-z0-9-]++|[^_]*+_.*")
 _SHORTCODE_END = regex.compile(r"\[/([A-Za-z][\w-]*+)\]")
 _SYNTAX = regex.compile(
     rf"(?s)(?P<template>{SERVER_CODE.pattern}|\{{\{{\{{?[^{{}}]*+\}}\}}\}}?|\{{#[^{{}}]*\}}|\$\{{[^{{}}]*\}})"
@@ -61,6 +64,11 @@ class TextSyntax:
             return Tag("close" if match["slash"] else "open", written, f"[{match['name']}]")
         if match["name"]:
             # A plain word in brackets, such as [sic], is prose.
-            is_shortcode = match["arguments"] or "_" in match["name"]
+            is_shortcode = match["arguments"] or _BARE_SHORTCODE.fullmatch(match["name"])
             return Tag("word", written, text=written) if is_shortcode else written
         return Tag(newline, written)
+
+
+def prose_in_shortcodes(page: str) -> Iterator[int]:
+    """The offsets of the shortcodes whose arguments hold prose, which is kept with them."""
+    return (match.start() for match in regex.finditer(_SHORTCODE, page) if quotes_prose(match[0]))

@@ -71,6 +71,25 @@ def anchor_edits(
         yield end, end, (anchors + written).encode()
 
 
+def html_anchor_edits(old: Sequence[Run], new: Sequence[Run]) -> Iterator[tuple[int, int, bytes]]:
+    """The same for headings written as <h2>, to which GitHub alone gives ids. The arguments are all runs."""
+    for (before, _), (after, offset) in zip(_html_headings(old), _html_headings(new), strict=False):
+        if before and before != after:
+            yield offset, offset, f'<a id="{before}"></a>'.encode()
+
+
+def _html_headings(runs: Sequence[Run]) -> Iterator[tuple[str, int]]:
+    """The id of each, and the offset of its end tag."""
+    for run in runs:
+        first = None
+        for index, piece in enumerate(run.pieces):
+            if isinstance(piece, Tag) and regex.fullmatch("<h[1-6]", piece.name):
+                if not piece.value.written.startswith("</"):
+                    first = None if " id=" in piece.value.written else index
+                elif first is not None:
+                    yield github_slug(shown_text(run.pieces[first:index]).strip()), piece.value.start
+
+
 def is_computed(heading: Run) -> bool:
     """Whether code prints a part of the heading, and so of its generated id."""
     has_code = any(

@@ -20,7 +20,8 @@ _BLOCK = regex.compile(
 # Just the Docs finds a page's parent by its title, so those keys have to change with it.
 _SHOWN = frozenset(
     """title description subtitle summary excerpt tagline linktitle sidebar_label sidebar_title sidebartitle
-    pagination_label nav_title shorttitle menutitle sidebar.label parent grand_parent""".split()  # noqa: SIM905
+    pagination_label nav_title shorttitle menutitle sidebar.label parent grand_parent seo.title
+    seo.description meta.title meta.description og.title og.description""".split()  # noqa: SIM905
 )
 _TOML_LINE = regex.compile(
     r"""(?m)^[ \t]*+(?:\[++(?P<table>[^\[\]\n]++)\]|(?P<key>[\w.-]++)[ \t]*+=[ \t]*+"""

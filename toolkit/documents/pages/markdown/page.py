@@ -9,7 +9,7 @@ import regex
 from seqedge.documents.pages.edits import Edits
 from seqedge.documents.pages.leftovers import Leftovers, holds_prose
 from seqedge.documents.pages.markdown import front_matter
-from seqedge.documents.pages.markdown.anchors import anchor_edits, is_computed
+from seqedge.documents.pages.markdown.anchors import anchor_edits, html_anchor_edits, is_computed
 from seqedge.documents.pages.markdown.fields import read_field, read_plain, write_field, write_plain
 from seqedge.documents.pages.markdown.heading_links import HeadingLinks, write_heading_link
 from seqedge.documents.pages.markdown.reading import Reading, read
@@ -65,7 +65,10 @@ class MarkdownPage:
         output, reading = self._write(changed, edits)
         old, new = self._reading.headings, reading.headings
         if len(old) == len(new):
-            output = splice(output, list(anchor_edits(old, new, output, self._dialect)))
+            anchors = list(anchor_edits(old, new, output, self._dialect))
+            if self._dialect.generator == "unknown" and not self._dialect.mdx:
+                anchors += html_anchor_edits(self._reading.runs, reading.runs)
+            output = splice(output, sorted(anchors))
         else:
             self._batch.notify("its headings could not be told apart, so links to them may no longer work")
         return output.decode()

@@ -40,6 +40,7 @@ _DEFINITION = regex.compile(
     rb"""(?m)\[(?P<label>[^\[\]^\n\\]++)\]: ++(?!#\s)\S++(?: ++(?P<title>"[^"\n]++"))? *+$(?!\n *+["'(])"""
 )
 _DEFINITION_MARKER = regex.compile(rb":[ \t]{1,4}+(?=\S)")
+_BARE_TITLE = regex.compile(rb"[!?]{3}\+? ?[\w-]++ ++['A-Z\x80-\xff]")
 _SNIPPETS = regex.compile(rb"-++8<-++\n(?:[^\s]++\n)++-++8<-++(?![^\n])")
 _FENCE = regex.compile(rb"(?P<fence>`{3,}+(?=[^`\n]*+(?![^\n]))|~{3,}+)[ \t]*+(?P<info>[^\n]*+)")
 _NEXT_LINE = regex.compile(rb"\n(?P<prefix>[ \t>]*+)(?P<rest>[^\n]*+)")
@@ -58,7 +59,8 @@ def head(data: bytes, start: int) -> list[Span]:
             length = (match.start("title") if match.groupdict().get("title") else match.end()) - start
             mask = mask if length >= len(mask) else mask.replace(b"  ", b" ", 1)
             if not (match.groupdict().get("title") or b"").strip():
-                return [Span(start, match.end(), "wall", "marker", mask=mask)]
+                left = "an admonition's title without double quotes" if _BARE_TITLE.match(match[0]) else ""
+                return [Span(start, match.end(), "wall", "marker", mask=mask, left=left)]
             first, last = match.span("title")
             before = Span(start, first, "wall", "marker", mask=mask, fill=b" ")
             return [before, Span(last, match.end(), "wall", "marker", fill=b" ")][: 1 + (last < match.end())]

@@ -20,7 +20,6 @@ MODULE = regex.compile(
     rb"|export\s++(?:(?:const|let|var)\s++[\w$]++\s*+=|(?:async\s++)?function[ *]|class\s++[A-Z]"
     rb"""|default\s++(?:function\b|class\b|[({]|[A-Z]\w*+[;(\n])|\{|\*\s++from))"""
 )
-_MDX_MODULE = regex.compile(rb"(?:import|export) ")
 _NEXT = regex.compile(rb"[\n\\`$<{]|\[\[|!\[\[|==++|\^\^++|\+\+|%%|(?<=\s)\^|\[#")
 _PREFIX = regex.compile(lines.LINE_PREFIX)
 _BLANK_LINE = regex.compile(rb"\n[ \t>]*+(?![^\n])")
@@ -95,18 +94,19 @@ class Scanner:
         return start
 
     def _module(self, start: int) -> Span | None:
-        follows_marker = bool(self._spans) and self._spans[-1].end == start - 1
-        if not (_MDX_MODULE if self._dialect.mdx else MODULE).match(self._data, start):
+        if not MODULE.match(self._data, start) and not self._begins_mdx_module(start):
             return None
-        previous = self._data[self._data.rfind(b"\n", 0, max(start - 1, 0)) + 1 : start].strip()
-        if previous and not (follows_marker or previous.startswith((b"#", b"---", b"+++"))):
-            return None  # It can't interrupt a paragraph.
         end = None if self._has_unclosed_code else javascript.end_of_module(self._data, start)
         if end is None:
             self._unclosed(start, "an import or export has an unclosed bracket")
             end = self._end_of_paragraph(start)
         left = "text in an export" if quotes_prose(text_of(self._data, start, end)) else ""
         return Span(start, end, "wall", "marker", mask=b"# ", left=left)
+
+    def _begins_mdx_module(self, start: int) -> bool:
+        """MDX takes any block that begins with the word for one, but no line inside a paragraph."""
+        is_first_line = start < 2 or self._data.endswith(b"\n\n", 0, start)
+        return self._dialect.mdx and is_first_line and self._data.startswith((b"import ", b"export "), start)
 
     def _end_of_paragraph(self, position: int) -> int:
         if position > self._paragraph_end:

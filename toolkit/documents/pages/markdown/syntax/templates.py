@@ -12,7 +12,8 @@ _TAG = regex.compile(
     rb"|\{%[-+]?\s*+(?P<slash>/|end)?(?P<name>[\w-]*+)(?:(?!\{%|%\}).)*+%\}"
 )
 _VALUE = regex.compile(
-    rb"(?s)\$?\{\{(?:(?!\{\{|\}\}|\n\n).)*+\}\}\}?|(?P<comment>\{#\s(?:(?!\{#|#\}).)*+#\})"
+    rb"""(?s)\{\{ ?["']\{[{%]?["'] ?\}\}(?:[^{}\n]*+\}\}?)?"""  # Liquid's way to print its own braces
+    rb"|\$?\{\{(?:(?!\{\{|\}\}|\n\n).)*+\}\}\}?|(?P<comment>\{#\s(?:(?!\{#|#\}).)*+#\})"
 )
 _CONTROL = frozenset(
     b"""if elif elsif else unless case when for break continue assign set capture raw verbatim block macro
@@ -109,4 +110,5 @@ def _looks_like_code(content: bytes) -> bool:
     code_lines = sum(
         bool(_CODE_LINE.search(line[:200])) and not line.endswith((b".", b"}}", b"%}")) for line in lines
     )
-    return not _MARKDOWN.search(content) and 2 * code_lines >= len(lines) > 0
+    are_commands = all(line[:1].islower() and not line.endswith((b".", b"!", b"?")) for line in lines)
+    return bool(lines) and not _MARKDOWN.search(content) and (are_commands or 2 * code_lines >= len(lines))
