@@ -50,6 +50,7 @@ def message(text, translator=None, **options):
         ("%1$@ of %2$,d on %3$tY", "@ of @ on @", "%1$@ OF %2$,d ON %3$tY"),
         ("type a yyyy-MM-dd date", "type a @ date", "TYPE A yyyy-MM-dd DATE"),
         ("%b %-d, %Y at %H:%M", "@ at @", "%b %-d, %Y AT %H:%M"),
+        ("set url=https://a.org/b now", "set url=@ now", "SET URL=https://a.org/b NOW"),
         ("- buy milk", "buy milk", "- BUY MILK"),
         ("2 * 3 * 4 is a lot*", "2 * 3 * 4 is a lot*", "2 * 3 * 4 IS A LOT*"),
         ("`%s' and `%s' differ", "`@' and `@' differ", "`%s' AND `%s' DIFFER"),
@@ -134,7 +135,7 @@ def inline_markup(text):
 
 @pytest.mark.parametrize("translator", [reversing(), writing("字"), writing(HOSTILE), writing("*a `b")])
 def test_docutils_finds_the_same_markup(translator):
-    text = "Use **bold**, *slanted* and ``code`` on `the site <https://a.org>`_ or in :pep:`8` now"
+    text = "Use **b**, *i* and ``code`` on `a site <https://a.org>`_ or in :pep:`8` and https://b.org now"
     assert inline_markup(message(text, translator)) == inline_markup(text)
 
 

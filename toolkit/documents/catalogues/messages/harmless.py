@@ -1,6 +1,7 @@
 """Keeps what a model writes into a message from being read as syntax."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
 
 import regex
 
@@ -30,10 +31,7 @@ def without_new_markup(result: Sequence[Piece], source: Sequence[Piece]) -> list
     has_dash = any(
         _begins(source, i) and _LEADING_DASH.match(p) for i, p in enumerate(source) if isinstance(p, str)
     )
-    pieces: list[Piece] = []
-    for piece in result:
-        touches = pieces and _is_bounded(pieces[-1], "close") and _is_bounded(piece, "open")
-        pieces += [" ", piece] if touches else [piece]
+    pieces = list(result)
     for index, piece in enumerate(pieces):
         if not isinstance(piece, str):
             continue
@@ -42,13 +40,26 @@ def without_new_markup(result: Sequence[Piece], source: Sequence[Piece]) -> list
         for sign, pattern in _LIGHT_MARKUP.items():
             if sign not in own:
                 piece = disarmed(piece, pattern)
-        if piece and index and _is_bounded(pieces[index - 1], "close") and not _MAY_FOLLOW.match(piece[0]):
-            piece = f" {piece}"
-        following = pieces[index + 1] if index + 1 < len(pieces) else ""
-        if piece and _is_bounded(following, "open") and not _MAY_PRECEDE.match(piece[-1]):
-            piece = f"{piece} "
         pieces[index] = piece
-    return pieces
+    in_source = set(_run_together(source))
+    spaced = {pair for pair in _run_together(pieces) if pair not in in_source}
+    return [
+        part
+        for piece in pieces
+        for part in (" " * ((piece, "open") in spaced), piece, " " * ((piece, "close") in spaced))
+        if part != ""
+    ]
+
+
+def _run_together(pieces: Sequence[Piece]) -> Iterator[tuple[Piece, str]]:
+    """The ends of markup that touch something that keeps them from being read."""
+    for before, after in pairwise(piece for piece in pieces if piece != ""):
+        if _is_bounded(after, "open") and (
+            not _MAY_PRECEDE.match(before[-1]) if isinstance(before, str) else _is_bounded(before, "close")
+        ):
+            yield after, "open"
+        elif _is_bounded(before, "close") and isinstance(after, str) and not _MAY_FOLLOW.match(after[0]):
+            yield before, "close"
 
 
 def _begins(pieces: Sequence[Piece], index: int) -> bool:

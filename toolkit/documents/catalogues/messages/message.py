@@ -16,7 +16,7 @@ from seqedge.documents.catalogues.messages import icu, syntax
 from seqedge.documents.catalogues.messages.access_keys import access_key
 from seqedge.documents.catalogues.messages.harmless import without_new_markup
 from seqedge.documents.catalogues.messages.literals import date_pattern_words, is_id
-from seqedge.documents.catalogues.messages.markup import hide_markup
+from seqedge.documents.catalogues.messages.markup import BOUNDED, hide_markup
 from seqedge.documents.passages.batch import Batch, Passage
 from seqedge.documents.passages.pieces import Piece, Role, Tag, disarmed, merged, scan
 from seqedge.documents.source import MalformedError
@@ -152,7 +152,8 @@ class Message:
         if syntax.HIDDEN_CHARACTER.fullmatch(match[0]):
             return replace(self._tag(match[0]))
         role = syntax.role_of_match(match, indented=self._dialect.indented)
-        name, is_layout = (match["element"] or "").lower(), match["newline"] or match["wall"]
+        name = BOUNDED if match["url"] else (match["element"] or "").lower()
+        is_layout = match["newline"] or match["wall"]
         is_ordered = role == "word" and syntax.is_positional(match)
         return Tag(
             role, self._verbatim(match[0]), name, is_ordered, "" if is_layout else self._spelling(match[0])
