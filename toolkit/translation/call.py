@@ -17,6 +17,7 @@ from seqedge.translation.meter import LineMeter
 from seqedge.translation.model_call import ModelCall, start_model_call
 from seqedge.translation.models import Models, is_auto
 from seqedge.translation.options import TranslateOptions
+from seqedge.translation.texts import text_of
 
 if TYPE_CHECKING:
     from seqedge.explaining.records import Explanation
@@ -64,7 +65,7 @@ class TranslationCall:
         return Translation(text, text)
 
     def translate_marked(self, segments: Sequence[Segment]) -> list[MarkedTranslation]:
-        texts = [] if self._is_settled else list(map(_text_of, segments))
+        texts = [] if self._is_settled else list(map(text_of, segments))
         call = self._call_for(texts)
         return call.translate_marked(segments) if call else list(map(MarkedTranslation, segments))
 
@@ -140,10 +141,6 @@ class TranslationCall:
         self.source, self.target = self._call.source, self._call.target
         if self._keeps_history:
             self._call.keep_history()
-
-
-def _text_of(segment: Segment) -> str:
-    return "".join(part if isinstance(part, str) else " " * (part.role == "alone") for part in segment)
 
 
 def _contents(table: object) -> object:

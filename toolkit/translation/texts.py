@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar
 
 from seqedge.runtime.errors import InputError, UsageError
+from seqedge.runtime.results import Segment
 
 T = TypeVar("T")
 Texts = str | Iterable[str]
@@ -26,6 +27,11 @@ def checked_text(text: str) -> str:
     except UnicodeEncodeError:
         raise InputError("A text holds bytes that aren't valid Unicode. Give it as UTF-8.") from None
     return text
+
+
+def text_of(segment: Segment) -> str:
+    """A segment's words, without its markup."""
+    return "".join(part if isinstance(part, str) else " " * (part.role == "alone") for part in segment)
 
 
 def windows(items: Iterable[T], length: Callable[[T], int], size: Callable[[], int]) -> Iterator[list[T]]:

@@ -17,6 +17,12 @@ def test_a_file_is_one_text_unless_each_line_is_asked_for(command, tmp_path, enc
     assert [row.split("\t")[0] for row in rows] == ["fr", "und", "fr", "en"]
 
 
+def test_the_markup_of_a_document_does_not_count(command, tmp_path):
+    script = "// the handler that shows the menu when the user clicks on it\n" * 80
+    (tmp_path / "a.html").write_text(f"<script>{script}</script><p>Il pacco non &egrave; mai arrivato.</p>")
+    assert command("detect", "-i", "a.html")[1].startswith("it\t")
+
+
 @pytest.mark.parametrize("name", ["missing.txt", "."])
 def test_a_file_that_cannot_be_read_is_an_error(command, name):
     status, output, errors = command("detect", "-i", name)
