@@ -94,6 +94,7 @@ class UnitNames:
         self._names.setdefault("mph", ("speed-mile-per-hour", True))
         self._names.setdefault("kilo", ("mass-kilogram", False))
         self._names.setdefault("f", ("temperature-fahrenheit", True))
+        self._starts = {key[:length] for key in self._names for length in range(1, _SHORTEST_STEM + 1)}
 
     def _add(self, locale: "Locale") -> None:
         from babel.localedata import LocaleDataDict, load
@@ -142,6 +143,8 @@ class UnitNames:
             ):
                 break
             key += _key(token[0])
+            if key[:_SHORTEST_STEM] not in self._starts:
+                break
             if entry := self._entry(key, len(token[0])):
                 found.append((entry, count))
         for (unit, is_symbol), count in reversed(found):

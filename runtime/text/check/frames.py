@@ -33,7 +33,7 @@ def free_label(text: str) -> str:
 
 _AFTER_LABEL = r"{label}\s*[:：–—-]\s*"
 # The first round cures most. The second is tried only if it doesn't.
-ROUNDS = (
+ROUNDS: tuple[tuple[Frame, ...], tuple[Frame, ...]] = (
     (Frame("{label} – {text}", _AFTER_LABEL + "(.+)"), Frame("{label}: {text}", _AFTER_LABEL + "(.+)")),
     (
         Frame('{label}: "{text}"', _AFTER_LABEL + rf"[{_QUOTES}]\s*([^{_QUOTES}]+?)(?:\s*[{_QUOTES}](\.?))?"),

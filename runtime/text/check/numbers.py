@@ -2,6 +2,7 @@
 
 import unicodedata
 from collections import Counter
+from itertools import pairwise
 
 import regex
 
@@ -29,6 +30,11 @@ _AFTERNOON = regex.compile(
 )
 # Chinese, Japanese and Korean number their months, and count in ten thousands.
 _MONTH = regex.compile(r"(?<!\d)\d\d?\s?[月월]")
+_PER_100 = regex.compile(r"p\.\s100\b")
+_ROMAN_ORDINAL = regex.compile(
+    r"\b[IVX]{1,6}(?=e\ siècle|ème\b|-lea\b|\ secolo)|(?<=siglo\ |século\ )[IVX]{1,6}\b"
+)
+_ROMAN = {"I": 1, "V": 5, "X": 10}
 _MYRIAD = regex.compile(r"\d\s?[十百千万萬亿億兆십백천만억조]")
 _ENGLISH_NUMBER_WORD = regex.compile(
     r"(?i)\b(?:zero|one|two|three|four|five|six|seven|eight|nine|ten|eleven|twel|thir|fif|twent|fort"
@@ -47,6 +53,7 @@ def lost_numbers(source: str, output: str) -> set[str]:
     numbers = _NUMBER.findall(source)
     if not numbers:
         return set()
+    output = _in_digits(output)
     groups = _lost_groups(_plain(source), _twelve_hour(_ascii(output), source))
     lost = {number for number in numbers if groups & _groups(_join_thousands(_ascii(number))).keys()}
     # "10 000" is one number to a reader, but two to the pattern.
@@ -60,7 +67,7 @@ def invents_number(source: str, output: str, language: str | None) -> bool:
     """Only English number words are known, so only an English source shows that a number is new."""
     if language != "en" or not _GROUP.search(output) or _MYRIAD.search(output):
         return False
-    wanted, written = _ascii(source), _twelve_hour(_plain(output), source)
+    wanted, written = _ascii(source), _twelve_hour(_plain(_PER_100.sub("%", output)), source)
     new = _groups(_join_thousands(written)) - _groups(_join_thousands(wanted))
     new.pop("0", None)
     return bool(new) and bool(_groups(written) - _groups(wanted)) and not _ENGLISH_NUMBER_WORD.search(source)
@@ -93,6 +100,16 @@ def _twelve_hour(output: str, source: str) -> str:
         if _groups(output)[later := str(int(hour) + 12)] > _groups(source)[later]:
             output = regex.sub(rf"(?<![\d.,:]){later}(?!\d)", hour, output, count=1)
     return output
+
+
+def _in_digits(output: str) -> str:
+    """With 19 for the "XIXe" of a century, and % for the "p. 100" of Canadian French."""
+
+    def value(match: regex.Match[str]) -> str:
+        figures = [_ROMAN[letter] for letter in match[0]]
+        return str(sum(-own if own < following else own for own, following in pairwise([*figures, 0])))
+
+    return _ROMAN_ORDINAL.sub(value, _PER_100.sub("%", output))
 
 
 def _plain(text: str) -> str:

@@ -17,6 +17,7 @@ from seqedge.runtime.text.protect.sentence import Sentence
 _WORD = regex.compile(r"\p{L}[\p{L}\p{M}]++")
 _PARTICLE = 3  # letters, as in Ludwig van Beethoven
 _MOST_SHARED_WORDS, _MOST_SHARED_LETTERS = 3, 30  # no longer phrase is the same in two languages
+_LONG = 100  # letters; a longer sentence gets one frame, as cutting it helps more for the cost
 _RARE = 4  # tokens
 # A model that gives half of its probability to the copy has chosen it. Each token costs a little too.
 _CHOSEN, _FOR_EACH_TOKEN = -0.7, -0.1
@@ -55,6 +56,8 @@ def in_other_case(tries: Tries, sentence: Sentence) -> Step[list[Outcome]]:
 def in_frames(tries: Tries, sentence: Sentence) -> Step[list[Outcome]]:
     """A model copies what it can't translate. So if the first frames don't help, two others must agree."""
     first, second = ROUNDS
+    if guards.length(sentence.text) > _LONG:
+        first, second = first[:1], ()
     if found := (yield from _translated(tries, sentence, first)):
         return found
     agreed = agreed_on((yield from _translated(tries, sentence, second)), 2)

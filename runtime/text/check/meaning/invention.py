@@ -19,7 +19,7 @@ LEAST_OWED = 0.4  # nats for each letter
 _GUESSING = log(0.3)  # for each token; a model garbles words that it has never seen
 _ALIKE = 0.75
 # Scoring costs a third of a search, so it is spared where a model is this sure of each token.
-_SURE, _SURE_OF_SHORT = log(0.6), log(0.85)
+_SURE, _SURE_OF_SHORT = log(0.56), log(0.85)
 _SHORT, _ONE_SHORT_WORD = 50, 4  # letters
 _GROWN = 2.5  # times the source's length
 

@@ -44,8 +44,12 @@ _AFFIRMED = {"cannot": "can", "can't": "can", "won't": "will", "shan't": "shall"
 _NEGATIVE_PREFIX = regex.compile(r"\b(?:dis|un|non-?)(\p{Ll}{4,})")  # English
 _COMMA = regex.compile(r"[,;،](?!\d)|[、，]")
 _LIST = regex.compile(r"(?:[,،、，]\s*+[^\s,،、，]{1,30}+(?:\s[^\s,،、，]{1,30}+)?(?=[,،、，]))++")
+_LAST_ITEMS = regex.compile(
+    r"[,،]\s\S++(?:\s\S++)?\s(?:and|or|und|oder|et|ou|[yeoi]|en|of|[șş]i|sau)\s|[、，]"
+)
 _ITEM = regex.compile(r"[,،、，][^,،、，]++")
 _MOST_QUESTIONS = 8
+_SHORT = 100  # letters; most longer sentences have some word that starts like a negative one
 _NEXT_TO_NOTHING = 0.5  # nats; words that the output renders are mostly worth five or more
 
 
@@ -93,7 +97,7 @@ def _without_suspects(model: BareModel, source: str, output: str) -> Iterator[st
         for match in negations:
             word = match[0].replace("’", "'")
             yield without(match, _AFFIRMED.get(word.lower(), word[:-3] if word.endswith("n't") else ""))
-    if model.source == "en" and not kept:
+    if model.source == "en" and not kept and len(source) <= _SHORT:
         for match in _NEGATIVE_PREFIX.finditer(source):
             if model.count_tokens([match[1]]) == [1]:
                 yield without(match, match[1])
@@ -106,7 +110,9 @@ def _without_suspects(model: BareModel, source: str, output: str) -> Iterator[st
     # A list's last comma is optional in English, and wrong in most languages.
     if len(_COMMA.findall(regex.sub(r",(?= (?:and|or)\b)", "", source))) > len(_COMMA.findall(output)):
         for run in _LIST.finditer(source):
-            yield from map(without, _ITEM.finditer(source, *run.span()))
+            items = list(_ITEM.finditer(source, *run.span()))
+            if len(items) > 1 or _LAST_ITEMS.match(source, run.end()):  # not the "however" between two commas
+                yield from map(without, items)
 
 
 @cache

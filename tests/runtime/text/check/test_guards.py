@@ -69,6 +69,8 @@ def test_a_number_that_the_model_changes_gets_a_stand_in():
         ("At 9:30 on 1/2/2013", "À 9h30 le 01.02.2013"),
         ("At 5 p.m. or 10:00", "Um 17 Uhr oder 10 Uhr"),
         ("It is $5 or 3%", "Es ist 5 Dollar oder 3 Prozent"),
+        ("In the 19th century", "Au XIXe siècle"),
+        ("Up by 8 percent", "En hausse de 8 p. 100"),
         ("Twenty dogs ran", "20 Hunde liefen"),
         ("It is 25 now", "الآن هو ٢٥"),
         ("It is 30,000 now", "现在是3万"),
