@@ -22,7 +22,7 @@ from pathlib import Path
 from seqedge import Translation, Translator
 
 FOLDER = Path(__file__).parent / "everyday"
-LABELLED_SETS = ("reviews", "units", "everyday")
+LABELLED_SETS = ("reviews", "units", "everyday", "conditions")
 FAULTS = ("invented", "omitted", "reversed", "unit", "copied")
 
 Labels = dict[tuple[str, str, str], str]  # the target language, a source and an output -> its label
