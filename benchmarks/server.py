@@ -76,6 +76,12 @@ def serving(bundle: Path, beam: int) -> Iterator[tuple[Client, psutil.Process]]:
             process.terminate()
 
 
+def from_clients(client: Client, lines: list[str]) -> list[str]:
+    """On new connections, as the server closes those that were idle for long."""
+    with ThreadPoolExecutor(CLIENTS) as pool:
+        return list(pool.map(client.translate, lines))
+
+
 def many_clients(
     client: Client, server: psutil.Process, bundle: Path, lines: list[str], beam: int, rounds: int
 ) -> str:
@@ -83,17 +89,16 @@ def many_clients(
     translator = Translator(bundle)
     translator.translate(lines[:100], source="en", target="de", beam=beam)  # opens the sessions
     file_times, client_times = [], []
-    with ThreadPoolExecutor(CLIENTS) as pool:
-        list(pool.map(client.translate, lines[:100]))
-        for _ in range(rounds):
-            started, used = time.perf_counter(), time.process_time()
-            results = translator.translate(lines, source="en", target="de", beam=beam)
-            file_times.append((time.perf_counter() - started, time.process_time() - used))
-            started, used = time.perf_counter(), sum(server.cpu_times()[:2])
-            texts = list(pool.map(client.translate, lines))
-            client_times.append((time.perf_counter() - started, sum(server.cpu_times()[:2]) - used))
-            if texts != [result.text for result in results]:
-                sys.exit("The clients got another text than the file.")
+    from_clients(client, lines[:100])
+    for _ in range(rounds):
+        started, used = time.perf_counter(), time.process_time()
+        results = translator.translate(lines, source="en", target="de", beam=beam)
+        file_times.append((time.perf_counter() - started, time.process_time() - used))
+        started, used = time.perf_counter(), sum(server.cpu_times()[:2])
+        texts = from_clients(client, lines)
+        client_times.append((time.perf_counter() - started, sum(server.cpu_times()[:2]) - used))
+        if texts != [result.text for result in results]:
+            sys.exit("The clients got another text than the file.")
     (file, file_cpu), (clients, server_cpu) = min(file_times), min(client_times)
     return (
         f"a file {len(lines) / file:.1f} sentences/s, {CLIENTS} clients {len(lines) / clients:.1f}: "

@@ -118,7 +118,7 @@ def test_a_request_like_libreoffices(start):
 def test_a_document_from_upload_to_its_one_download(start):
     server = start()
     client, output = client_of(server), io.BytesIO()
-    text = f"# Good day\n\n{SLOW}\n"
+    text = f"- Good day\n\n{SLOW}\n"
     handle = client.translate_document_upload(
         text, target_lang="DE", filename="notes.md", formality="default"
     )
@@ -150,6 +150,14 @@ def test_a_hard_wrapped_text_file_is_read_in_whole_sentences(start):
     lines = ["The weather is very nice today, and so all of us are going for a long", "walk in the park."]
     server.finished(server.upload("a.txt", "\r\n".join(lines)).json())
     assert seen == [" ".join(lines)]
+
+
+@pytest.mark.parametrize("name", ["a.txt", "a.md"])
+def test_a_files_encoding_can_be_named(server, name):
+    handle = server.upload(name, "Good café.".encode("cp850"), encoding="cp850", source_lang="").json()
+    server.finished(handle)
+    assert server.result(handle).content.decode() == "Tbbq pnsé."
+    assert "Unknown encoding" in server.upload(name, "Good day.", encoding="base64").json()["message"]
 
 
 def test_progress_moves_while_a_document_runs(start):

@@ -9,7 +9,7 @@ from seqedge.documents.formats import format_by_extension
 from seqedge.server.api.deepl_text import Translating
 from seqedge.server.api.replies import attachment, errors_in
 from seqedge.server.errors import Refusal
-from seqedge.server.http.parameters import File, Parameters, read, takes, upload_of
+from seqedge.server.http.parameters import Encoding, File, Parameters, read, takes, upload_of
 from seqedge.server.service import service_of
 from seqedge.server.work.documents import Document
 
@@ -18,6 +18,7 @@ router = APIRouter(prefix="/v2/document", tags=["DeepL"], responses=errors_in("m
 
 class UploadDocument(Translating):
     file: File
+    encoding: Encoding = None
     filename: Annotated[str | None, Field(examples=[None])] = None
     output_format: Annotated[str | None, Field(description="Only the file's own.", examples=[None])] = None
 
@@ -44,7 +45,8 @@ class Status(BaseModel):
 @router.post("", openapi_extra=takes(UploadDocument))
 async def upload_document(request: Request) -> Handle:
     service, given = service_of(request), await read(request, UploadDocument)
-    options, upload = await given.options(service), await upload_of(request, given.file, given.filename)
+    options = await given.options(service)
+    upload = await upload_of(request, given.file, given.encoding, given.filename)
     if given.output_format and format_by_extension(f"file.{given.output_format}") != upload.format:
         raise Refusal(400, "The parameter output_format must be the file's own format.")
     service.queue.check()

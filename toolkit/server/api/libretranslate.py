@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 from seqedge.runtime.languages.codes import ENGLISH, language_name
 from seqedge.server.api.replies import attachment, errors_in
 from seqedge.server.errors import Refusal
-from seqedge.server.http.parameters import File, Language, Parameters, read, takes, upload_of
+from seqedge.server.http.parameters import Encoding, File, Language, Parameters, read, takes, upload_of
 from seqedge.server.models.pairs import Pairs
 from seqedge.server.service import service_of
 from seqedge.server.work.detection import Detected, detect_any, detect_source
@@ -43,6 +43,7 @@ class Detect(Parameters):
 
 class TranslateFile(Parameters):
     file: File
+    encoding: Encoding = None
     source: Source
     target: Language
 
@@ -125,7 +126,7 @@ async def languages(request: Request) -> list[ListedLanguage]:
 async def translate_file(request: Request) -> TranslatedFile:
     service, given = service_of(request), await read(request, TranslateFile)
     options = service.options(*_languages(given.source, given.target))
-    upload = await upload_of(request, given.file)
+    upload = await upload_of(request, given.file, given.encoding)
     service.queue.check()
     document = service.documents.add(upload, options)
     await service.documents.wait_for(document)

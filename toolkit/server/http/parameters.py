@@ -20,6 +20,12 @@ P = TypeVar("P", bound="Parameters")
 
 Language = Annotated[str, Field(min_length=1, max_length=40, examples=["de"])]
 File = Annotated[InstanceOf[UploadFile], WithJsonSchema({"type": "string", "format": "binary"})]
+Encoding = Annotated[
+    str | None,
+    Field(
+        pattern=r"^[A-Za-z0-9_-]{1,40}$", description="seqedge's own, for a file of text.", examples=["utf-8"]
+    ),
+]
 
 _MOST_FIELDS = 2 * MOST_TEXTS
 _KEY_FIELDS = ("api_key", "auth_key")
@@ -49,12 +55,14 @@ async def read(request: Request, kind: type[P]) -> P:
         raise Refusal(400, f"The parameter {name} {cause}.") from None
 
 
-async def upload_of(request: Request, file: UploadFile, name: str | None = None) -> Upload:
+async def upload_of(
+    request: Request, file: UploadFile, encoding: str | None, name: str | None = None
+) -> Upload:
     data, limit = await file.read(), service_of(request).settings.max_file
     await file.close()
     if len(data) > limit * MEGABYTE:
         raise Refusal(413, f"The file is too large. The limit is {limit} MB.")
-    return Upload.of(name or file.filename or "", data)
+    return Upload.of(name or file.filename or "", data, encoding)
 
 
 def takes(kind: type[Parameters], *, in_query: bool = False) -> dict[str, Any]:

@@ -70,7 +70,7 @@ def detect_in_document(upload: Upload, options: TranslateOptions, models: Served
     """The options with their source. The file is read twice, as a format starts from its language."""
     assert options.target
     if upload.format == "text":
-        text = decode(upload.data, name=upload.name)
+        text = decode(upload.data, name=upload.name, encoding=upload.encoding)
     else:
         sampler = _Sampler.of(models)
         try:
@@ -79,6 +79,7 @@ def detect_in_document(upload: Upload, options: TranslateOptions, models: Served
                 upload.data,
                 format=upload.format,
                 name=upload.name,
+                encoding=upload.encoding,
                 source="auto",
                 target=options.target,
             )

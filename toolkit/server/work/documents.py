@@ -139,7 +139,12 @@ class Documents:
                 if upload.format == "text":
                     return options, _translate_lines(translator, upload, options, report)
                 return options, translate_document(
-                    translator, upload.data, format=upload.format, name=upload.name, **options.arguments
+                    translator,
+                    upload.data,
+                    format=upload.format,
+                    name=upload.name,
+                    encoding=upload.encoding,
+                    **options.arguments,
                 ).data
         except (SeqedgeError, MemoryError, CancelledError):
             raise
@@ -159,5 +164,5 @@ def _translate_lines(
     report.total = upload.data.count(b"\n") + 1
     size = 1 << 16  # blocks, so that only a few thousand lines are objects at a time
     blocks = (upload.data[start : start + size] for start in range(0, len(upload.data), size))
-    job.to_stream(job.read(blocks, join_lines=None), output)
+    job.to_stream(job.read(blocks, encoding=upload.encoding, join_lines=None), output)
     return output.getvalue()

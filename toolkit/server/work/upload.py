@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from seqedge.documents.formats import REGISTRY, format_by_extension
+from seqedge.files.charsets import check_encoding
 from seqedge.runtime.errors import InputError
 
 EXTENSIONS = sorted(extension for format in REGISTRY.values() for extension in format.extensions)
@@ -17,13 +18,15 @@ class Upload:
     name: str  # only shown to the client; nothing is opened by it
     format: str
     data: bytes
+    encoding: str | None = None
 
     @classmethod
-    def of(cls, name: str, data: bytes) -> Self:
+    def of(cls, name: str, data: bytes, encoding: str | None = None) -> Self:
         name = "".join(filter(str.isprintable, re.split(r"[/\\]", name)[-1]))[-_LONGEST_NAME:]
         format = format_by_extension(name)
         if format is None:
             raise InputError(f"{name or 'The file'} has none of the extensions {' '.join(EXTENSIONS)}.")
         if not data:
             raise InputError(f"{name} is empty.")
-        return cls(name, format, data)
+        check_encoding(encoding)
+        return cls(name, format, data, encoding)
