@@ -81,10 +81,12 @@ def wmt(options: argparse.Namespace) -> None:
     translate(options, sources[:8])
     seconds = {}
     for mode in ("raw", "default"):
+        start = time.process_time()
         results, seconds[mode] = translate(options, sources, raw=mode == "raw")
+        times = f"{seconds[mode]:.1f} s ({time.process_time() - start:.1f} s of CPU)"
         flagged = sum(bool(result.flags) for result in results)
         quality = scores([result.text for result in results], references)
-        print(f"  {mode:8} {quality}  {seconds[mode]:.1f} s  {flagged} of {len(sources)} flagged")
+        print(f"  {mode:8} {quality}  {times}  {flagged} of {len(sources)} flagged")
     print(f"  default takes {seconds['default'] / seconds['raw'] - 1:+.1%} longer")
 
 
