@@ -58,7 +58,7 @@ _WORDS = regex.compile(
     | (?=[^\n]{{0,30}}%[-_^]?[YHMBI]){_STRFTIME}(?:[-/.:, ]{{1,2}}{_STRFTIME}){{1,12}}(?![a-z])"""
 )
 _BLOCK_MARKS = regex.compile(r"(?m)(?<=^[ ]{0,8})(?:[-*+•>]|\d{1,2}[.)]|#{1,6}(?=[ ]\p{Lu}))[ ]++|[ ]?::$")
-_MAY_HOLD_MARKUP = regex.compile(r"(?m)[`\[*_~|%<]|::|^\s*[-+•>#\d]|yy|YY|MM|DD|dd|mm")
+_MAY_HOLD_MARKUP = regex.compile(r"(?m)[`\[*_~|%<]|::|^[ ]*+[-+•>#\d]|yy|YY|MM|DD|dd|mm")
 
 
 def hide_markup(text: str, hide: Hide, *, is_icu: bool) -> str:
