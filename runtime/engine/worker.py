@@ -19,6 +19,9 @@ from seqedge.runtime.errors import DeviceError
 # Short jobs go first. Each second that long jobs run earns them this many, so neither kind can starve.
 _SHORT_JOBS_SHARE = 3
 _MOST_SAVED_SECONDS = 1.0
+# A step reads all the weights, however few rows it has. So a lane with few sentences, such as the guards'
+# retries, gets fewer turns than a full one, and more sentences gather in it.
+_LEAST_WEIGHT, _MOST_WEIGHT = 4, 16
 
 
 @dataclass(frozen=True)
@@ -35,7 +38,7 @@ class Worker:
     def __init__(self, shared: Shared) -> None:
         self._shared = shared
         self._batches: dict[Lane, tuple[Batch, object]] = {}  # each with the sessions that it runs on
-        self._last_turn: dict[Lane, float] = {}
+        self._credit: dict[Lane, int] = {}  # grows while a lane waits for its turn
         self._short_seconds = _MOST_SAVED_SECONDS
 
     def lanes(self, takes_more: bool) -> list[Lane]:
@@ -48,8 +51,7 @@ class Worker:
 
     def take_turn(self, lanes: list[Lane], workers: int | None) -> None:
         """One step in one of the lanes. `workers` share the queue; with None, nothing new is taken."""
-        shorts_go_first = self._short_seconds > 0
-        lane = min(lanes, key=lambda lane: (lane.is_short != shorts_go_first, self._last_turn.get(lane, 0)))
+        lane = self._choose(lanes)
         started, out_of_memory = time.perf_counter(), False
         try:
             self._step(lane, workers)
@@ -58,12 +60,21 @@ class Worker:
             out_of_memory = is_out_of_memory(error)
         if out_of_memory:
             gc.collect()  # the error's frames held what was allocated
-        self._last_turn = {other: self._last_turn.get(other, 0) for other in lanes} | {lane: started}
         seconds = time.perf_counter() - started
         if not lane.is_short:
             self._short_seconds = min(self._short_seconds + _SHORT_JOBS_SHARE * seconds, _MOST_SAVED_SECONDS)
         elif not all(other.is_short for other in lanes):
             self._short_seconds -= seconds
+
+    def _choose(self, lanes: list[Lane]) -> Lane:
+        """Weighted round robin, among the lanes of short jobs or among those of long ones."""
+        rivals = [lane for lane in lanes if lane.is_short == (self._short_seconds > 0)] or lanes
+        credit = {lane: self._credit.get(lane, 0) for lane in lanes}
+        for lane in rivals:
+            credit[lane] += min(max(self._shared.scheduler.unfinished(lane), _LEAST_WEIGHT), _MOST_WEIGHT)
+        chosen = max(rivals, key=credit.__getitem__)
+        self._credit = credit | {chosen: 0}
+        return chosen
 
     def _step(self, lane: Lane, workers: int | None) -> None:
         keeper, scheduler, backoff = self._shared.keeper, self._shared.scheduler, self._shared.backoff

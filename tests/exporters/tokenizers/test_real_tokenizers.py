@@ -60,7 +60,10 @@ def open_ours(folder, rows):
     return manifest, open_tokenizer(Bundle(folder / "bundle", manifest))
 
 
-@pytest.fixture(scope="module", params=CASES)
+@pytest.fixture(
+    scope="module",
+    params=[pytest.param(name, marks=[pytest.mark.hub] if case[3] else []) for name, case in CASES.items()],
+)
 def compare(request, tmp_path_factory):
     family, settings, origin, files = CASES[request.param]
     folder = tmp_path_factory.mktemp("tokenizer")
@@ -100,6 +103,7 @@ def test_news_in_eight_languages(shared_data, compare, stride):
         compare(file.read_text("utf-8").splitlines()[::stride])
 
 
+@pytest.mark.hub
 def test_a_control_token_without_a_row_in_the_model_is_read_as_text(tmp_path):
     shutil.copy(hf_hub_download(BART, "tokenizer.json"), tmp_path)
     shutil.copy(hf_hub_download(BART, "config.json"), tmp_path)

@@ -42,6 +42,18 @@ def test_a_short_call_does_not_wait_for_a_long_one(refills, steps_before):
     assert toy.steps[steps_before : steps_before + 4] == [[2]] * 4
 
 
+def test_a_lane_with_few_sentences_gets_fewer_turns_than_a_full_one():
+    class Wider(ForcedSearch):
+        def asked(self):
+            return [[*super().asked()[0], 0]]
+
+    toy = Toy()
+    futures = [*(toy.submit([[1] * 60]) for _ in range(16)), toy.submit([[2] * 10], Wider)]
+    toy.gate.set()
+    assert outputs(futures[-1]) == [[2] * 10]
+    assert [step[0] for step in toy.steps[:50]] == [1, 1, 1, 1, 2] * 10
+
+
 def test_short_calls_without_end_do_not_starve_a_long_one():
     toy = Toy()
     long = toy.submit([[1] * 5] * 100)

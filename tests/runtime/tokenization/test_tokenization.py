@@ -40,7 +40,13 @@ def marian_pair(folder):
     return ours, transformers.MarianTokenizer.from_pretrained(folder)
 
 
-@pytest.fixture(scope="module", params=["tokenizer.json", "spiece.model", "marian"])
+@pytest.fixture(
+    scope="module",
+    params=[
+        *(pytest.param(file, marks=pytest.mark.hub) for file in ("tokenizer.json", "spiece.model")),
+        "marian",
+    ],
+)
 def pair(request, tmp_path_factory):
     if request.param == "marian":
         return marian_pair(request.getfixturevalue("marian_checkpoint"))

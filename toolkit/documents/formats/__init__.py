@@ -1,4 +1,4 @@
-"""The registry of formats. Each is the module of its name, with `translate(source, batch) -> bytes`."""
+"""The registry of formats. Each is the module of its name; docs/documents.md says what that must have."""
 
 from dataclasses import dataclass
 from os import PathLike
