@@ -4,6 +4,7 @@ import logging
 from dataclasses import dataclass, field, replace
 from functools import partial
 from importlib import import_module
+from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
 
 from seqedge.documents import limits
@@ -34,13 +35,15 @@ def translate_document(
     *,
     format: str,
     name: str = "<stdin>",
+    path: Path | None = None,
     encoding: str | None = None,
     update: Update | None = None,
     **arguments: Unpack[TranslateArguments],
 ) -> TranslatedDocument:
     """The same document in another language. `name` is for errors and notices.
 
-    With `update`, a catalogue is merged with its existing translation.
+    With `path`, a Markdown page follows the settings of the site that it lies in. Without, no file is read
+    for it. With `update`, a catalogue is merged with its existing translation.
     """
     from seqedge.documents.catalogues.job import CatalogueJob
     from seqedge.documents.passages.batch import Batch
@@ -57,7 +60,7 @@ def translate_document(
         raise InputError(f"{name}: larger than {size_limit(kind) // limits.MEGABYTE} MB, which is the limit.")
     options = TranslateOptions(**arguments)
     source_code, target_code = translator.languages(options.source, options.target)
-    document = Source(data, name, source_code, language_tag(target_code, options.target), encoding)
+    document = Source(data, name, source_code, language_tag(target_code, options.target), encoding, path)
     translate = import_module(f"seqedge.documents.formats.{kind}").translate
     if REGISTRY[kind].is_catalogue:
         options = replace(options, memory=options.load_memory(source_code, target_code))

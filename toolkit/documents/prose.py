@@ -37,5 +37,5 @@ def prose_of_file(path: Path, encoding: str | None = None) -> list[str] | None:
     with path.open("rb") as file:
         data = file.read(min(path.stat().st_size, size_limit(kind)) + 1)
     reader = _Reader()
-    translate_document(reader, data, format=kind, name=str(path), encoding=encoding)
+    translate_document(reader, data, format=kind, name=str(path), path=path, encoding=encoding)
     return reader.passages

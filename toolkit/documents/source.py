@@ -5,6 +5,7 @@ import re
 from bisect import bisect_right
 from dataclasses import dataclass
 from itertools import accumulate
+from pathlib import Path
 from typing import AnyStr
 
 from seqedge.files.charsets import decode
@@ -33,6 +34,7 @@ class Source:
     language: str | None = None
     target: str | None = None  # a BCP 47 tag, such as pt-BR
     encoding: str | None = None
+    path: Path | None = None  # only with this may a format look at the files around the document
 
     def text(self, declared: str | None = None) -> str:
         """The text with LF line ends. The user's encoding outranks a byte-order mark, and that `declared`."""

@@ -126,6 +126,7 @@ def translated_document(
         document.data,
         format=document.kind,
         name=str(document.path),
+        path=document.path,
         encoding=job.files.encoding,
         update=replace(
             update or Update(), include_keys=job.files.include_keys, exclude_keys=job.files.exclude_keys

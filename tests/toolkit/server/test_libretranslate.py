@@ -171,6 +171,22 @@ def test_a_file_that_cant_be_read_is_refused_and_not_kept(start, name, data, cau
     assert len(server.service.documents) == 0
 
 
+def test_an_upload_is_not_taken_for_the_servers_own_file_of_that_name(server, tmp_path, monkeypatch):
+    page = b"[[notes#Plans]] [[notes#Cats]]"
+    (tmp_path / ".obsidian").mkdir()
+    (tmp_path / "notes.md").write_text("# Plans")
+    monkeypatch.chdir(tmp_path)
+
+    def upload():
+        fields = {"source": "en", "target": "de"}
+        reply = server.post("/translate_file", files={"file": ("a.md", page)}, data=fields)
+        return requests.get(reply.json()["translatedFileUrl"]).content
+
+    alone = upload()
+    (tmp_path / "a.md").write_bytes(page)
+    assert upload() == alone
+
+
 def test_frontend_settings(start):
     settings = start(api_key="secret", max_characters=500).get("/frontend/settings").json()
     assert (settings["charLimit"], settings["keyRequired"], settings["suggestions"]) == (500, True, False)

@@ -35,14 +35,10 @@ class Dialect:
 
 def site_of(source: Source) -> Dialect:
     """Goes by the nearest folder above the page that has a generator's settings."""
-    path = Path(source.name)
     try:
-        # The name of a document in memory may be anything, so it counts only if that file is the document.
-        if not (
-            path.is_file() and path.stat().st_size == len(source.data) and path.read_bytes() == source.data
-        ):
+        if source.path is None or not source.path.is_file():
             return Dialect()
-        path = path.resolve()
+        path = source.path.resolve()
         for folder in path.parents:
             if generator := _generator_in(folder, path.relative_to(folder).parts):
                 return Dialect(generator, reads_ids=_reads_ids(generator, folder), path=path, root=folder)
