@@ -107,6 +107,13 @@ def write_paragraph(paragraph: Element, writer: RunWriter, pieces: Sequence[Piec
                 writer.write(parent, run, is_translated=False)
 
 
+def with_initial(pieces: Sequence[Piece], model: Any) -> list[Piece]:
+    """A paragraph's pieces, whose first letter will be formatted like `model`."""
+    start, *rest = pieces
+    assert isinstance(start, Tag)
+    return [replace(start, value=replace(start.value, initial=model)), *rest]
+
+
 def take_first_letter(pieces: Sequence[Piece]) -> tuple[str, list[Piece]]:
     """The first letter with any quotation mark before it, and the rest. No letter if an object is first."""
     for index, piece in enumerate(pieces):

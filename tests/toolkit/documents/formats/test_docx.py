@@ -206,6 +206,29 @@ def test_a_drop_cap_is_the_first_letter_of_the_translation(letter, rest, transla
     assert (cap.runs[0].font.size.pt, body.runs[0].font.size) == (48, None)
 
 
+def test_a_drop_cap_without_a_size_becomes_a_large_first_letter():
+    data = with_paragraphs(drop_cap("Y").replace('<w:sz w:val="96"/>', ""), run("esterday we walked."))
+    translator = phrase_book({"Yesterday we walked.": "Gestern gingen wir."})
+    [paragraph] = opened(translate(data, translator)).paragraphs
+    assert [(r.text, r.font.size and r.font.size.pt) for r in paragraph.runs] == [
+        ("G", 24),
+        ("estern gingen wir.", None),
+    ]
+
+
+def test_a_drop_cap_does_not_part_letters_that_join():
+    data = with_paragraphs(drop_cap("W"), run("e walked."))
+    [paragraph] = opened(translate(data, phrase_book({"We walked.": "مشينا."}), target="ar")).paragraphs
+    assert [(r.text, r.font.size) for r in paragraph.runs] == [("مشينا.", None)]
+
+
+def test_a_drop_cap_with_a_bookmark_keeps_its_frame():
+    bookmark = '<w:bookmarkStart w:id="1" w:name="start"/><w:bookmarkEnd w:id="1"/>'
+    data = with_paragraphs(drop_cap("W") + bookmark, run("e walked."))
+    cap, _ = opened(translate(data, phrase_book({"We walked.": "مشينا."}), target="ar")).paragraphs
+    assert cap._p.xpath("w:bookmarkStart/@w:name") == ["start"]
+
+
 def test_a_real_model_translates_the_word_that_a_drop_cap_begins(t5_int8):
     data = with_paragraphs(drop_cap("Y"), run("esterday we walked to the lake."))
     cap, body = opened(translate(data, Translator(t5_int8, threads=1), target="de")).paragraphs

@@ -2,10 +2,15 @@
 
 from collections.abc import Sequence
 
-from seqedge.documents.office.runs import take_first_letter
-from seqedge.documents.office.word.properties import attribute
+import regex
+
+from seqedge.documents.office.runs import take_first_letter, with_initial
+from seqedge.documents.office.word.properties import attribute, ensure, properties_of
 from seqedge.documents.passages.pieces import Piece, role_of
-from seqedge.documents.xml import Element, namespace_of
+from seqedge.documents.xml import Element, local_name, namespace_of
+
+_JOINS_THE_NEXT = regex.compile(r"\p{Joining_Type=Dual_Joining}")  # as most Arabic letters do
+_INITIAL_SIZE = "48"  # half points, about twice the usual text
 
 
 def drop_cap_before(paragraph: Element) -> Element | None:
@@ -22,13 +27,35 @@ def with_drop_cap(cap: Element, pieces: Sequence[Piece]) -> list[Piece]:
 
 
 def fill_drop_cap(cap: Element, pieces: Sequence[Piece]) -> list[Piece]:
-    """Moves the first letter of a translation into the drop cap, and returns the rest."""
+    """Moves the first letter of a translation into the drop cap, and returns the rest.
+
+    Where the frame is of no use, it is removed and the word stays whole in its paragraph.
+    """
     letter, rest = take_first_letter(pieces)
+    if _holds_only_text(cap):
+        if not letter or _JOINS_THE_NEXT.search(letter):
+            cap.getparent().remove(cap)
+            return list(pieces)
+        if not _may_have_a_size(cap):
+            model = _texts(cap)[0].getparent()
+            ensure(properties_of(model), "sz").set(namespace_of(cap) + "val", _INITIAL_SIZE)
+            cap.getparent().remove(cap)
+            return with_initial(pieces, model)
     for index, text in enumerate(_texts(cap)):
         text.text = "" if index else letter
     # Without a fixed width, the frame fits itself to the new letter.
     cap.find("{*}pPr/{*}framePr").attrib.pop(namespace_of(cap) + "w", None)
     return rest
+
+
+def _holds_only_text(cap: Element) -> bool:
+    parts = [*cap, *(part for run in cap.iterfind("{*}r") for part in run)]
+    return all(local_name(part) in ("pPr", "r", "rPr", "t", "proofErr") for part in parts)
+
+
+def _may_have_a_size(cap: Element) -> bool:
+    """Word sets the size of each drop cap that it makes, on the letter. A script may set only the frame."""
+    return next(cap.iter("{*}sz", "{*}szCs", "{*}pStyle", "{*}rStyle"), None) is not None
 
 
 def _texts(paragraph: Element) -> list[Element]:
