@@ -154,13 +154,21 @@ def test_a_malformed_page_is_refused(text, error):
         '<nav aria-label="«Main»"><optgroup label="«Fruit»"><option value="red">«Red»</option>',
         '<meta name="Description" content="«A shop»"><meta property="og:title" content="«Shop»">',
         '<meta name="viewport" content="width=device-width"><input type="hidden" value="yes">',
-        '<p>[button url="/shop" color="red"]«Buy the book now»[/button] [gallery] [a id=1] [«sic»]</p>',
+        '<p>[button url="/shop" color="red"]«Buy the book now»[/button] [gallery] [a id=1] [«Music»]</p>',
         "<p>«Hi» ${user.name}</p>[code]a < b[/code]{% highlight js %}let a{% endhighlight %}",
     ],
 )
 def test_what_a_reader_sees_is_translated(page):
     expected = re.sub("«(.*?)»", lambda match: match[1].upper(), page)
     assert translated("html", re.sub("[«»]", "", page)) == expected
+
+
+def test_a_word_in_brackets_is_kept_and_named(caplog):
+    page = "<script>a[key]</script>\n<p>Hello [name].</p>"
+    assert translated("html", page) == page.replace("Hello", "HELLO")
+    assert [message.split(", ")[0] for message in caplog.messages] == [
+        "in.html:2: left untranslated: a word in brackets"
+    ]
 
 
 def test_an_option_submits_what_it_did():

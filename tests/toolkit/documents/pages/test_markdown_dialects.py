@@ -28,6 +28,9 @@ render = MarkdownIt("commonmark").enable("table").render
 MARKDOWN = [
     "import Banner from '@site/src/Banner';\nexport const a = {\n\n  b: 'c' };\n\n«Read this page first.»\n",
     "«import duties rose from 5%»\n",
+    '[button url="/shop" color=red]«Buy the book»[/button] «or see» [gallery ids="1,2" /] «now».\n',
+    '[details="more"]\n«The key is here.»\n[/details]\n\n[row][col w=6]«Left»[/col][/row]\n',
+    "[«a=b»](x) «and» [«c=d»][ref] «and» [«/e»](x) «and» `[f=g]`\n\n[ref]: x\n",
     "!!! warning\n\n    «The oven gets very hot.»\n\n        some code\n",
     '???+ note "«Read» `me`"\n\n    === "«First tab»"\n\n        - «item»\n\n        ```\n'
     "        a b\n        ```\n",

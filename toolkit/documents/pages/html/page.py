@@ -11,11 +11,11 @@ from seqedge.documents.pages.html.charset import CHARSET, XML_ENCODING, charset_
 from seqedge.documents.pages.html.drop_caps import DropCap, without_drop_cap
 from seqedge.documents.pages.html.language import language_attributes
 from seqedge.documents.pages.html.parsing import markup, masked, parse_tree
-from seqedge.documents.pages.html.text import TextSyntax, prose_in_shortcodes
+from seqedge.documents.pages.html.text import BRACKETED_WORD, TextSyntax, prose_in_shortcodes
 from seqedge.documents.pages.html.tree import Layout, Scope, scopes
 from seqedge.documents.pages.leftovers import Leftovers
 from seqedge.documents.passages.batch import Batch, Passage
-from seqedge.documents.passages.pieces import Piece
+from seqedge.documents.passages.pieces import Piece, Tag
 from seqedge.documents.source import LineNumbers
 
 
@@ -57,11 +57,13 @@ class HtmlPage:
                 leftovers.add(what, scope.element.source_line or 1)
         for offset in prose_in_shortcodes(text):
             leftovers.add("text in a shortcode", self._lines.at(offset))
-        leftovers.report(batch, place)
         self._blocks: list[tuple[int, int, Passage, DropCap | None]] = []
         for start, end, pieces in blocks(text, markup(text, masked_text, self._lines), layout, self._syntax):
             whole, drop_cap = without_drop_cap(pieces, text)
             self._blocks.append((start, end, self._add(whole, start), drop_cap))
+            if any(isinstance(piece, Tag) and piece.name == BRACKETED_WORD for piece in pieces):
+                leftovers.add(BRACKETED_WORD, self._lines.at(start))
+        leftovers.report(batch, place)
 
     def translated(self) -> str:
         """The page, declared as UTF-8."""

@@ -46,7 +46,7 @@ def parse_tree(masked_text: str) -> Document:
     document = turbohtml.parse(masked_text, source_locations=True, allow_declarative_shadow_roots=False)
     for error in document.errors:
         if error.code in ("eof-in-tag", "eof-in-comment"):
-            raise MalformedError("ends inside a tag or a comment. Is a quote or a > missing?", error.line)
+            raise MalformedError("ends inside a tag or a comment. Look for a missing quote or >", error.line)
     return document
 
 

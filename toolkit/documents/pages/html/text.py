@@ -9,6 +9,8 @@ import regex
 from seqedge.documents.pages.leftovers import quotes_prose
 from seqedge.documents.passages.pieces import Piece, Role, Tag, scan
 
+BRACKETED_WORD = "a word in brackets, which may be a shortcode or placeholder"
+
 # Template code that may hold < and >, which the HTML parser must not see.
 SERVER_CODE = regex.compile(
     r"(?s)<\?(?:php|=)(?:(?!<\?|\?>).)*+\?>|<%(?:(?!<%|%>).)*+%>"
@@ -22,6 +24,8 @@ _SHORTCODE = (
     r"""(?P<arguments>=[^\[\]\n]++|\s++[\w-]++=(?:"[^"\n]*+"|[^\[\]"])*+|\s*+/)?\]"""
 )
 _BARE_SHORTCODE = regex.compile(r"gallery|playlist|audio|video|[a-z0-9]++-[a-z0-9-]++|[^_]*+_.*")
+# [newsletter] and [NAME] may be read by a program, and look no different from [sic].
+_BRACKETED_WORD = regex.compile(r"\[(?:[a-z][a-z0-9]++|[A-Z][A-Z0-9]++)\]")
 _SHORTCODE_END = regex.compile(r"\[/([A-Za-z][\w-]*+)\]")
 _SYNTAX = regex.compile(
     rf"(?s)(?P<template>{SERVER_CODE.pattern}|\{{\{{\{{?[^{{}}]*+\}}\}}\}}?|\{{#[^{{}}]*\}}|\$\{{[^{{}}]*\}})"
@@ -63,8 +67,9 @@ class TextSyntax:
         if match["name"] in self._paired:
             return Tag("close" if match["slash"] else "open", written, f"[{match['name']}]")
         if match["name"]:
-            # A plain word in brackets, such as [sic], is prose.
             is_shortcode = match["arguments"] or _BARE_SHORTCODE.fullmatch(match["name"])
+            if not (is_shortcode or self._xml) and _BRACKETED_WORD.fullmatch(written):
+                return Tag("word", written, BRACKETED_WORD, text=written)
             return Tag("word", written, text=written) if is_shortcode else written
         return Tag(newline, written)
 

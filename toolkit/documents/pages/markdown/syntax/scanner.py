@@ -8,6 +8,7 @@ from seqedge.documents.pages.leftovers import quotes_prose
 from seqedge.documents.pages.markdown.site import Dialect
 from seqedge.documents.pages.markdown.syntax import formulas, javascript, lines
 from seqedge.documents.pages.markdown.syntax.elements import Elements
+from seqedge.documents.pages.markdown.syntax.shortcodes import Shortcodes
 from seqedge.documents.pages.markdown.syntax.spans import Field, Span, text_of
 from seqedge.documents.pages.markdown.syntax.templates import Templates
 from seqedge.documents.source import MalformedError
@@ -20,7 +21,7 @@ MODULE = regex.compile(
     rb"|export\s++(?:(?:const|let|var)\s++[\w$]++\s*+=|(?:async\s++)?function[ *]|class\s++[A-Z]"
     rb"""|default\s++(?:function\b|class\b|[({]|[A-Z]\w*+[;(\n])|\{|\*\s++from))"""
 )
-_NEXT = regex.compile(rb"[\n\\`$<{]|\[\[|!\[\[|==++|\^\^++|\+\+|%%|(?<=\s)\^|\[#")
+_NEXT = regex.compile(rb"[\n\\`$<{]|\[\[|!\[\[|==++|\^\^++|\+\+|%%|(?<=\s)\^|\[#?")
 _PREFIX = regex.compile(lines.LINE_PREFIX)
 _BLANK_LINE = regex.compile(rb"\n[ \t>]*+(?![^\n])")
 _BACKTICKS = regex.compile(rb"`++")
@@ -46,7 +47,7 @@ _ESCAPE = regex.compile(rb"\\[!-/:-@\[-`{-~]")
 class Scanner:
     def __init__(self, data: bytes, dialect: Dialect) -> None:
         self._data, self._dialect = data, dialect
-        self._templates = Templates(data)
+        self._templates, self._shortcodes = Templates(data), Shortcodes(data)
         self.elements = Elements(data, dialect.mdx, self._end_of_attribute)
         self._spans: list[Span] = []
         self._content_start = self._paragraph_end = self._raw_html_end = -1
@@ -118,6 +119,9 @@ class Scanner:
     def _inline(self, start: int, sign: bytes) -> int | None:
         """Reads what begins at `start`, and returns where to go on. None if it is only text."""
         data, limit = self._data, self._end_of_paragraph(start)
+        if sign == b"[":
+            shortcode = self._shortcodes.at(start)
+            return self._add(shortcode) if shortcode else None
         if sign == b"`":
             return self._end_of_code(start, limit)
         if sign in (b"==", b"^^"):
