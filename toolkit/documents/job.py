@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self
@@ -14,6 +14,7 @@ from seqedge.runtime.results import MarkedTranslation, Segment
 from seqedge.translation.options import TranslateOptions
 
 if TYPE_CHECKING:
+    from seqedge.translation.memory import Memory
     from seqedge.translator import Translator
 
 Patterns = str | Sequence[str]
@@ -59,6 +60,7 @@ class Job:
     is_one_of_many: bool = False  # its output was named with {lang}
     checks_at_start: bool = False  # or else a fault in the options would be reported for every file
     failed_to_start: bool = False  # then the fault is not with any one file
+    _memories: "dict[tuple[str | None, ...], Memory | None]" = field(default_factory=dict, init=False)
 
     @classmethod
     def of(cls, translator: "Translator", options: TranslateOptions, files: FileOptions) -> Self:
@@ -73,11 +75,17 @@ class Job:
         translator = self.load()
         options, languages = self.options, translator.languages(self.options.source, self.options.target)
         if not is_auto(options.source):  # else each file's own language picks the glossary's column
-            options = options.with_files_read(*languages)
+            options = self.with_memory(languages).with_files_read(*languages)
         if self.checks_at_start:
             translator.translate_marked([], **options.arguments)
         self.failed_to_start = False
         return translator, options
+
+    def with_memory(self, languages: tuple[str | None, ...]) -> TranslateOptions:
+        """The options with their memory read. That happens once, however many files use it."""
+        if languages not in self._memories:
+            self._memories[languages] = self.options.load_memory(*languages)
+        return replace(self.options, memory=self._memories[languages])
 
     @cached_property
     def fingerprint(self) -> str:
@@ -133,5 +141,5 @@ def _content(given: object, attribute: str) -> object:
 
 def _changed_fields(settings: Any) -> dict[str, object]:
     """Defaults are left out, so that a release with a new setting makes no output out of date."""
-    values = ((field, getattr(settings, field.name)) for field in fields(settings))
-    return {field.name: value for field, value in values if value != field.default}
+    values = ((setting, getattr(settings, setting.name)) for setting in fields(settings))
+    return {setting.name: value for setting, value in values if value != setting.default}

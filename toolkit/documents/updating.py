@@ -121,8 +121,11 @@ def update_document(job: Job, document: Document, output: Output, in_place: bool
 def translated_document(
     job: Job, document: Document, update: Update | None = None, translator: LazyTranslator | None = None
 ) -> TranslatedDocument:
+    translator, options = translator or LazyTranslator(job, ()), job.options
+    if REGISTRY[document.kind].is_catalogue:
+        options = job.with_memory(translator.languages(options.source, options.target))
     return translate_document(
-        cast("Translator", translator or LazyTranslator(job, ())),
+        cast("Translator", translator),
         document.data,
         format=document.kind,
         name=str(document.path),
@@ -131,7 +134,7 @@ def translated_document(
         update=replace(
             update or Update(), include_keys=job.files.include_keys, exclude_keys=job.files.exclude_keys
         ),
-        **job.options.arguments,
+        **options.arguments,
     )
 
 

@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict, deque
+from collections.abc import Callable
 from difflib import SequenceMatcher
 from itertools import accumulate
 
@@ -11,7 +12,27 @@ from seqedge.runtime.results import Markup, Segment
 from seqedge.runtime.text.protect.protection import merge_text
 from seqedge.runtime.text.scripts import WORD
 
+UNNAMED = "\ufffc"  # in a memory's text, stands for a lone markup that has no spelling
+
 _TOKEN = regex.compile(rf"{WORD}|\s+|.", regex.V1)
+_CODE = re.compile(r"(`+)(?P<code>[^`]+)\1|<(code|kbd|samp|tt|var)>(?P<element>[^<&]+)</\3>")
+
+
+def _in_full(markup: Markup) -> str:
+    return markup.text or UNNAMED
+
+
+def _without_pairs(markup: Markup) -> str:
+    return _in_full(markup) if markup.role == "alone" else ""
+
+
+def _as_shown(markup: Markup) -> str:
+    """Inline code without its backticks or tags, as a memory made from another format has it."""
+    match = _CODE.fullmatch(markup.text)
+    return (match["code"] or match["element"]) if match else _without_pairs(markup)
+
+
+SPELLINGS = _in_full, _without_pairs, _as_shown  # the ways in which a memory's text may show markup
 
 
 def is_nested(segment: Segment) -> bool:
@@ -25,12 +46,12 @@ def is_nested(segment: Segment) -> bool:
     return not keys
 
 
-def by_spelling(approved: str, source: Segment, with_pairs: bool) -> Segment | None:
-    """`approved` with each markup in the place of its own text. None unless each is there just once."""
+def by_spelling(approved: str, source: Segment, spell: Callable[[Markup], str]) -> Segment | None:
+    """`approved` with each markup in the place of its spelling. None unless each is there just once."""
     waiting: dict[str, deque[Markup]] = defaultdict(deque)
     for part in source:
-        if isinstance(part, Markup) and (with_pairs or part.role == "alone"):
-            waiting[part.text].append(part)
+        if isinstance(part, Markup) and spell(part):
+            waiting[spell(part)].append(part)
     if not waiting:
         return (approved,)
     pattern = "|".join(map(re.escape, sorted(waiting, key=len, reverse=True)))

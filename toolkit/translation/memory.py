@@ -1,5 +1,6 @@
 """A translation memory: approved translations, which are used wherever their source comes up exactly."""
 
+import re
 import unicodedata
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -10,11 +11,12 @@ from seqedge.runtime.results import MarkedTranslation, Markup, Segment
 from seqedge.runtime.text.protect.protection import merge_text
 from seqedge.runtime.text.split.boundaries import sentence_ends
 from seqedge.runtime.text.split.layout import cells
-from seqedge.translation.approved_markup import by_spelling, is_nested, like
+from seqedge.translation.approved_markup import SPELLINGS, UNNAMED, by_spelling, is_nested, like
 
 Translate = Callable[[Sequence[Segment]], list[MarkedTranslation]]
 
-_OBJECT = "\ufffc"
+_LINE_BREAK = re.compile(r"[\n\r\v\f\x1c-\x1e\x85\u2028\u2029]")
+_SPACE = re.compile(r"\s+")
 
 
 class Memory:
@@ -24,8 +26,13 @@ class Memory:
         pairs = ((_key(source), translation.strip()) for source, translation in translations.items())
         self.translations = {source: translation for source, translation in pairs if source and translation}
 
-    def get(self, source: str) -> str | None:
-        return self.translations.get(_key(source))
+    def get(self, source: str, context: str = "", count: int | None = None) -> str | None:
+        """The entry for a message's `context` and a plural's `count` outranks the general one."""
+        keys = (
+            qualified(source, *way) for way in ((context, count), ("", count), (context, None), ("", None))
+        )
+        found = next(filter(None, (self.translations.get(_key(key)) for key in dict.fromkeys(keys))), None)
+        return found and _within_layout(found, source)
 
     def split(self, segment: Segment, language: str | None) -> list["Part"]:
         """The segment in parts: those that have an approved translation, and the stretches between them."""
@@ -59,10 +66,13 @@ class Memory:
             return None
         if not any(isinstance(part, Markup) for part in source):
             approved = self.get(text)
-            return (start, end, Part(source, (approved,))) if approved else None
-        for with_pairs in (True, False):
-            approved = self.get(_spelling(source, with_pairs))
-            if approved and (parts := by_spelling(approved, source, with_pairs)):
+            # Two cells of a row may read like one approved text.
+            if not approved or approved.count("\t") != spelt.text.count("\t", start, end):
+                return None
+            return start, end, Part(source, (approved,))
+        for spell in SPELLINGS:
+            approved = self.get("".join(part if isinstance(part, str) else spell(part) for part in source))
+            if approved and (parts := by_spelling(approved, source, spell)):
                 return start, end, Part(source, parts)
         return None
 
@@ -101,7 +111,7 @@ class _Spelt:
     """A segment as one string, in which each lone markup is one character and pairs take no space."""
 
     def __init__(self, segment: Segment) -> None:
-        texts = [part if isinstance(part, str) else _OBJECT * (part.role == "alone") for part in segment]
+        texts = [part if isinstance(part, str) else UNNAMED * (part.role == "alone") for part in segment]
         self.text, self._segment = "".join(texts), segment
         self._starts = [0, *accumulate(map(len, texts))]
 
@@ -117,15 +127,24 @@ class _Spelt:
         return merge_text(parts)
 
 
+def qualified(source: str, context: str, count: int | None) -> str:
+    """The key of an entry that is for one context or count only."""
+    return source if not context and count is None else f"{context}\0{count}\0{source.strip()}"
+
+
+def _within_layout(approved: str, source: str) -> str:
+    """A line break or a tab becomes a space where the source has none, so that lines and cells line up."""
+    has_lines, has_cells = _LINE_BREAK.search(source.strip()), "\t" in source.strip()
+
+    def space(match: re.Match[str]) -> str:
+        is_allowed = has_lines if _LINE_BREAK.search(match[0]) else has_cells or "\t" not in match[0]
+        return match[0] if is_allowed else " "
+
+    return _SPACE.sub(space, approved)
+
+
 def _key(text: str) -> str:
     return unicodedata.normalize("NFC", " ".join(text.split()))
-
-
-def _spelling(segment: Segment, with_pairs: bool) -> str:
-    def spell(markup: Markup) -> str:
-        return (markup.text or _OBJECT) if markup.role == "alone" or with_pairs else ""
-
-    return "".join(part if isinstance(part, str) else spell(part) for part in segment)
 
 
 def _markup(segment: Segment) -> set[Markup]:

@@ -1,4 +1,5 @@
 import json
+import os
 
 import pytest
 from fake_models import FakeModel, rot13
@@ -6,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from seqedge import Decoding, Translator
-from seqedge.documents import translate_document
+from seqedge.documents import translate_document, translate_folder
 from seqedge.runtime.errors import UsageError
 from seqedge.runtime.results import Markup
 from seqedge.translation.approved_markup import is_nested, like
@@ -62,6 +63,63 @@ def test_placeholders_and_tags_go_where_the_approved_text_has_them(model):
 
 def test_an_approved_sentence_that_lost_a_placeholder_is_not_used(model):
     assert json.loads(document(model, "json", '["Close the door. Bye {name}."]')) == ["Tür zu! Olr {name}."]
+
+
+@pytest.mark.parametrize(
+    ("source", "approved", "is_used"),
+    [
+        ("Hi %s", "Hallo", False),
+        ("Hi {name}", "Hallo {Name}", False),
+        ("Hi %(name)s", "Hallo %(nom)s", False),
+        ("Hi", "Hallo %d", False),
+        ("%s has %d", "%2$d hat %1$s", True),
+        ("Save 5% now", "Spar 5 % davon", True),
+        ("%I:%M %p", "%H:%M", True),
+        ("{n, plural, one {file} other {files}}", "{n, plural, one {Datei} other {Dateien}}", True),
+    ],
+)
+def test_a_whole_message_needs_its_own_placeholders(model, source, approved, is_used):
+    result = translate_document(
+        Translator.of(model), json.dumps([source]).encode(), format="json", memory={source: approved}
+    )
+    assert (json.loads(result.data) == [approved]) == is_used
+
+
+def test_an_approved_apostrophe_is_doubled_for_java(model):
+    memory = {"Open {0}": "Ouvrir l'objet {0}"}
+    result = translate_document(Translator.of(model), b"a=Open {0}\n", format="properties", memory=memory)
+    assert result.data == b"a=Ouvrir l''objet {0}\n"
+
+
+def test_lines_and_cells_still_line_up(model):
+    memory = {"Mind the gap.": "Achtung,\n    eine Lücke\xa0!", "Two\nlines.": "Zwei\nZeilen."}
+    results = Translator.of(model).translate(
+        ["Mind the gap.", "Mind\tthe gap.", "Two\nlines."], memory=memory
+    )
+    assert [r.text for r in results] == ["Achtung, eine Lücke\xa0!", rot13("Mind\tthe gap."), "Zwei\nZeilen."]
+
+
+@pytest.mark.parametrize("markup", ["`Q`", "<kbd>Q</kbd>", "![](key.png)"])
+def test_code_matches_its_bare_text_and_an_image_an_empty_code(model, markup):
+    memory = {"Press \ufffc now.": "Jetzt \ufffc drücken.", "Press Q now.": "Jetzt Q drücken."}
+    data = f"Press {markup} now.\n".encode()
+    page = translate_document(Translator.of(model), data, format="markdown", memory=memory)
+    assert page.data.decode() == f"Jetzt {markup} drücken.\n"
+
+
+@pytest.mark.skipif(not os.path.isdir("/dev/fd"), reason="needs a pipe with a name")  # noqa: PTH112
+def test_a_run_reads_its_memory_once(model, tmp_path):
+    (tmp_path / "locales").mkdir()
+    for name in "ab":
+        (tmp_path / "locales" / f"{name}.json").write_text('{"a": "Close the door."}')
+    reading, writing = os.pipe()
+    os.write(writing, b'msgid "Close the door."\nmsgstr "Zu!"\n')
+    os.close(writing)
+    translate_folder(
+        Translator.of(model), tmp_path / "locales", tmp_path / "out", memory=f"/dev/fd/{reading}"
+    )
+    os.close(reading)
+    assert [path.read_text() for path in (tmp_path / "out").glob("*.json")] == ['{"a": "Zu!"}'] * 2
 
 
 def test_a_documents_markup_is_carried_into_the_approved_text(model):

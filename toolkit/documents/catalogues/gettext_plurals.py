@@ -25,6 +25,9 @@ class PluralForms:
     def _forms(self) -> list[int]:
         return list(map(gettext.c2py(self.expression), range(200)))
 
+    def form(self, count: int) -> int:
+        return self._forms[count]
+
     @property
     def singular(self) -> int | None:
         """None where one is counted like two, as in Japanese."""

@@ -91,9 +91,14 @@ class CatalogueJob:
         return declared if is_same or known_language(declared) == target else target.replace("-", separator)
 
     def message(
-        self, content: Sequence[Piece], line: int, dialect: Dialect, number: int | None = None
+        self,
+        content: Sequence[Piece],
+        line: int,
+        dialect: Dialect,
+        number: int | None = None,
+        context: str = "",
     ) -> Message:
-        return Message(content, line, self._setting, dialect, number)
+        return Message(content, line, self._setting, dialect, number, context)
 
     def later(self, fill: Callable[[], None]) -> None:
         """Has `fill` called once the messages are translated."""

@@ -92,7 +92,7 @@ def recognize(path: str | PathLike[str], data: bytes) -> Recognition:
             is_among_locales and grade == "catalogue"
         ):
             return Recognition("other" if grade != "catalogue" else "doubtful", title)
-    other = Recognition("other", f"{catalogue.title} with data or settings, and no messages")
+    other = Recognition("other", f"{catalogue.title} with data or settings")
     return {"catalogue": catalogue, "doubtful": doubtful, "other": other}[grade]
 
 

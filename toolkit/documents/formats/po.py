@@ -213,12 +213,13 @@ class _Entries:
         singular, *plural = self._texts(template)
         flags = template.flags
         dialect = Dialect(any(map(_PRINTF_FLAG.fullmatch, flags)), "java-format" in flags, access_keys=True)
+        context = template.fields.get("msgctxt", "")
         if not plural:
-            return self._job.message([singular], template.line, dialect)
+            return self._job.message([singular], template.line, dialect, context=context)
         # "One file" can't stand in a form that is also used for 0 or 21.
         fits = form == self.forms.singular and (
             self.forms.singular_means_one or shows_number(singular, plural[0])
         )
         return self._job.message(
-            [singular if fits else plural[0]], template.line, dialect, self.forms.example(form)
+            [singular if fits else plural[0]], template.line, dialect, self.forms.example(form), context
         )

@@ -5,7 +5,6 @@ syntax in the translated text is the model's own, and can be made harmless.
 """
 
 import html
-from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
@@ -14,6 +13,7 @@ import regex
 
 from seqedge.documents.catalogues.messages import icu, syntax
 from seqedge.documents.catalogues.messages.access_keys import access_key
+from seqedge.documents.catalogues.messages.approved import approved_message
 from seqedge.documents.catalogues.messages.harmless import without_new_markup
 from seqedge.documents.catalogues.messages.literals import date_pattern_words, is_id
 from seqedge.documents.catalogues.messages.markup import BOUNDED, hide_markup
@@ -51,7 +51,7 @@ class Setting:
 class Message:
     """`result` gives the translation as text, with the format's own tags where they belong.
 
-    `number` is a count that the message is used for, if it is a form of a plural.
+    `number` is a count that the message is used for, if it is a form of a plural. `context` is PO's msgctxt.
     """
 
     def __init__(
@@ -61,13 +61,16 @@ class Message:
         setting: Setting,
         dialect: Dialect,
         number: int | None = None,
+        context: str = "",
     ) -> None:
         self._content = list(content)
         self._setting, self._dialect, self._line = setting, dialect, line
         self._hidden: list[Tag] = []  # the value of each is the list of what it is written as
         self._passages: list[Passage] = []
         self._has_new_forms = False
-        self._approved = _approved(self._content, setting.memory)
+        self._approved = approved_message(
+            self._content, setting.memory, context, number, doubles_apostrophes=dialect.doubles_apostrophes
+        )
         text = "".join(map(self._with_tags_hidden, content))
         if self._approved is not None or self._is_literal(text):
             return
@@ -235,28 +238,3 @@ class Message:
 
 def _first_character(tag: Tag) -> str:
     return next((part[0] if isinstance(part, str) else "" for part in tag.value if part), "")
-
-
-def _approved(content: Sequence[Piece], memory: "Memory | None") -> list[Piece] | None:
-    """The memory's translation of the whole message, if it has one with the same tags of the format."""
-    tags = [piece for piece in content if isinstance(piece, Tag)]
-    if memory is None or not all(tag.text for tag in tags):
-        return None
-    source = "".join(piece if isinstance(piece, str) else piece.text for piece in content)
-    found = memory.get(source)
-    if found is None:
-        return None
-    # A memory ignores the space at a message's ends, and programs don't.
-    text = source[: len(source) - len(source.lstrip())] + found + source[len(source.rstrip()) :]
-    if not tags:
-        return [text]
-    spellings = sorted({tag.text for tag in tags}, key=len, reverse=True)
-    parts = regex.split(f"({'|'.join(map(regex.escape, spellings))})", text)
-    paired = [tag.text for tag in tags if tag.role in ("open", "close")]
-    if (
-        Counter(parts[1::2]) != Counter(tag.text for tag in tags)
-        or [p for p in parts[1::2] if p in paired] != paired
-    ):
-        return None
-    unused = {spelling: iter([tag for tag in tags if tag.text == spelling]) for spelling in spellings}
-    return merged(next(unused[part]) if index % 2 else part for index, part in enumerate(parts))
