@@ -121,7 +121,7 @@ def _tensors(
 ) -> Tensors:
     """With `four_bits`, matmuls come in both forms. Each moment is let go once it is used.
 
-    With `weight_only`, activations will stay in float, so nothing is smoothed and tables are left out.
+    With `weight_only`, activations will stay in float, so nothing is smoothed and no table is kept.
     """
     rounded = [
         name for name in weights.tensor_index if name.endswith(".weight") and not name.startswith(_IN_FLOAT)
@@ -130,7 +130,7 @@ def _tensors(
     others = {name: weights[name] for name in weights.tensor_index if name not in rounded}
     with progress_bar("Quantizing", len(matrices), "matrices") as advance:
         for name in sorted(matrices, key=tables.__contains__):
-            if weight_only and name in tables:
+            if weight_only and not four_bits and name in tables:  # choosing int4's matmuls runs the model
                 advance(1)
                 continue
             matrix = weights[f"{name}.weight"]

@@ -47,6 +47,7 @@ def train(monkeypatch):
         ("transformer", "copy", 80),
     ],
 )
+@pytest.mark.slow
 def test_each_architecture_learns_a_toy_task(arch, task, steps, train, tmp_path):
     draw = random.Random(0)
     rows = list(dict.fromkeys(tuple(draw.choices(list(WORDS), k=draw.randint(3, 6))) for _ in range(2000)))

@@ -62,6 +62,7 @@ def serving(folder):
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         hub.env = {
+            "HF_HUB_OFFLINE": "0",
             "HF_ENDPOINT": f"http://127.0.0.1:{server.server_port}",
             "HF_HOME": str(folder / "hub"),
             "SEQEDGE_CACHE": str(folder / "cache"),

@@ -50,6 +50,7 @@ def test_a_worse_model_differs_significantly_and_the_same_one_does_not(marian_fl
     assert (same.identical, same.bleu_p_value) == (1, 1)
 
 
+@pytest.mark.slow
 def test_the_command_prints_both_models_as_a_table_or_as_json(marian_float32, marian_int8, files):
     command = (
         "evaluate",

@@ -16,6 +16,7 @@ def hub(tmp_path):
         yield hub.models.setdefault("maker/model", {}), hub.requests, hub.env
 
 
+@pytest.mark.slow
 def test_a_model_with_only_a_pickle_is_downloaded_once_and_then_needs_no_hub(
     hub, marian_checkpoint, tmp_path
 ):

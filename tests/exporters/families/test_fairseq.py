@@ -61,6 +61,7 @@ def trained(request, tmp_path_factory):
     return checkpoint, request.param, seqedge.export(checkpoint, folder / "float32")
 
 
+@pytest.mark.slow
 def test_multilingual_models_write_what_transformers_writes(trained):
     assert_matches_transformers(*trained)
 
@@ -99,6 +100,7 @@ def test_the_sentencepiece_model_alone_is_enough(trained, tmp_path):
 
 
 @pytest.mark.parametrize("kind", REAL_CONFIGS)
+@pytest.mark.slow
 def test_small_models_of_the_published_configs(shared_data, tmp_path, kind):
     real = shared_data / "models" / REAL_CONFIGS[kind]
     checkpoint = tiny_families.multilingual(tmp_path / "checkpoint", kind, STEPS, real)
@@ -106,6 +108,7 @@ def test_small_models_of_the_published_configs(shared_data, tmp_path, kind):
 
 
 @pytest.mark.parametrize("build", [tiny_families.bart, tiny_families.pegasus, tiny_families.mt5])
+@pytest.mark.slow
 def test_models_without_languages_write_what_transformers_writes(tmp_path, build):
     checkpoint = build(tmp_path / "checkpoint", 130)
     bundle = seqedge.export(checkpoint, tmp_path / "bundle")

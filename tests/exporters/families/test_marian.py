@@ -64,6 +64,7 @@ def test_a_model_for_a_group_of_languages_takes_any_source(tmp_path):
 
 
 @pytest.mark.parametrize(("name", "source"), [("opus-mt-zh-en", "zho-CN"), ("opus-mt-tc-big-fr-en", "fra")])
+@pytest.mark.slow
 def test_real_configs_and_tokenizers(shared_data, tmp_path, name, source):
     checkpoint = shutil.copytree(
         shared_data / "models" / name, tmp_path / name, copy_function=shutil.copyfile

@@ -73,7 +73,8 @@ for folder in sys.argv[1:]:
 @pytest.mark.skipif(
     not shutil.which("valgrind") or platform.machine() != "x86_64", reason="needs valgrind on x86"
 )
-def test_products_do_not_saturate_on_a_processor_without_vnni(tmp_path):
+@pytest.mark.slow
+def test_matmuls_do_not_saturate_on_a_processor_without_vnni(tmp_path):
     """valgrind presents such a processor. Every activation is 255, and neighbouring weights share a sign."""
     weights = np.abs(WEIGHTS) * np.resize([1, -1], (96, 1)).astype("f")
     scales = np.abs(weights).max(axis=1) / 127

@@ -27,6 +27,7 @@ def test_the_shell_completes_commands():
     assert seqedge_command(env=env).stdout == "translate\n"
 
 
+@pytest.mark.slow
 def test_export_quantize_inspect_translate(marian_checkpoint, tmp_path):
     assert (
         seqedge_command("export", marian_checkpoint, "-o", "float", "--no-check", cwd=tmp_path).returncode
@@ -51,6 +52,7 @@ def test_export_quantize_inspect_translate(marian_checkpoint, tmp_path):
     )
 
 
+@pytest.mark.slow
 def test_errors_are_short_and_set_the_exit_code(marian_float32, tmp_path):
     broken = shutil.copytree(marian_float32, tmp_path / "broken")
     (broken / "weights.bin").write_bytes(b"short")

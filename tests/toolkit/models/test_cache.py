@@ -11,6 +11,7 @@ from seqedge.models.cache import bundle_for
 from seqedge.runtime.errors import BundleError
 
 
+@pytest.mark.slow
 def test_two_processes_that_start_together_export_once(marian_checkpoint, tmp_path, monkeypatch):
     monkeypatch.setenv("SEQEDGE_CACHE", str(tmp_path))
     command = [*SEQEDGE, "translate", "-m", marian_checkpoint, "--raw", "red cat"]

@@ -54,6 +54,7 @@ def served(monkeypatch, cache):
     return hub
 
 
+@pytest.mark.slow
 def test_opus_is_fetched_once_named_with_its_licence_and_then_needs_no_hub(hub, marian_checkpoint):
     hub.publish(f"{OPUS}en-de", marian_checkpoint)
     notice = f"Using {OPUS}en-de (licence: cc-by-4.0) for en to de.\n"
@@ -65,6 +66,7 @@ def test_opus_is_fetched_once_named_with_its_licence_and_then_needs_no_hub(hub, 
 
 
 @pytest.mark.parametrize("status", [403, 404])
+@pytest.mark.slow
 def test_it_moves_on_when_the_hub_says_no(hub, status):
     hub.failures["opus-mt"] = status
     assert_short_error(seqedge_command("translate", "--to", "de", "x", env=hub.env), "no model for en to de")
@@ -72,6 +74,7 @@ def test_it_moves_on_when_the_hub_says_no(hub, status):
 
 
 @pytest.mark.parametrize(("part", "status"), [("opus-mt", 400), ("model.safetensors", 403)])
+@pytest.mark.slow
 def test_a_broken_download_is_an_error_and_no_reason_to_move_on(
     hub, marian_checkpoint, tmp_path, part, status
 ):
@@ -83,6 +86,7 @@ def test_a_broken_download_is_an_error_and_no_reason_to_move_on(
 
 
 @pytest.mark.parametrize(("option", "env"), [(["--offline"], {}), ([], {"HF_HUB_OFFLINE": "1"})])
+@pytest.mark.slow
 def test_offline_asks_the_hub_nothing(hub, option, env):
     done = seqedge_command("translate", "--from", "fr", "--to", "de", *option, "x", env=hub.env | env)
     assert_short_error(done, "downloads are off")

@@ -117,6 +117,7 @@ def test_a_server_that_stops_finishes_and_hands_over_what_is_running(start):
     until(lambda: not server.thread.is_alive())
 
 
+@pytest.mark.slow
 def test_requests_leave_nothing_behind(start):
     server = start()
 

@@ -72,6 +72,7 @@ def linears_in(bundle, dtype):
 
 
 @pytest.mark.parametrize("model", ["t5_float32", "flan_float32"])
+@pytest.mark.hub
 def test_real_t5_keeps_headroom_in_float16(request, tmp_path, monkeypatch, model):
     original = request.getfixturevalue(model)
     bundle = seqedge.quantize(original, tmp_path / "float16", device="cuda")
@@ -101,6 +102,7 @@ def test_real_t5_keeps_headroom_in_float16(request, tmp_path, monkeypatch, model
         ),
     ],
 )
+@pytest.mark.slow
 def test_what_overflows_stays_in_float32(tmp_path, monkeypatch, factors, kept):
     model = transformers.AutoModelForSeq2SeqLM.from_pretrained(tiny_models.t5(tmp_path / "checkpoint"))
     with torch.no_grad():

@@ -61,6 +61,7 @@ def test_an_output_that_outgrows_its_cache_goes_on_as_in_pytorch(fake_gpu, famil
 
 @pytest.mark.parametrize("precision", ["float32", "float16", "int8", "int4"])
 @pytest.mark.parametrize("provider", ["cuda", "tensorrt"])
+@pytest.mark.slow
 def test_any_gpu_bundle_runs_on_the_cpu(marian_for_gpu, marian_float32, provider, precision):
     texts = tiny_models.sentences(40, 3, longest=4)
     results = raw_texts(marian_for_gpu(provider, precision), texts, 4, device="cpu")
@@ -101,6 +102,7 @@ def test_calls_from_many_threads_take_turns(fake_gpu, marian_float32):
     assert results == raw_texts(marian_float32, TEXTS[:12], 4, device="cpu")
 
 
+@pytest.mark.slow
 def test_out_of_memory_is_retried_in_smaller_batches_and_loses_nothing(fake_gpu, marian_float32):
     def limit(opened, inputs):
         if len(opened.runs) > 2 and inputs["source_ends"][0][0] > 8:  # in the middle of a batch
@@ -144,6 +146,7 @@ def test_an_overflow_is_an_error_and_not_a_text(marian_for_gpu, monkeypatch):
 @pytest.mark.parametrize(
     ("provider", "precision"), [("cuda", "float16"), ("cuda", "int8"), ("tensorrt", "int4")]
 )
+@pytest.mark.slow
 def test_a_gpu_bundle_can_be_explained(marian_for_gpu, tmp_path, provider, precision):
     page = tmp_path / "page.html"
     done = seqedge_command(
