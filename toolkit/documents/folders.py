@@ -16,6 +16,7 @@ from seqedge.documents.formats import REGISTRY, format_by_extension, format_of
 from seqedge.documents.job import FileOptions, FileReport, Job, Patterns
 from seqedge.documents.selection.patterns import is_named
 from seqedge.documents.selection.program_files import is_in_program_folder, is_text_for_programs
+from seqedge.documents.selection.translations import is_translated_file
 from seqedge.documents.selection.tree import list_tree
 from seqedge.files.outputs.hashes import hash_file
 from seqedge.files.outputs.locks import locked
@@ -32,6 +33,9 @@ if TYPE_CHECKING:
 
 _log = logging.getLogger("seqedge")
 _NAMED_IN_A_NOTICE = 5
+_UNKNOWN = "Copied without translation: %s"
+_FOR_PROGRAMS = "Copied, as programs may read them: %s. To translate one, name it with `include`."
+_TRANSLATED = "Copied, as they are translations of other files: %s. To translate one, name it with `include`."
 
 
 def translate_folder(
@@ -88,8 +92,7 @@ def update_folder(job: Job, input: Path, output: Path) -> list[FileReport]:
         raise InputError(f"{input} holds no {job.files.format or 'translatable'} files{chosen}.")
     originals = {(input / file).resolve() for file in tree.files}
     reports = [_failure(Path(error.filename), output, error) for error in tree.unreadable]
-    copied: list[Path] = []
-    for_programs: list[Path] = []
+    copied: dict[str, list[Path]] = {notice: [] for notice in (_UNKNOWN, _FOR_PROGRAMS, _TRANSLATED)}
     reviewed: list[Path] = []
     with (
         _mirrored_folders(input, output, Path()),
@@ -102,10 +105,10 @@ def update_folder(job: Job, input: Path, output: Path) -> list[FileReport]:
                 if destination.resolve() in originals:
                     raise InputError(f"{path}: its output {destination} is also an input.")
                 with _mirrored_folders(input, output, file.parent):
-                    if format_by_extension(path) and _is_for_people(job, path, file):
+                    if (notice := _reason_to_copy(job, path, file)) is None:
                         reports.append(update_file(job, path, destination, format_of(path), records))
                     elif _copy(path, destination, records, job.files.force):
-                        (for_programs if format_by_extension(path) else copied).append(file)
+                        copied[notice].append(file)
             except OutputExistsError as error:
                 if error.is_current:
                     reviewed.append(file)
@@ -118,20 +121,25 @@ def update_folder(job: Job, input: Path, output: Path) -> list[FileReport]:
                 reports.append(_failure(path, destination, error))
     if reviewed:
         _log.info("Kept as people edited them, from sources that haven't changed: %s", _some(reviewed))
-    if copied:
-        _log.warning("Copied without translation: %s", _some(copied))
-    if for_programs:
-        _log.warning(
-            "Copied, as programs may read them: %s. To translate one, name it with `include`.",
-            _some(for_programs),
-        )
-    _log.info("%s: %s.", output, _summary(reports, len(copied) + len(for_programs), tree.hidden))
+    for notice, files in copied.items():
+        if files:
+            _log.warning(notice, _some(files))
+    _log.info("%s: %s.", output, _summary(reports, sum(map(len, copied.values())), tree.hidden))
     return reports
 
 
-def _is_for_people(job: Job, path: Path, relative: Path) -> bool:
+def _reason_to_copy(job: Job, path: Path, relative: Path) -> str | None:
+    """The notice that will name the file. None for a file to translate."""
+    if not format_by_extension(path):
+        return _UNKNOWN
     if is_named(relative, job.files.include):
-        return True
+        return None
+    if is_translated_file(path, job.source_code, is_in_subfolder=len(relative.parts) > 1):
+        return _TRANSLATED
+    return None if _is_for_people(path, relative) else _FOR_PROGRAMS
+
+
+def _is_for_people(path: Path, relative: Path) -> bool:
     if is_in_program_folder(relative):
         return False
     if (kind := format_of(path)) is None:

@@ -66,6 +66,11 @@ class Job:
     def of(cls, translator: "Translator", options: TranslateOptions, files: FileOptions) -> Self:
         return cls(lambda: translator, getattr(translator, "identity", ""), options, files)
 
+    @property
+    def source_code(self) -> str:
+        """The language that the inputs are taken to be in before any has been read."""
+        return known_language(self.options.source) or "en"
+
     @cached_property
     def started(self) -> tuple["Translator", TranslateOptions]:
         """The loaded model, and the options with their glossary and memory read."""

@@ -2,20 +2,17 @@
 
 import logging
 import os
-import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from seqedge.documents.formats import format_by_extension, format_named
 from seqedge.documents.job import Job
 from seqedge.documents.selection.patterns import is_named, matches
-from seqedge.documents.source import known_language
+from seqedge.documents.selection.translations import is_translated_folder
 from seqedge.files.journal import JOURNAL_SUFFIX
-from seqedge.files.outputs.record import RECORD_NAME, Record
-from seqedge.runtime.languages.codes import TWO_LETTER_CODES
+from seqedge.files.outputs.record import RECORD_NAME
 
 _OUR_OWN = (RECORD_NAME, JOURNAL_SUFFIX, ".seqedge-lock", ".seqedge-partial")
-_LANGUAGE_FOLDER = re.compile(r"([a-z]{2})(?:[-_](?:[A-Za-z]{2}|[A-Za-z]{4}|\d{3}))?")
 _log = logging.getLogger("seqedge")
 
 
@@ -42,7 +39,9 @@ def list_tree(job: Job, input: Path, output: Path) -> Tree:
             elif path.is_dir() and output.exists() and path.samefile(output):
                 continue
             elif path.is_dir() and not path.is_symlink():
-                if is_named(relative, options.include) or not _is_translation(path, input, output, job):
+                if is_named(relative, options.include) or not is_translated_folder(
+                    path, output, job.source_code
+                ):
                     wanted.append(name)
                 else:
                     _log.info("%s: left out, as it is itself a translation.", path)
@@ -54,22 +53,3 @@ def list_tree(job: Job, input: Path, output: Path) -> Tree:
                 tree.files.append(relative)
         folders[:] = wanted
     return tree
-
-
-def _is_translation(folder: Path, input: Path, output: Path, job: Job) -> bool:
-    """An earlier run's output, or a folder that is named for another language and mirrors the source."""
-    source = known_language(job.options.source) or "en"
-    named = _LANGUAGE_FOLDER.fullmatch(folder.name)
-    if named and named[1] == source:
-        return False
-    if Record(folder / RECORD_NAME).is_whole_folder:
-        return True
-    if not named or named[1] not in TWO_LETTER_CODES:
-        return False
-    files = [path.relative_to(folder) for path in folder.rglob("[!.]*") if path.is_file()]
-    mirrored = sum(
-        (folder.parent / file).is_file() or (folder.parent / source / file).is_file() for file in files
-    )
-    # One shared name is weak evidence, as a section such as docs/hr may hold just an index.md.
-    is_beside_output = folder.resolve().parent == output.resolve().parent
-    return 2 * mirrored > len(files) and (mirrored > 1 or is_beside_output)
