@@ -87,3 +87,26 @@ class SpeechSearch:
             words, earliest = {self._end: scores[self._end]}, times[-1]
         later = {token: score for token, score in scores.items() if token >= earliest}
         return later if sum(map(math.exp, later.values())) > math.exp(max(words.values())) else words
+
+
+class SearchesSideBySide:
+    """Searches of one clip as the rows of one search, which share the encoder's pass and each step."""
+
+    count = SpeechSearch.count
+
+    def __init__(self, searches: Sequence[SpeechSearch]) -> None:
+        self._searches = searches
+        self.rows: list[Tokens] = [search.rows[0] for search in searches]
+        self.result: Hypothesis | None = None
+
+    def asked(self) -> Sequence[Sequence[int]]:
+        return [search.asked()[0] for search in self._searches]
+
+    def advance(self, candidates: Sequence[Candidates], log_normalizers: Sequence[float]) -> Sequence[Fork]:
+        for row, search in enumerate(self._searches):
+            if search.result is None:
+                search.advance([candidates[row]], log_normalizers[row : row + 1])
+            self.rows[row] += search.rows[0][-1:]  # a row that has ended repeats its last token
+        if all(search.result for search in self._searches):
+            self.result = self._searches[0].result
+        return ()

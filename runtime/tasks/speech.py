@@ -20,7 +20,7 @@ from seqedge.runtime.media.mel import speech_source
 from seqedge.runtime.models.seq2seq import Model
 from seqedge.runtime.search.job import Job
 from seqedge.runtime.search.protocol import Hypothesis, Tokens
-from seqedge.runtime.search.speech import SpeechSearch
+from seqedge.runtime.search.speech import SearchesSideBySide, SpeechSearch
 from seqedge.runtime.tasks.results import Transcript, Utterance
 
 _CLIPS_AT_ONCE = 4
@@ -107,35 +107,63 @@ class _Listener:
 
     def utterances(self, clips: Sequence[Clip]) -> Iterator[Utterance]:
         for clip, search in zip(clips, self._hear(clips, self._language), strict=True):
-            if search.language_probability >= _SURE_OF_LANGUAGE:
-                self._last_sure = search.language
-            elif self._last_sure not in (None, search.language):
-                (search,) = self._hear([clip], self._last_sure)
-            yield from self._judge(clip, search)
+            yield from self._judge(clip, self._in_sure_language(clip, search))
 
     def checked_utterances(self, clips: Sequence[Clip]) -> Iterator[Utterance]:
-        """Without times, a model may stop at a change of speaker or language, and nothing shows it."""
-        for clip in clips:
+        """Without times, a model may stop at a change of speaker or language, and nothing shows it.
+
+        So a search with times runs beside each one without. The clip is heard again if that shows more.
+        """
+        for clip, (search, with_times) in zip(
+            clips, self._search(clips, self._language, (False, True)), strict=True
+        ):
             before = self.spoken.copy()
-            heard = list(self.utterances([clip]))
-            if clip.sound.sum() > _SKIPPED_SOUND:
-                timed = _Listener(self._model, self._task, self._frontend, self._language, timed=True)
+            heard = list(self._judge(clip, self._in_sure_language(clip, search)))
+            timed = _Listener(self._model, self._task, self._frontend, self._language, timed=True)
+            if clip.sound.sum() > _SKIPPED_SOUND and timed._shows_more(clip, with_times, heard):
                 others = list(timed.utterances([clip.trimmed()]))
-                if _letters(others) > _letters(heard) * _MORE_TEXT + _MORE_LETTERS:
+                if _is_longer(_joined(others), _joined(heard)):
                     heard, self.spoken = others, before + timed.spoken
             yield from heard
 
-    def _hear(self, clips: Sequence[Clip], language: Language | None) -> list[SpeechSearch]:
-        manifest = self._model.manifest
-        searches: dict[int, SpeechSearch] = {}
+    def _shows_more(self, clip: Clip, search: SpeechSearch, heard: Sequence[Utterance]) -> bool:
+        """Whether a search with times has more words than were `heard`, or leaves sound uncovered."""
+        assert search.result is not None
+        segments, announced = self._segments(search.result.tokens, len(clip))
+        uncovered = clip.sound.copy()
+        for segment in segments:
+            uncovered[segment.start : segment.stop] = False
+        text = self._model.tokenizer.decode([word for segment in segments for word in segment.words])
+        is_uncovered = uncovered.sum() >= (_ANNOUNCED_SOUND if announced else _SKIPPED_SOUND)
+        return bool(is_uncovered) or _is_longer(text, _joined(heard))
 
-        def search_for(index: int) -> SpeechSearch:
+    def _in_sure_language(self, clip: Clip, search: SpeechSearch) -> SpeechSearch:
+        """A clip whose language is doubtful is heard again in the last one that was sure."""
+        if search.language_probability >= _SURE_OF_LANGUAGE:
+            self._last_sure = search.language
+        elif self._last_sure not in (None, search.language):
+            (search,) = self._hear([clip], self._last_sure)
+        return search
+
+    def _hear(self, clips: Sequence[Clip], language: Language | None) -> list[SpeechSearch]:
+        return [search for (search,) in self._search(clips, language, (self.timed,))]
+
+    def _search(
+        self, clips: Sequence[Clip], language: Language | None, timed: tuple[bool, ...]
+    ) -> list[list[SpeechSearch]]:
+        """For each clip, one finished search for each entry of `timed`."""
+        manifest = self._model.manifest
+        searches: dict[int, list[SpeechSearch]] = {}
+
+        def search_for(index: int) -> SearchesSideBySide:
             limit = min(manifest.spec.longest_sequence, 32 + len(clips[index]) // _FRAMES_PER_TOKEN)
-            searches[index] = SpeechSearch(manifest.generation, self._task, language, self.timed, limit)
-            return searches[index]
+            searches[index] = [
+                SpeechSearch(manifest.generation, self._task, language, one, limit) for one in timed
+            ]
+            return SearchesSideBySide(searches[index])
 
         sources = [speech_source(clip.samples, self._frontend) for clip in clips]
-        self._model.engine.run(Job(sources, search_for, reserve=_RESERVE))
+        self._model.engine.run(Job(sources, search_for, beam=len(timed), reserve=_RESERVE))
         return [searches[index] for index in range(len(clips))]
 
     def _again(self, clip: Clip, language: Language | None) -> Iterator[Utterance]:
@@ -200,9 +228,10 @@ class _Listener:
         return frames * self._frontend.hop / self._frontend.sampling_rate
 
 
-def _letters(utterances: Iterable[Utterance]) -> int:
-    """In bytes, so that a Chinese character counts for more than a Latin letter."""
-    return sum(len(letter.encode()) for one in utterances for letter in one.text if letter.isalnum())
+def _is_longer(text: str, other: str) -> bool:
+    """Letters are counted in bytes, so that a Chinese character counts for more than a Latin letter."""
+    own, others = (len("".join(filter(str.isalnum, one)).encode()) for one in (text, other))
+    return own > others * _MORE_TEXT + _MORE_LETTERS
 
 
 def _heard_nothing(silence_probability: float, result: Hypothesis) -> bool:

@@ -74,6 +74,12 @@ def test_speech_after_a_change_of_language_is_not_left_out(runner, clip):
     assert "dictée" in transcript.text and words(transcript.text).endswith(JFK)
 
 
+def test_a_clip_whose_speech_is_all_covered_passes_the_encoder_once(fake_gpu, bundle, clip):
+    runner = Runner(bundle, device="cuda")
+    assert words(runner.transcribe(clip("jfk.flac")).text) == JFK
+    assert sum(len(encoder.runs) for encoder in fake_gpu.sessions("encoder")) == 1
+
+
 def test_no_words_are_lost_or_invented_around_pauses_and_window_ends(runner, clip):
     jfk = clip("jfk.flac")
     transcript = runner.transcribe(np.concatenate([silence(24), jfk, silence(40), jfk / 20, silence(6)]))
