@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import regex
 
+from seqedge.runtime.languages.libraries import is_installed
 from seqedge.runtime.languages.variants import everyday_code
 from seqedge.runtime.text.scripts import UNSPACED
 
@@ -51,8 +52,11 @@ _ACCENT = regex.compile(r"[\u0300-\u036f]")
 _TOKEN = regex.compile(
     rf"[[{UNSPACED}]&&\p{{L}}]|[\p{{L}}\p{{M}}--[{UNSPACED}]]++|[°²³/]|(?<=\p{{L}})[23]\b", regex.V1
 )
+FRACTION = "[¼-¾⅐-⅞]"
 WRITTEN_NUMBER = r"\d{1,3}(?:[\ \u00a0\u202f]\d{3})+(?!\d)|(?:\d+\ )?\d+/\d+|\d+(?:[.,]\d+)*"
-_NUMBER_BEFORE = regex.compile(rf"(?r)(?<![\w$€£.,])({WRITTEN_NUMBER})([\s\-‑]?|\ de\ |\ d['’])")
+_NUMBER_BEFORE = regex.compile(
+    rf"(?r)(?<![\w$€£.,])((?:\d+\ ?)?{FRACTION}|{WRITTEN_NUMBER})([\s\-‑]?|\ de\ |\ d['’])"
+)
 _MOST_TOKENS, _LONGEST_ENDING, _SHORTEST_STEM, _LONGEST_NUMBER = 6, 2, 4, 40
 
 
@@ -194,6 +198,8 @@ class UnitNames:
 @cache
 def unit_names(language: str) -> UnitNames | None:
     """None for a language that CLDR lacks."""
+    if not is_installed("babel"):
+        return None
     from babel import Locale, localedata
 
     code = everyday_code(language)

@@ -20,6 +20,7 @@ _SIGNS = {
 _NUMBER = regex.compile(NUMBER)
 _GROUP = regex.compile(r"\d++")
 _DIGIT = regex.compile(r"\d")
+_NUMERAL = regex.compile(r"\p{N}")  # ½ too
 # Burmese typists use the digits 0 and 4 for the letters that look the same.
 _DIGIT_AS_LETTER = regex.compile(r"(?<![\d.,])(?:၀(?![\d.,])|၄(?=င))")
 _THOUSANDS = regex.compile(r"(?<!\d)\d{1,3}+(?:[,.'’\s]\d{3}(?!\d))++")
@@ -44,7 +45,8 @@ _ENGLISH_NUMBER_WORD = regex.compile(
 _ENGLISH_COUNT_WORD = regex.compile(
     r"(?i)\b(?:one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|\w+teen|twenty|thirty|forty|fifty"
     r"|sixty|seventy|eighty|ninety|(?:hundred|thousand|[mb]illion|dozen)s?|half|quarter|few|several|couple"
-    r"|an?(?=\ (?:mile|foot|inch|yard|pound|ounce|gallon|pint|acre)))\b"
+    r"|(?:an?|per)(?=\ (?:square\ )?(?:mile|foot|inch|yard|pound|ounce|gallon|pint|acre))"
+    r"|miles|inches|ounces|gallons|pints|acres)\b"
 )
 
 
@@ -74,7 +76,7 @@ def invents_number(source: str, output: str, language: str | None) -> bool:
 
 
 def may_hold_a_number(text: str, language: str | None) -> bool:
-    return bool(_DIGIT.search(text) or (language == "en" and _ENGLISH_COUNT_WORD.search(text)))
+    return bool(_NUMERAL.search(text) or (language == "en" and _ENGLISH_COUNT_WORD.search(text)))
 
 
 def names_money(sign: str, text: str) -> bool:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import regex
 
-from seqedge.runtime.languages.units import WRITTEN_NUMBER, Mention, UnitNames, unit_names
+from seqedge.runtime.languages.units import FRACTION, WRITTEN_NUMBER, Mention, UnitNames, unit_names
 from seqedge.runtime.models.protocol import BareModel
 from seqedge.runtime.text.batching import Step
 from seqedge.runtime.text.check import flags
@@ -19,6 +19,7 @@ from seqedge.runtime.text.scripts import SPACED_LETTER
 # "30 miles an hour" is rightly "30 mph".
 _SPEEDS = {"length-mile": "speed-mile-per-hour", "length-kilometer": "speed-kilometer-per-hour"}
 _ENDING = rf"{SPACED_LETTER}{{0,3}}+(?!{SPACED_LETTER})"  # of a case; "Quartiere" holds no quart
+_ONE_BEFORE = regex.compile(r"(?ri)\b(?:an?|one|per)\ ")  # English
 _KINDS = {"angle": "temperature", "speed": "length", "area": "length", "volume": "mass"}
 
 
@@ -32,7 +33,7 @@ def with_units_kept(
     if not (sentence.kept or may_hold_a_number(text, model.source)):
         return outcome
     source = unit_names(model.source)
-    wanted = list(source.find(text)) if source else []
+    wanted = list(source.find(_with_fractions(sentence))) if source else []
     if not wanted or not (target := unit_names(model.target)):
         return outcome
     output, lost = _corrected(text, wanted, outcome.text, target)
@@ -45,6 +46,14 @@ def with_units_kept(
     rest = [mention for mention in wanted if mention not in lost]
     output, lost = _corrected(text, rest, other.text, target)
     return replace(other, text=output.translate(quantities), flags=(flags.UNIT,) * bool(lost) + other.flags)
+
+
+def _with_fractions(sentence: Sentence) -> str:
+    """The text with the ½ of "1½ cups" in place, which is a span if the model can't spell it."""
+    values = {ord(slot): str(kept.value) for slot, kept in sentence.kept.items()}
+    return sentence.text.translate(
+        {slot: one for slot, one in values.items() if regex.fullmatch(FRACTION, one)}
+    )
 
 
 def _corrected(
@@ -117,7 +126,8 @@ def _must_be_written(mention: Mention, names: UnitNames) -> bool:
 
 def _name_for(mention: Mention, partner: Mention, source: str, names: UnitNames) -> str | None:
     unit = _SPEEDS.get(mention.unit, mention.unit) if partner.unit.startswith("speed") else mention.unit
-    return names.name(unit, _count(mention), _length(mention, source, names))
+    count = "1" if _ONE_BEFORE.match(source, 0, mention.start) else _count(mention)
+    return names.name(unit, count, _length(mention, source, names))
 
 
 def _count(mention: Mention) -> str | None:
@@ -141,7 +151,7 @@ def _hide(
     }
     for mention in reversed(lost):
         number = str(mention.number)
-        if not number.isdigit() and "/" not in number:
+        if not number.isdigit() and not regex.search(f"/|{FRACTION}", number):
             number = numbers.get(mention.digits or "", number)
         pattern = names.pattern(mention.unit, _count(mention), _length(mention, sentence.text, names))
         slot = Sentence.slot(len(kept))

@@ -36,11 +36,20 @@ def translate(text, output, source="en", target="de"):
         ("zh", "It is 10 feet deep.", "水深10米。", "水深10英尺。"),
         ("de", "Pour in 2 pints now.", "Gieß 2 Pfeffer ein.", "Cbhe va 2 Pints abj."),
         ("de", "Boil 2 quarts now.", "Koch 2 Quartiere.", "Obvy 2 Quart abj."),
+        ("de", "Pour in 1½ pints now.", "Gieß 1½ Pfeffer ein.", "Cbhe va 1½ Pints abj."),
+        ("de", "Pour in ½ pint now.", "Gieß ½ Pfeffer ein.", "Cbhe va ½ Pints abj."),
+        ("de", "We walked for miles.", "Wir gingen Kilometer weit.", "Wir gingen Meilen weit."),
+        ("de", "It is sold per yard.", "Es wird pro Meter verkauft.", "Es wird pro Yard verkauft."),
         ("de", "Dig for 1,200 yards.", "Grab 1.200 Gärten.", "Qvt sbe 1.200 Yards."),
     ],
 )
 def test_a_changed_unit_is_put_right(target, text, output, expected):
     assert translate(text, output, target=target) == expected
+
+
+def test_a_fraction_that_the_model_cannot_spell_keeps_its_unit():
+    model = FakeModel(lambda asked: "Gieß X1 Pfeffer ein." if "pints" in asked else rot13(asked))
+    assert Pipeline(model).translate(["Pour in 1½ pints now."])[0].text == "Cbhe va 1½ Pints abj."
 
 
 def test_the_source_need_not_be_english():

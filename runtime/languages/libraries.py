@@ -1,0 +1,20 @@
+"""The libraries of language data, which an app that installs its dependencies one by one may lack."""
+
+import logging
+from functools import cache
+from importlib import import_module
+
+_LOST_WITHOUT = {"py3langid": "sentences in other languages aren't noticed", "babel": "units aren't checked"}
+
+
+@cache
+def is_installed(library: str) -> bool:
+    """Imports the library. If it is missing, says once which guard is off, so that translation can go on."""
+    try:
+        import_module(library)
+    except ImportError:
+        logging.getLogger("seqedge").warning(
+            "%s is missing, so %s. Install it: pip install %s", library, _LOST_WITHOUT[library], library
+        )
+        return False
+    return True
