@@ -15,6 +15,7 @@ from seqedge.runtime.text.protect import capitals
 from seqedge.runtime.text.protect.sentence import Sentence
 
 _WORD = regex.compile(r"\p{L}[\p{L}\p{M}]++")
+_ENDS_A_SENTENCE = regex.compile(r"(?r)\p{Ll}{3}[.!?]")
 _PARTICLE = 3  # letters, as in Ludwig van Beethoven
 _MOST_SHARED_WORDS, _MOST_SHARED_LETTERS = 3, 30  # no longer phrase is the same in two languages
 _LONG = 100  # letters; a longer sentence gets one frame, as cutting it helps more for the cost
@@ -29,6 +30,8 @@ def is_rightly_copied(model: BareModel, source: str, outcome: Outcome) -> bool:
     is_in_capitals &= not (words and (words[0].islower() or words[-1].islower()))
     if not words or (is_in_capitals and any(_is_name(word, model) for word in words)):
         return True
+    if len(words) > 1 and _ENDS_A_SENTENCE.match(source):
+        return False  # two languages share terms, but no sentences
     is_chosen = outcome.log_probability >= _CHOSEN + _FOR_EACH_TOKEN * outcome.tokens
     return (
         is_chosen

@@ -72,6 +72,17 @@ def test_a_short_copy_is_cured_or_flagged(text):
     assert translate(text, only_in_a_frame(str)) == (rot13(text), ())
 
 
+@pytest.mark.parametrize("text", ["Cras dapibus.", "Tutto bene!"])
+def test_a_copied_sentence_is_flagged_however_short_it_is_and_sure_the_model(text):
+    class Sure(FakeModel):
+        def generate(self, texts, options):
+            return [replace(one, log_probability=0.0) for one in super().generate(texts, options)]
+
+    pipeline = Pipeline(Sure(str))
+    sentence, term = pipeline.translate([text, text[:-1]])
+    assert (sentence.text, sentence.flags, term.flags) == (text, ("copied", "source_kept"), ())
+
+
 @pytest.mark.parametrize("name", ["PDF", "Maria Garcia", "x"])
 def test_a_name_is_no_fault(name):
     assert translate(name, str) == (name, ())
