@@ -12,17 +12,30 @@ _WORDS = {
     "en": """
         the and you your yours that this these those with without from what when where which who why how there
         their they them she his him our its it's i'm i'll i've i'd you're we're that's let's don't doesn't
-        didn't can't won't isn't wasn't aren't couldn't cannot not never nothing no-one nobody some something
-        any anything every everything each other another only very too much many more most less few been being
+        didn't can't won't isn't wasn't aren't couldn't cannot not never nothing nobody some something any
+        anything every everything each other another only very too much many more most less few been being
         were would could should shall might must does did done about above after again before below between
         into onto out off under until up down while because than then now here today tomorrow yesterday please
         thank thanks hello hi welcome sorry yes good great nice new old next previous first last little small
         large long high low free right wrong dark one two three four five get got go goes going make made take
-        see know think want need like love use used try keep let's look find found give come say said work
-        works add save saved open close closed show edit delete deleted remove select choose enter click press
-        create change changed update upload download search sign failed invalid required unknown empty loading
-        name file files user users password account email settings item items list day days week year time
-        people world morning night room house home way thing water book cat dog way well back just still
+        see know think want need like love use used try keep look find found give come say said work works add
+        save saved open close closed show edit delete deleted remove select choose enter click press create
+        change changed update upload download search sign failed invalid required unknown empty loading name
+        file files user users password account email settings item items list day days week year time people
+        world morning night room house home way thing water book cat dog well back just still always often
+        ever early away around across along among against during through since though although unless whether
+        either neither both enough such own several anyone everyone someone yourself myself you'll you've
+        we'll we've they're he's she's there's what's haven't hasn't weren't wouldn't shouldn't seven eight
+        nine twelve twenty hundred thousand third twice better worse worst poor awful lovely happy easy ready
+        busy clean dirty cheap expensive heavy deep wide slow quiet cold dry young broken available able whole
+        near went gone took taken knew known saw asks buy bought pay paid brought leave kept walk wait stay
+        sleep eat read write wrote written speak call feel seems looks needs wants makes takes means follow
+        allow avoid return receive provide include apply share view hide reset retry undo confirm using having
+        doing getting making coming working looking waiting running missing money food breakfast dinner coffee
+        tea milk staff customer delivery price value number amount size field screen device network request
+        answer weeks years months month hours hour feet inch inches pounds friend friends family mother father
+        sister brother child children woman women city country street window floor bathroom kitchen weather
+        things life
         """,
     "de": """
         der und ist nicht ich wir sie ein eine einen mit auf für von zu sind wird haben auch sehr bitte die
@@ -34,7 +47,7 @@ _WORDS = {
         """,
     "es": """
         los las una por con para muy pero está están yo usted y el del hola gracias cómo qué fue hay la de
-        que en un se su al es lo le más como mi
+        que en un se su al es lo le más como mi nada
         """,
     "it": """
         che non sono è della degli gli molto questo questa anche grazie ciao per nel ho il di buongiorno la
@@ -60,10 +73,11 @@ _WORDS = {
     "tr": "bir ve için çok değil bu ile ama teşekkür merhaba",
     "id": "yang dan tidak saya ini itu dengan untuk adalah anda",
 }
-# Signs of English that other languages have too. They count only where no other language shows.
+# Signs of English that other languages have too. They count only where `_may_be_english` holds.
 _LIKELY_ENGLISH = re.compile(r"of|by|is|are|as|it|has|was|be|(?:th|wh)\w+|\w{3,}(?:ed|ly|ght|ness)")
 _WEAK_ENGLISH = "a i in on to at an we my me he or if so do no all for had have can will"
 _ENOUGH = 0.2  # of a sentence's words
+_MOST_ACCENTED = 0.15  # of an English sentence's words, as in names
 
 _LANGUAGES: dict[str, list[str]] = {}
 for _language, _words in _WORDS.items():
@@ -81,8 +95,16 @@ def is_plainly(language: str, words: Sequence[str]) -> bool:
     """Whether enough of the words are common in the language, and fewer in any other."""
     found = languages_of(words)
     own = found.pop(language, 0)
-    if language == "en" and not found and all(map(str.isascii, words)):
+    if language == "en" and _may_be_english(words, max(found.values(), default=0)):
         own += sum(bool(_LIKELY_ENGLISH.fullmatch(word)) for word in words)
         weak = len(_WEAK.intersection(words))
         own += weak if own or weak >= max(2, len(words) / 2) else 0
     return own >= _ENOUGH * len(words) and own > max(found.values(), default=0)
+
+
+def _may_be_english(words: Sequence[str], foreign: int) -> bool:
+    """`foreign` words are common in another language. One is allowed, beside one that is only English."""
+    accented = sum(not word.isascii() for word in words)
+    if foreign > 1 or accented > _MOST_ACCENTED * len(words):
+        return False
+    return not (foreign or accented) or any(_LANGUAGES.get(word) == ["en"] for word in words)

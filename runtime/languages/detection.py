@@ -10,8 +10,10 @@ from typing import Any
 
 import regex
 
+from seqedge.runtime.errors import MissingExtraError
 from seqedge.runtime.languages import common_words
 from seqedge.runtime.languages.codes import language_code
+from seqedge.runtime.languages.libraries import is_installed
 from seqedge.runtime.languages.variants import everyday_code
 
 _WORD = regex.compile(r"\p{L}[\p{L}\p{M}]*+(?:'\p{L}++)?")
@@ -75,6 +77,8 @@ def other_language(sentence: str, expected: str) -> str | None:
             return None
     elif not _may_be_a_sentence(written, words):
         return None
+    if not is_installed("py3langid"):
+        return None
     odds = _odds(sentence)
     own = sum(odds.get(language, 0.0) for language in kin_of(expected))
     best = max(odds, key=odds.__getitem__)
@@ -111,6 +115,8 @@ def _is_a_small_common_word(word: str) -> bool:
 def _has_other_script(language: str) -> bool:
     if language in ("en", "de", "fr", "es"):  # spares the commonest cases an import
         return False
+    if not is_installed("babel"):
+        return True  # it may have, and then nothing shows that the sentence is foreign
     from babel.core import get_global
 
     return "Latn" not in get_global("likely_subtags").get(everyday_code(language), "")
@@ -137,6 +143,8 @@ def _weight(language: str) -> float:
 @cache
 def _identifier() -> tuple[Any, dict[str, str]]:
     """py3langid's own loader unpacks into a temporary file, which a read-only system doesn't allow."""
+    if not is_installed("py3langid"):
+        raise MissingExtraError("Telling a text's language needs py3langid: pip install py3langid")
     import numpy as np
     from py3langid.langid import MODEL_DIR, MODEL_FILE, LanguageIdentifier
 
