@@ -39,6 +39,7 @@ _TAGS = {
     "traditional chinese": "zh-Hant",
     "chinese (simplified)": "zh-Hans",
     "chinese (traditional)": "zh-Hant",
+    "pob": "pt-BR",  # OPUS-MT's own code, which ISO 639 lacks
 }
 _SAME_SCRIPT = {"kore": "hang"}
 _TRADITIONAL_REGIONS = {"tw", "hk", "mo"}
@@ -52,7 +53,7 @@ def everyday_code(code: str) -> str:
 def code_of_name(name: str) -> str:
     """The language of one of a model's own names, such as `cmn_Hant`."""
     with suppress(LanguageError):
-        return everyday_code(language_code(name))
+        return everyday_code(language_code(_TAGS.get(name, name)))
     return name
 
 
@@ -85,7 +86,7 @@ def closest_name(asked: str, codes: Mapping[str, str]) -> str | None:
 
 
 def _parts(name: str) -> list[str]:
-    return re.split(r"[-_.@]", name.strip().strip("_").casefold())
+    return re.split(r"[-_.@]", _TAGS.get(name, name).strip().strip("_").casefold())
 
 
 def _script(parts: list[str]) -> str | None:

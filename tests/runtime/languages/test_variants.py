@@ -31,3 +31,8 @@ def test_everyday_names_find_nllb_s(asked, name):
 )
 def test_other_models_names_are_found_too(asked, name):
     assert closest(asked, ["cmn", "cmn_Hans", "cmn_Hant", "por_BR", "pt", "no"]) == name
+
+
+@pytest.mark.parametrize(("asked", "name"), [("pt-BR", "pob"), ("pob", "pob"), ("pt", "pt"), ("pt-PT", "pt")])
+def test_brazilian_portuguese_finds_opus_mt_s_own_code(asked, name):
+    assert closest(asked, ["pob", "pt"]) == name
