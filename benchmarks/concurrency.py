@@ -15,7 +15,7 @@ Translate = Callable[[list[str]], list[Translation]]
 
 THREADS = 32
 LONG_CALL = 400  # sentences
-SHORT_CALLS = 9  # each during a long call of its own would take minutes, so three share one
+SHORT_CALLS = 9  # three during each long call
 
 
 def timed(work: Callable[[], list[Translation]]) -> tuple[float, list[str]]:

@@ -68,6 +68,8 @@ class Worker:
 
     def _choose(self, lanes: list[Lane]) -> Lane:
         """Weighted round robin, among the lanes of short jobs or among those of long ones."""
+        if len(lanes) == 1:
+            return lanes[0]
         rivals = [lane for lane in lanes if lane.is_short == (self._short_seconds > 0)] or lanes
         credit = {lane: self._credit.get(lane, 0) for lane in lanes}
         for lane in rivals:

@@ -1,10 +1,12 @@
 """The command line: a thin layer over the Python API, with a file for each command."""
 
+import gc
 import os
 import sys
 
 
 def main() -> None:
+    gc.set_threshold(20_000)  # imports make many objects and no garbage, and collecting slows the start
     try:
         from seqedge.cli.app import run
 

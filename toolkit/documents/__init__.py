@@ -1,11 +1,15 @@
 """Translate whole files and keep their structure. A format's library loads when it is first used."""
 
-from seqedge.documents.document import TranslatedDocument, translate_document
-from seqedge.documents.files import translate_file
-from seqedge.documents.folders import translate_folder
-from seqedge.documents.formats import FORMATS, format_of
-from seqedge.documents.job import FileReport
-from seqedge.files.outputs.output import OutputExistsError
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from seqedge.documents.document import TranslatedDocument, translate_document
+    from seqedge.documents.files import translate_file
+    from seqedge.documents.folders import translate_folder
+    from seqedge.documents.formats import FORMATS, format_of
+    from seqedge.documents.job import FileReport
+    from seqedge.files.outputs.output import OutputExistsError
 
 __all__ = [
     "FORMATS",
@@ -17,3 +21,21 @@ __all__ = [
     "translate_file",
     "translate_folder",
 ]
+
+# Names load on first use, as every start of the command line reads the registry of formats.
+_MODULES = {
+    "FORMATS": "documents.formats",
+    "FileReport": "documents.job",
+    "OutputExistsError": "files.outputs.output",
+    "TranslatedDocument": "documents.document",
+    "format_of": "documents.formats",
+    "translate_document": "documents.document",
+    "translate_file": "documents.files",
+    "translate_folder": "documents.folders",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"seqedge.{_MODULES[name]}"), name)
