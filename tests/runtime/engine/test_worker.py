@@ -1,5 +1,6 @@
 import threading
 from concurrent.futures import CancelledError, ThreadPoolExecutor
+from itertools import pairwise
 
 import pytest
 from hypothesis import given, settings
@@ -51,7 +52,8 @@ def test_a_lane_with_few_sentences_gets_fewer_turns_than_a_full_one():
     futures = [*(toy.submit([[1] * 60]) for _ in range(16)), toy.submit([[2] * 10], Wider)]
     toy.gate.set()
     assert outputs(futures[-1]) == [[2] * 10]
-    assert [step[0] for step in toy.steps[:50]] == [1, 1, 1, 1, 2] * 10
+    turns = [number for number, step in enumerate(toy.steps) if step == [2]]
+    assert [later - turn for turn, later in pairwise(turns)] == [5] * 9
 
 
 def test_short_calls_without_end_do_not_starve_a_long_one():
