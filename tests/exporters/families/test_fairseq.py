@@ -66,6 +66,7 @@ def test_multilingual_models_write_what_transformers_writes(trained):
     assert_matches_transformers(*trained)
 
 
+@pytest.mark.slow
 def test_multilingual_models_say_the_same_in_int8(trained, tmp_path):
     assert agreement(trained[2], tmp_path / "int8") > 0.95
 
@@ -156,6 +157,7 @@ def test_weights_are_found_under_each_name_that_they_are_saved_by(tmp_path, rena
     ).read_bytes() == expected
 
 
+@pytest.mark.slow
 def test_the_command_line_lists_a_model_s_languages(tmp_path):
     bundle = seqedge.export(tiny_families.multilingual(tmp_path / "checkpoint", "nllb"), tmp_path / "bundle")
     assert "any two of ace_Arab, ace_Latn" in seqedge_command("inspect", bundle).stdout

@@ -63,6 +63,7 @@ def test_flan_t5_small_writes_what_transformers_writes(flan_float32):
         {"d_model": 18, "d_kv": 5, "num_heads": 3, "d_ff": 37},
     ],
 )
+@pytest.mark.slow
 def test_variants_pass_the_check_against_pytorch_and_quantize(tmp_path, caplog, changes):
     caplog.set_level("INFO", "seqedge")
     bundle = seqedge.export(tiny_models.t5(tmp_path / "checkpoint", **changes), tmp_path / "bundle")

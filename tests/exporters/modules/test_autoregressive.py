@@ -84,6 +84,7 @@ def log_probabilities(model, source, written):
 
 
 @pytest.mark.parametrize("kind", [Recurrent, Cached, Packed, Newer])
+@pytest.mark.slow
 def test_any_state_writes_what_pytorch_does_and_the_bundle_holds_no_path(kind, tmp_path, capfd):
     model = kind()
     bundle = export(model, tmp_path, max_length=100 if issubclass(kind, Cached) else LONGEST)

@@ -52,6 +52,7 @@ def tokens_of_both(checkpoint, bundle, beam):
     ],
     ids=lambda settings: "-".join(settings) or "defaults",
 )
+@pytest.mark.slow
 def test_follows_the_generation_config_as_transformers_does(unsure, tmp_path, settings, beam):
     checkpoint = shutil.copytree(unsure, tmp_path / "checkpoint")
     tiny_models.edit_json(checkpoint / "generation_config.json", **settings)

@@ -68,6 +68,7 @@ def test_every_node_of_an_export_is_supported(family_bundles, family, provider):
 
 @pytest.mark.parametrize("provider", SUPPORTED)
 @pytest.mark.parametrize("precision", ["float16", "int8", "int4"])
+@pytest.mark.slow
 def test_every_node_of_a_quantized_bundle_is_supported(marian_for_gpu, precision, provider):
     assert bundle_faults(marian_for_gpu(provider, precision), provider) == set()
 

@@ -120,6 +120,7 @@ def test_out_of_memory_is_retried_in_smaller_batches_and_loses_nothing(fake_gpu,
     ("error", "raised", "cause"),
     [(OUT_OF_MEMORY, DeviceError, "even for one"), ("lost", RuntimeError, "lost")],
 )
+@pytest.mark.slow
 def test_a_failure_is_reported_and_the_next_call_works(fake_gpu, marian_float32, error, raised, cause):
     def fail(*_):
         raise RuntimeError(error)
