@@ -22,4 +22,7 @@ Encoding = Annotated[str | None, typer.Option(help="The input's encoding.", show
 BatchSize = Annotated[int | None, typer.Option(min=1, help="Sentences decoded together.")]
 Threads = Annotated[int | None, typer.Option(min=1, help="Cores to use.", show_default="all")]
 Device = Annotated[str, typer.Option(help="auto, cpu, cuda or tensorrt. cuda:1 is the second GPU.")]
+Force = Annotated[
+    bool, typer.Option("--force", help="Replace an output that seqedge didn't write, or that was edited.")
+]
 Offline = Annotated[bool, typer.Option("--offline", help="Never use the network.")]

@@ -27,9 +27,7 @@ def score(
     target: options.Target = None,
     prefix: options.Prefix = None,
     output: Annotated[Path | None, typer.Option("--output", "-o", help="Where to write.")] = None,
-    force: Annotated[
-        bool, typer.Option("--force", help="Replace an output that seqedge didn't write, or that was edited.")
-    ] = False,
+    force: options.Force = False,
     as_json: Annotated[
         bool, typer.Option("--json", help="One object a line, with each token's log-probability.")
     ] = False,

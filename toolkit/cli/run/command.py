@@ -24,9 +24,7 @@ def run(
         Path | None,
         typer.Option("--output", "-o", help="Where to write. Speech to .srt or .vtt makes subtitles."),
     ] = None,
-    force: Annotated[
-        bool, typer.Option("--force", help="Replace an output that seqedge didn't write, or that was edited.")
-    ] = False,
+    force: options.Force = False,
     as_json: Annotated[bool, typer.Option("--json", help="One object a line, for each input.")] = False,
     task: Annotated[
         str | None,

@@ -54,9 +54,7 @@ def translate(
             help="Where to write. An existing catalogue is updated, and a killed job resumes.",
         ),
     ] = None,
-    force: Annotated[
-        bool, typer.Option("--force", help="Replace an output that seqedge didn't write, or that was edited.")
-    ] = False,
+    force: options.Force = False,
     format: Annotated[
         str | None,
         typer.Option(help=f"One of {', '.join(FORMATS)}.", show_default="by extension"),
