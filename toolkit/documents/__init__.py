@@ -7,9 +7,9 @@ if TYPE_CHECKING:
     from seqedge.documents.document import TranslatedDocument, translate_document
     from seqedge.documents.files import translate_file
     from seqedge.documents.folders import translate_folder
-    from seqedge.documents.formats import FORMATS, format_of
     from seqedge.documents.job import FileReport
     from seqedge.files.outputs.output import OutputExistsError
+    from seqedge.formats.registry import FORMATS, format_of
 
 __all__ = [
     "FORMATS",
@@ -24,11 +24,11 @@ __all__ = [
 
 # Names load on first use, as every start of the command line reads the registry of formats.
 _MODULES = {
-    "FORMATS": "documents.formats",
+    "FORMATS": "formats.registry",
     "FileReport": "documents.job",
     "OutputExistsError": "files.outputs.output",
     "TranslatedDocument": "documents.document",
-    "format_of": "documents.formats",
+    "format_of": "formats.registry",
     "translate_document": "documents.document",
     "translate_file": "documents.files",
     "translate_folder": "documents.folders",

@@ -7,9 +7,9 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
 
-from seqedge.documents import limits
-from seqedge.documents.catalogues.update import BILINGUAL, Counts, Update
-from seqedge.documents.formats import REGISTRY, format_of
+from seqedge.formats import limits
+from seqedge.formats.catalogues.update import BILINGUAL, Counts, Update
+from seqedge.formats.registry import REGISTRY, format_of
 from seqedge.runtime.errors import InputError, UsageError
 from seqedge.translation.options import TranslateArguments, TranslateOptions
 
@@ -45,9 +45,9 @@ def translate_document(
     With `path`, a Markdown page follows the settings of the site that it lies in. Without, no file is read
     for it. With `update`, a catalogue is merged with its existing translation.
     """
-    from seqedge.documents.catalogues.job import CatalogueJob
-    from seqedge.documents.passages.batch import Batch
-    from seqedge.documents.source import MalformedError, Source, language_tag
+    from seqedge.formats.catalogues.job import CatalogueJob
+    from seqedge.formats.passages.batch import Batch
+    from seqedge.formats.source import MalformedError, Source, language_tag
 
     kind = format_of(None, format)
     if kind is None:
@@ -61,7 +61,7 @@ def translate_document(
     options = TranslateOptions(**arguments)
     source_code, target_code = translator.languages(options.source, options.target)
     document = Source(data, name, source_code, language_tag(target_code, options.target), encoding, path)
-    translate = import_module(f"seqedge.documents.formats.{kind}").translate
+    translate = import_module(f"seqedge.formats.{REGISTRY[kind].module}").translate
     if REGISTRY[kind].is_catalogue:
         options = replace(options, memory=options.load_memory(source_code, target_code))
     batch = Batch(partial(translator.translate_marked, **options.arguments), name)

@@ -7,8 +7,6 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
 
-from seqedge.documents.catalogues.update import BILINGUAL
-from seqedge.documents.formats import REGISTRY, TABLES, format_of
 from seqedge.documents.job import FileOptions, FileReport, Job, Patterns
 from seqedge.documents.selection.tables import table_format
 from seqedge.documents.selection.unreadable import refuse_mismatch, refuse_unreadable
@@ -23,6 +21,8 @@ from seqedge.files.names import LANG, for_language
 from seqedge.files.outputs.output import Output, claim
 from seqedge.files.outputs.records import Records
 from seqedge.files.writing import check_destination, refuse_overwrite
+from seqedge.formats.catalogues.update import BILINGUAL
+from seqedge.formats.registry import REGISTRY, TABLES, format_of
 from seqedge.runtime.errors import InputError, UsageError
 from seqedge.translation.options import TranslateArguments, TranslateOptions
 
@@ -88,7 +88,7 @@ def input_format(input: Path | None, format: str | None, has_columns: bool = Fal
     if kind is None:
         refuse_unreadable(input)
     elif REGISTRY[kind].is_catalogue and input.is_file():
-        from seqedge.documents.catalogues.recognition import recognize
+        from seqedge.formats.catalogues.recognition import recognize
 
         with input.open("rb") as file:
             found = recognize(input.absolute(), read_document(file, input, kind).data)

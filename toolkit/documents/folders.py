@@ -12,7 +12,6 @@ from typing import TYPE_CHECKING, Unpack
 
 from seqedge.documents.document import size_limit
 from seqedge.documents.files import new_folders, update_file
-from seqedge.documents.formats import REGISTRY, TABLES, format_of
 from seqedge.documents.job import FileOptions, FileReport, Job, Patterns
 from seqedge.documents.selection.patterns import is_named
 from seqedge.documents.selection.program_files import is_in_program_folder, is_text_for_programs
@@ -27,6 +26,7 @@ from seqedge.files.outputs.permissions import restrict_folder
 from seqedge.files.outputs.record import Entry
 from seqedge.files.outputs.records import Records
 from seqedge.files.writing import check_writable, refuse_overwrite
+from seqedge.formats.registry import REGISTRY, TABLES, format_of
 from seqedge.runtime.errors import InputError, UsageError
 from seqedge.translation.options import TranslateArguments, TranslateOptions
 
@@ -193,7 +193,7 @@ def _is_for_people(path: Path, relative: Path) -> bool:
         return True
     if path.stat().st_size > size_limit(kind):  # a dump or a data set
         return False
-    from seqedge.documents.catalogues.recognition import recognize
+    from seqedge.formats.catalogues.recognition import recognize
 
     return recognize(path.absolute(), path.read_bytes()).grade == "catalogue"
 

@@ -7,11 +7,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self
 
-from seqedge.documents.formats import format_by_extension
-from seqedge.documents.source import known_language, language_tag
 from seqedge.files.charsets import check_encoding
 from seqedge.files.compression import without_compression
 from seqedge.files.outputs.hashes import hash_file, hash_values
+from seqedge.formats.registry import format_by_extension
+from seqedge.formats.source import known_language, language_tag
 from seqedge.runtime.errors import UsageError
 from seqedge.runtime.results import MarkedTranslation, Segment
 from seqedge.translation.options import TranslateOptions

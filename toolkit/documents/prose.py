@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Unpack
 
 from seqedge.documents.document import size_limit, translate_document
-from seqedge.documents.formats import format_of
+from seqedge.formats.registry import format_of
 from seqedge.runtime.results import MarkedTranslation, Segment
 from seqedge.translation.options import TranslateArguments
 from seqedge.translation.texts import text_of

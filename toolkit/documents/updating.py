@@ -7,18 +7,18 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO, cast
 
-from seqedge.documents import limits
-from seqedge.documents.catalogues.update import ExistingOutputError, Update
 from seqedge.documents.document import TranslatedDocument, size_limit, translate_document
-from seqedge.documents.formats import MULTILINGUAL, REGISTRY, format_by_extension
 from seqedge.documents.job import FileReport, Job, LazyTranslator
-from seqedge.documents.source import known_language
 from seqedge.files.blocks import count_lines, read_blocks
 from seqedge.files.compression import decompressed
 from seqedge.files.outputs.hashes import hash_bytes, hash_file
 from seqedge.files.outputs.output import Output, OutputExistsError
 from seqedge.files.outputs.record import Entry
 from seqedge.files.outputs.records import is_under_version_control
+from seqedge.formats import limits
+from seqedge.formats.catalogues.update import ExistingOutputError, Update
+from seqedge.formats.registry import MULTILINGUAL, REGISTRY, format_by_extension
+from seqedge.formats.source import known_language
 from seqedge.runtime.errors import InputError
 from seqedge.runtime.progress import progress_bar
 
@@ -206,6 +206,6 @@ def _in_format_of(path: Path, kind: str, data: bytes) -> bytes:
     wanted = format_by_extension(path)
     if kind == wanted or kind not in SUBTITLES or wanted not in SUBTITLES:
         return data
-    from seqedge.documents.subtitle_conversion import to_subrip, to_webvtt
+    from seqedge.formats.subtitles.conversion import to_subrip, to_webvtt
 
     return (to_webvtt if wanted == "vtt" else to_subrip)(data.decode(), str(path)).encode()

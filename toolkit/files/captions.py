@@ -7,8 +7,8 @@ from itertools import pairwise
 
 import srt
 
-from seqedge.documents.formats import srt as subrip
-from seqedge.documents.formats import vtt
+from seqedge.formats.subtitles import srt as subrip
+from seqedge.formats.subtitles import vtt
 from seqedge.runtime.errors import UsageError
 from seqedge.runtime.tasks.results import Transcript, Utterance
 from seqedge.runtime.text.split.long_sentences import fitting_ends

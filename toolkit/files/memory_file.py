@@ -6,13 +6,13 @@ from functools import cache
 from os import PathLike
 from pathlib import Path
 
-from seqedge.documents import limits
-from seqedge.documents.catalogues.gettext_plurals import declared_forms, forms_of
-from seqedge.documents.catalogues.readers.po_entries import parse_po
-from seqedge.documents.catalogues.readers.po_header import header_field
-from seqedge.documents.formats.po import declared_charset
-from seqedge.documents.source import MalformedError, Source, known_language, language_tag
-from seqedge.documents.xml import XML_LANG, Element, local_name, parse_xml
+from seqedge.formats import limits
+from seqedge.formats.catalogues.gettext_plurals import declared_forms, forms_of
+from seqedge.formats.catalogues.po import declared_charset
+from seqedge.formats.catalogues.readers.po_entries import parse_po
+from seqedge.formats.catalogues.readers.po_header import header_field
+from seqedge.formats.source import MalformedError, Source, known_language, language_tag
+from seqedge.formats.xml import XML_LANG, Element, local_name, parse_xml
 from seqedge.runtime.errors import InputError
 from seqedge.translation.approved_markup import UNNAMED
 from seqedge.translation.memory import Memory, qualified

@@ -87,8 +87,8 @@ class TranslateOptions:
             return self.memory
         if isinstance(self.memory, Mapping):
             return Memory(self.memory)
-        from seqedge.documents.source import language_tag
         from seqedge.files.memory_file import read_memory
+        from seqedge.formats.source import language_tag
 
         return read_memory(
             self.memory, (language_tag(source, self.source), language_tag(target, self.target))

@@ -10,8 +10,8 @@ from document_doubles import shouting
 from fake_models import FakeModel, rot13
 
 from seqedge import Translator
-from seqedge.documents import limits
 from seqedge.files.outputs.record import RECORD_NAME
+from seqedge.formats import limits
 
 
 @pytest.fixture

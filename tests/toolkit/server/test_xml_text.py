@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from seqedge import Translator
-from seqedge.documents.passages.batch import Batch
+from seqedge.formats.passages.batch import Batch
 from seqedge.server.work.xml_text import XmlOptions, translate_xml
 
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from seqedge.cli.endpoints import Endpoints
 from seqedge.cli.flags import flag
-from seqedge.documents.formats import REGISTRY, format_of
 from seqedge.files.captions import FORMATS
+from seqedge.formats.registry import REGISTRY, format_of
 from seqedge.runtime.errors import UsageError
 from seqedge.runtime.options import Decoding
 

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from seqedge.cli import options
-from seqedge.documents.formats import FORMATS, TABLES
+from seqedge.formats.registry import FORMATS, TABLES
 from seqedge.runtime.options import Decoding
 
 logger = logging.getLogger("seqedge")

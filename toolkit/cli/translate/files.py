@@ -7,11 +7,11 @@ from pathlib import Path
 from seqedge.cli.translate.request import Request
 from seqedge.documents.files import check_file, input_format, new_folders, update_file
 from seqedge.documents.folders import check_folders, update_folder
-from seqedge.documents.formats import REGISTRY, TABLES, table_named
 from seqedge.documents.updating import entry_language, read_document, translated_document, update_document
 from seqedge.files.compression import without_compression
 from seqedge.files.outputs.output import claim
 from seqedge.files.outputs.record import Entry
+from seqedge.formats.registry import REGISTRY, TABLES, table_named
 from seqedge.runtime.errors import UsageError
 
 

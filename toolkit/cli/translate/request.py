@@ -6,10 +6,10 @@ from typing import Self
 
 from seqedge.cli.endpoints import Endpoints, output_path
 from seqedge.cli.flags import flag
-from seqedge.documents.formats import MULTILINGUAL, REGISTRY, TABLES, format_of, table_named
 from seqedge.documents.job import Job
 from seqedge.files.names import LANG, for_language
 from seqedge.files.writing import is_device
+from seqedge.formats.registry import MULTILINGUAL, REGISTRY, TABLES, format_of, table_named
 from seqedge.runtime.errors import UsageError
 from seqedge.runtime.languages.codes import language_code
 from seqedge.runtime.options import Decoding

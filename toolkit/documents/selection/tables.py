@@ -3,10 +3,10 @@
 from contextlib import suppress
 from pathlib import Path
 
-from seqedge.documents.formats import REGISTRY, format_by_extension, format_of, table_named
 from seqedge.documents.selection.unreadable import first_bytes, sample
 from seqedge.files.compression import without_compression
 from seqedge.files.table_signs import table_by_content
+from seqedge.formats.registry import REGISTRY, format_by_extension, format_of, table_named
 from seqedge.runtime.errors import InputError, UsageError
 
 _LONGEST_FIRST_ROW = 1 << 20  # bytes

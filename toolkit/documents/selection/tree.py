@@ -5,13 +5,13 @@ import os
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from seqedge.documents.formats import format_named, table_named
 from seqedge.documents.job import Job
 from seqedge.documents.selection.patterns import is_named, matches
 from seqedge.documents.selection.tables import format_in_folder
 from seqedge.documents.selection.translations import is_translated_folder
 from seqedge.files.journal import JOURNAL_SUFFIX
 from seqedge.files.outputs.record import RECORD_NAME
+from seqedge.formats.registry import format_named, table_named
 
 _OUR_OWN = (RECORD_NAME, JOURNAL_SUFFIX, ".seqedge-lock", ".seqedge-partial")
 _log = logging.getLogger("seqedge")

@@ -4,8 +4,8 @@ import re
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from seqedge.documents.formats import REGISTRY, TABLES, format_by_extension, format_of, table_named
 from seqedge.files.compression import decompressed, without_compression
+from seqedge.formats.registry import REGISTRY, TABLES, format_by_extension, format_of, table_named
 from seqedge.runtime.errors import InputError, UsageError
 from seqedge.runtime.languages.codes import TWO_LETTER_CODES
 

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel, Field
 
-from seqedge.documents.formats import format_by_extension
+from seqedge.formats.registry import format_by_extension
 from seqedge.server.api.deepl_text import Translating
 from seqedge.server.api.replies import attachment, errors_in
 from seqedge.server.errors import Refusal

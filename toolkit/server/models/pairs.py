@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Self
 
-from seqedge.documents.source import language_tag
+from seqedge.formats.source import language_tag
 from seqedge.runtime.bundle.manifest import Manifest, Route
 from seqedge.runtime.engine.caller import Caller
 from seqedge.runtime.errors import LanguageError

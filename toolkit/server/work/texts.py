@@ -7,7 +7,7 @@ from functools import partial
 from typing import Literal
 
 from seqedge.documents.document import translate_document
-from seqedge.documents.passages.batch import Batch
+from seqedge.formats.passages.batch import Batch
 from seqedge.runtime.engine.caller import Caller
 from seqedge.runtime.languages.variants import code_of_name
 from seqedge.runtime.options import Decoding

@@ -4,8 +4,8 @@ import re
 from dataclasses import dataclass
 from typing import Self
 
-from seqedge.documents.formats import REGISTRY, format_by_extension
 from seqedge.files.charsets import check_encoding
+from seqedge.formats.registry import REGISTRY, format_by_extension
 from seqedge.runtime.errors import InputError
 
 EXTENSIONS = sorted(extension for format in REGISTRY.values() for extension in format.extensions)

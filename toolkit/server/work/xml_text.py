@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 
 import regex
 
-from seqedge.documents.passages.batch import Batch
-from seqedge.documents.passages.pieces import Piece, Role, Tag, has_letters, partners, scan
+from seqedge.formats.passages.batch import Batch
+from seqedge.formats.passages.pieces import Piece, Role, Tag, has_letters, partners, scan
 
 _MARKUP = regex.compile(
     r"""(?sx)

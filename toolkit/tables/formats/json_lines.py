@@ -7,9 +7,9 @@ from functools import partial
 from itertools import chain
 from typing import Any, BinaryIO, NamedTuple
 
-from seqedge.documents.source import splice
 from seqedge.files.lines import Line
 from seqedge.files.writing import json_text
+from seqedge.formats.source import splice
 from seqedge.runtime.errors import InputError
 from seqedge.tables.columns import Columns, added_values, next_steps, not_found
 from seqedge.tables.formats.text_input import TextInput, is_unicode

@@ -1,1 +1,0 @@
-"""What web pages and Markdown pages need beyond their small modules in `formats`."""

@@ -1,0 +1,224 @@
+"""Brings the tree of an existing translation into line with its source, and touches nothing else in it."""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Collection
+from dataclasses import replace
+from typing import Protocol
+
+from seqedge.formats.catalogues.merge.pairing import ORPHAN, Pair, by_key, by_position, item_hashes, named
+from seqedge.formats.catalogues.merge.rules import Held, Key, Merge
+from seqedge.formats.catalogues.tree import Node, Siblings, split_lead
+
+
+class Editor(Protocol):
+    """A format's treatment of single entries. It returns copies, and may fill them once the batch has run."""
+
+    def entry(self, source: Node, existing: Node | None, key: Key, old_key: Key) -> Node | None:
+        """The output's entry for one of the source, or None to leave it out."""
+
+    def orphan(self, existing: Node, key: Key, old_key: Key) -> Node | None:
+        """What stays of an entry that the source doesn't have."""
+
+
+def merged_tree(source: Node, existing: Node | None, editor: Editor, merge: Merge) -> Node:
+    return _Merger(source, existing, editor, merge).node(source, existing, (), ()) or source
+
+
+def fixed_entry(source: Node, existing: Node | None, key: Key, old_key: Key, merge: Merge) -> Node:
+    """An entry that is never translated follows the source, unless a person has changed it."""
+    held = Held(old_key, existing.text) if existing else None
+    if merge.decide(key, source.text, held, source.text) == "copy":
+        merge.wrote(key, source.text, source.text, "copy")
+        return replace(existing or source, value=source.value, text=source.text)
+    return replace(existing or source)
+
+
+class _Merger:
+    def __init__(self, source: Node, existing: Node | None, editor: Editor, merge: Merge) -> None:
+        self._editor, self._merge = editor, merge
+        self._is_fresh = existing is None
+        self._source_comments, self._existing_comments = _comments(source), _comments(existing)
+        for comment in self._source_comments:
+            merge.record.put(("0",), "comment", comment)
+
+    def node(self, source: Node | None, existing: Node | None, key: Key, old_key: Key) -> Node | None:
+        if source is None:
+            assert existing is not None
+            if existing.children is None:
+                return self._editor.orphan(existing, key, old_key)
+            group = self._group(None, existing, key, old_key)
+            is_needed = not all(child.is_optional for child in group.children or ())
+            return group if is_needed or not existing.children else None
+        if source.children is None:
+            return self._editor.entry(source, existing, key, old_key)
+        return self._group(source, existing, key, old_key)
+
+    def _group(self, source: Node | None, existing: Node | None, key: Key, old_key: Key) -> Node:
+        base = existing or source
+        assert base is not None
+        ours, theirs = (node.children or [] if node else [] for node in (source, existing))
+        by_index = base.is_list and not all(item.key for item in (*ours, *theirs))
+        if by_index:
+            pairs = by_position(ours, theirs, self._merge.record.get("list", old_key))
+        else:
+            pairs = by_key(ours, theirs)
+        siblings, in_source = Siblings(base), Siblings(source or base)
+        leads = self._leads(pairs, siblings, in_source) if existing else None
+        count = 0
+        for index, pair in enumerate(pairs):
+            name = str(count) if by_index else pair.name
+            is_left_out = not (self._is_fresh or pair.existing) and existing and _is_optional(pair.source)
+            child_keys = (*key, name), (*old_key, pair.old_name)
+            child, is_new = (None, False) if is_left_out else self._child(pair, *child_keys)
+            if child is None:
+                if pair.existing:
+                    siblings.leave(self._without_source_comment(siblings.lead_of(pair.existing)))
+                continue
+            count += 1
+            original = pair.existing or pair.source
+            assert original is not None
+            if source and existing and is_new:
+                _fit(child, source, existing)
+            # An editor marks an entry by adding to its lead.
+            mark = child.lead.removeprefix(original.lead) if not is_new else ""
+            siblings.add(child, (leads[index] if leads else siblings.lead_of(original)) + mark)
+        if by_index and count:
+            self._merge.record.put((*item_hashes(ours), *[ORPHAN] * (count - len(ours))), "list", key)
+        return siblings.group()
+
+    def _child(self, pair: Pair, key: Key, old_key: Key) -> tuple[Node | None, bool]:
+        """The output's node, and whether it has the source's layout."""
+        source, existing = pair.source, pair.existing
+        if source and existing and _shape(source) != _shape(existing):
+            # One key can't have two values, so a person's stays, in the shape that it has.
+            may_stay = _has_text(existing) or source.children == []
+            if may_stay and (kept := self.node(None, existing, key, old_key)):
+                return kept, False
+            existing = None
+        return self.node(source, existing, key, old_key), existing is None
+
+    def _leads(self, pairs: list[Pair], siblings: Siblings, in_source: Siblings) -> list[str]:
+        leads = [siblings.lead_of(pair.existing) if pair.existing else "" for pair in pairs]
+        following = None
+        for index, pair in reversed(list(enumerate(pairs))):
+            if pair.existing:
+                following = index if pair.source else following
+                continue
+            assert pair.source is not None
+            lead = in_source.lead_of(pair.source)
+            successor = None if following is None else pairs[following].source
+            if successor and following is not None and _takes_over(lead, leads[following], successor.lead):
+                leads[index], leads[following] = leads[following], self._new_lead(successor.lead, siblings)
+            else:
+                leads[index] = self._new_lead(lead, siblings)
+        return leads
+
+    def _new_lead(self, lead: str, siblings: Siblings) -> str:
+        """The source's lead in the existing layout, without the comments that the output already has."""
+        if "," in siblings.separator or "\n" not in siblings.separator or "\n" not in lead:
+            return siblings.separator
+        indent = siblings.separator.rpartition("\n")[2]
+        apart, own = (part.strip(" \t\n,") for part in split_lead(lead))
+        text = "\n" * max(lead[: len(lead) - len(lead.lstrip())].count("\n"), 1) + indent
+        for comment, end in ((apart, "\n\n"), (own, "\n")):
+            if comment and (self._is_repeated(comment) or comment not in self._existing_comments):
+                text += comment + end + indent
+        return text
+
+    def _without_source_comment(self, lead: str) -> str:
+        """A comment goes with its entry if it came from the source, and the source has dropped it too."""
+        place, own = split_lead(lead)
+        comment = own.strip()
+        is_gone = self._is_repeated(comment) or comment not in self._source_comments
+        return place if is_gone and self._merge.record.get("comment", comment) else lead
+
+    def _is_repeated(self, comment: str) -> bool:
+        return max(self._source_comments[comment], self._existing_comments[comment]) > 1
+
+
+def _comments(root: Node | None) -> Counter[str]:
+    leads = (node.lead for node in root.walk()) if root else ()
+    parts = (part.strip(" \t\n,") for lead in leads if lead.strip(" \t\n,") for part in split_lead(lead))
+    return Counter(filter(None, parts))
+
+
+def _takes_over(new_lead: str, old_lead: str, successors_lead: str) -> bool:
+    """Whether a new entry has come between a heading and the entry that was the first under it."""
+    return bool(old_lead.strip(" \t\n,")) and new_lead.strip() == old_lead.strip() != successors_lead.strip()
+
+
+def _is_optional(node: Node | None) -> bool:
+    return node is not None and node.is_optional
+
+
+def _shape(node: Node) -> tuple[bool, bool, bool]:
+    return node.children is None, bool(node.children), node.is_list
+
+
+def _has_text(node: Node) -> bool:
+    return any(leaf.text.strip() and not leaf.is_null for leaf in node.leaves())
+
+
+def _fit(node: Node, source: Node, existing: Node) -> None:
+    """Gives a new child of `source` the layout of the children of `existing`."""
+    assert existing.children
+    if source.has_commas != existing.has_commas:
+        _in_flow_style(node, in_list=existing.is_list)
+        if existing.is_list and not existing.has_commas:
+            node.head = f"- {node.head}"
+    elif "\n" in existing.children[0].lead or not existing.has_commas:
+        _reindent(node, node.indent, existing.children[0].indent)
+        if existing.has_commas:
+            indent = existing.children[0].indent
+            _in_steps(node, indent, indent.removeprefix(existing.indent))
+
+
+def _in_steps(node: Node, indent: str, step: str) -> None:
+    if node.children and "\n" in node.tail:
+        node.tail = re.sub(r"\n[ \t]*", f"\n{indent}", node.tail)
+        for child in node.children:
+            child.lead = re.sub(r"\n[ \t]*", f"\n{indent}{step}", child.lead)
+            _in_steps(child, indent + step, step)
+
+
+def _reindent(root: Node, old: str, new: str) -> None:
+    if old != new:
+        for node in root.walk():
+            node.head, node.tail = (text.replace(f"\n{old}", f"\n{new}") for text in (node.head, node.tail))
+            if node is not root:
+                node.lead = node.lead.replace(f"\n{old}", f"\n{new}")
+            if node.data is None and not node.value.startswith('"'):
+                node.value = node.value.replace(f"\n{old}", f"\n{new}")
+
+
+def _in_flow_style(node: Node, *, in_list: bool) -> None:
+    """YAML has two styles. This one is valid inside both."""
+    node.head, node.tail = "" if in_list else f"{json.dumps(node.key, ensure_ascii=False)}: ", ""
+    if node.children is None:
+        node.value = node.value if node.is_fixed else json.dumps(node.text, ensure_ascii=False)
+        return
+    node.head, node.tail = (f"{node.head}[", "]") if node.is_list else (f"{node.head}{{", "}")
+    for index, child in enumerate(node.children):
+        child.lead = ", " if index else ""
+        _in_flow_style(child, in_list=node.is_list)
+
+
+def lines_of(root: Node, keys: Collection[Key]) -> dict[Key, int]:
+    """Where these entries are in the text of a merged tree."""
+    found: dict[Key, int] = {}
+
+    def visit(node: Node, key: Key, line: int) -> int:
+        line += node.lead.count("\n")
+        if key in keys:
+            found[key] = line
+        line += (node.head + node.value).count("\n")
+        children = node.children or []
+        by_index = node.is_list and not all(child.key for child in children)
+        for name, child in enumerate(children) if by_index else named(children).items():
+            line = visit(child, (*key, str(name)), line)
+        return line + node.tail.count("\n")
+
+    visit(root, (), 1)
+    return found

@@ -1,0 +1,157 @@
+"""Reads the selectors of ICU's MessageFormat and of Java's, and gives a plural the target's categories."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+
+import regex
+from pyicumessageformat import Parser
+
+from seqedge.formats.catalogues.plurals import CATEGORIES, target_forms
+
+_SELECTOR = regex.compile(r"\{\s*[^\s{},]+\s*,\s*(?:plural|selectordinal|select)\s*,")
+_HEAD = regex.compile(r"\{\s*(?P<name>[^\s{},]+)\s*,\s*(?P<kind>\w+)\s*,(?:\s*offset\s*:\s*(?P<offset>\d+))?")
+_LABEL = regex.compile(r"(?r)\s*(?P<label>[^\s{},]+)\s*\Z")
+_MUSTACHE = regex.compile(r"(?<!(?:=\d+|zero|one|two|few|many|other)\s*)\{\{[^{}]*\}\}")
+CHOICE = regex.compile(
+    r"(?P<head>\{\s*\d+\s*,\s*choice\s*,)"
+    r"(?:(?P<label>\|?[^#<≤|{}]++[#<≤])(?P<branch>(?:[^|{}]|\{[^{}]*+\})*+))++\}"
+)
+# Each level of plurals may be written up to six times.
+_DEEPEST_EXPANDED = 3
+
+
+@dataclass(frozen=True)
+class Branch:
+    label: str
+    opening: str  # all from the previous branch to this one's text
+    parts: list["str | Argument"]
+    number: int | None = None  # a count that takes this branch
+
+
+@dataclass
+class Argument:
+    head: str
+    branches: list[Branch] = field(default_factory=list)
+    tail: str = ""
+
+
+Parts = list[str | Argument]
+
+
+def has_selector(text: str) -> bool:
+    return bool(_SELECTOR.search(text))
+
+
+def parse_icu(text: str) -> Parts | None:
+    """Text as it is written, and arguments. None for broken syntax."""
+    # ICU has no {{name}}, but messages that mix the two conventions are common.
+    for candidate in (text, _MUSTACHE.sub(lambda match: "_" * len(match[0]), text)):
+        tokens: list[dict[str, str]] = []
+        with suppress(SyntaxError, ValueError):
+            Parser({"require_other": False}).parse(candidate, tokens)
+            return _parts(_written(text, tokens))
+    return None
+
+
+def _written(text: str, tokens: list[dict[str, str]]) -> Iterator[tuple[str, str]]:
+    position = 0
+    for token in tokens:
+        yield token["type"], text[position : position + len(token["text"])]
+        position += len(token["text"])
+
+
+def _parts(tokens: Iterator[tuple[str, str]]) -> Parts:
+    parts: Parts = []
+    for kind, text in tokens:
+        if (kind, text) == ("syntax", "}"):
+            break
+        if (kind, text) == ("syntax", "{"):
+            parts.append(_argument(tokens))
+        else:
+            parts.append(Argument("#") if kind == "hash" else text)
+    return parts
+
+
+def _argument(tokens: Iterator[tuple[str, str]]) -> Argument:
+    argument, pending = Argument(""), "{"
+    for kind, text in tokens:
+        if (kind, text) == ("syntax", "}"):
+            break
+        if (kind, text) != ("syntax", "{"):
+            pending += text
+            continue
+        label = _LABEL.search(pending)
+        start = label.start() if label and not argument.branches else 0
+        argument.head += pending[:start]
+        argument.branches.append(
+            Branch(label["label"] if label else "", pending[start:] + "{", _parts(tokens))
+        )
+        pending = ""
+    argument.tail = pending + "}"
+    return argument
+
+
+def spelling(parts: Parts) -> str:
+    def branches(argument: Argument) -> str:
+        return "".join(f"{branch.opening}{spelling(branch.parts)}}}" for branch in argument.branches)
+
+    return "".join(p if isinstance(p, str) else p.head + branches(p) + p.tail for p in parts)
+
+
+def is_count(argument: Argument, selector: Argument) -> bool:
+    """Whether an argument in one of the selector's branches shows the number that selects."""
+    head = _HEAD.match(selector.head)
+    name = regex.match(r"\{\s*([^\s{},]+)", argument.tail)
+    return argument.head == "#" or bool(head and name and not argument.branches and name[1] == head["name"])
+
+
+def with_target_forms(parts: Parts, source: str | None, target: str | None, depth: int = 0) -> Parts:
+    result: Parts = []
+    for part in parts:
+        if isinstance(part, Argument) and part.branches:
+            head = _HEAD.match(part.head)
+            is_plural = head is not None and head["kind"] in ("plural", "selectordinal")
+            branches = [
+                replace(branch, parts=with_target_forms(branch.parts, source, target, depth + is_plural))
+                for branch in part.branches
+            ]
+            part = replace(part, branches=branches)
+            if head and is_plural and depth < _DEEPEST_EXPANDED:
+                part.branches = _plural_branches(part, head, source, target)
+        result.append(part)
+    return result
+
+
+def _plural_branches(
+    plural: Argument, head: regex.Match[str], source: str | None, target: str | None
+) -> list[Branch]:
+    present = {branch.label: branch for branch in plural.branches if branch.label in CATEGORIES}
+    counted = {
+        label: any(isinstance(part, Argument) and is_count(part, plural) for part in branch.parts)
+        for label, branch in present.items()
+    }
+    shows_number = counted.get("one", True) or not counted.get("other")
+    ordinal = head["kind"] == "selectordinal"
+    forms = target_forms(present, source, target, ordinal=ordinal, singular_shows_number=shows_number)
+    wanted = {form.category: form for form in forms}
+    exact = f"={int(head['offset'] or 0) + 1}"
+    # "One file" is still right for exactly 1 where no category of the target stands for just that.
+    needs_exact = not (shows_number or ordinal or any(form.made_from == "one" for form in forms))
+    branches = []
+    for branch in plural.branches:
+        if branch.label not in CATEGORIES:
+            number = branch.label.removeprefix("=")
+            is_plain = number.isdecimal() and len(number) < 4 and not head["offset"]
+            branches.append(replace(branch, number=int(number) if is_plain else None))
+            continue
+        if branch.label == "one" and needs_exact and all(other.label != exact for other in plural.branches):
+            branches.append(_relabelled(branch, exact, branch.parts, 1))
+        added = [name for name in wanted if name not in present] if branch.label == "other" else []
+        for form in (wanted[name] for name in (*added, branch.label) if name in wanted):
+            branches.append(_relabelled(branch, form.category, present[form.made_from].parts, form.number))
+    return branches
+
+
+def _relabelled(branch: Branch, label: str, parts: Parts, number: int | None) -> Branch:
+    return Branch(label, branch.opening.replace(branch.label, label), parts, number)

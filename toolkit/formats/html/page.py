@@ -1,0 +1,156 @@
+"""One page on its way through a batch. Tags are copied from the source, so nothing else changes."""
+
+from collections.abc import Iterable
+
+from turbohtml import Element
+
+from seqedge.formats.html.attributes import is_shown, prose_left_in
+from seqedge.formats.html.blocks import blocks
+from seqedge.formats.html.charset import CHARSET, XML_ENCODING, charset_of_meta
+from seqedge.formats.html.drop_caps import DropCap, without_drop_cap
+from seqedge.formats.html.edits import Edits
+from seqedge.formats.html.language import language_attributes
+from seqedge.formats.html.leftovers import Leftovers
+from seqedge.formats.html.parsing import markup, masked, parse_tree
+from seqedge.formats.html.text import BRACKETED_WORD, TextSyntax, prose_in_shortcodes
+from seqedge.formats.html.tree import Layout, Scope, scopes
+from seqedge.formats.passages.batch import Batch, Passage
+from seqedge.formats.passages.pieces import Piece, Tag
+from seqedge.formats.source import LineNumbers
+
+
+class HtmlPage:
+    """Adds a page's passages to a batch. Once the batch has run, `translated` gives the page.
+
+    `text` has LF line ends. With `xml` it is XHTML, and stays well-formed if it was. `place` names the
+    page in notices where it is one part of a file.
+    """
+
+    def __init__(
+        self,
+        text: str,
+        batch: Batch,
+        language: str | None,
+        target: str | None,
+        *,
+        xml: bool = False,
+        place: str = "",
+    ) -> None:
+        self._text, self._batch, self._xml, self._place = text, batch, xml, place
+        self._lines = LineNumbers(text)
+        self._syntax = TextSyntax(text, xml)
+        self._edits: list[tuple[int, int, str]] = []
+        self._attributes: list[tuple[int, int, Passage]] = []
+        self._options: dict[int, int] = {}  # where `value` can go, by the start of the option's text
+        self._declares_encoding = False
+        self._top: int | None = None  # where a <meta> can go; None in a fragment
+
+        if declaration := XML_ENCODING.match(text):
+            self._declare_utf8(*declaration.span(1))
+        masked_text, layout, leftovers = masked(text, xml), Layout(), Leftovers()
+        for scope in scopes(parse_tree(masked_text), language):
+            layout.add(scope)
+            self._read_element(scope)
+            for name, value in language_attributes(scope, language, target) if target else ():
+                self._set_attribute(scope.element, name, value)
+            for what in prose_left_in(scope):
+                leftovers.add(what, scope.element.source_line or 1)
+        for offset in prose_in_shortcodes(text):
+            leftovers.add("text in a shortcode", self._lines.at(offset))
+        self._blocks: list[tuple[int, int, Passage, DropCap | None]] = []
+        for start, end, pieces in blocks(text, markup(text, masked_text, self._lines), layout, self._syntax):
+            whole, drop_cap = without_drop_cap(pieces, text)
+            self._blocks.append((start, end, self._add(whole, start), drop_cap))
+            if any(isinstance(piece, Tag) and piece.name == BRACKETED_WORD for piece in pieces):
+                leftovers.add(BRACKETED_WORD, self._lines.at(start))
+        leftovers.report(batch, place)
+
+    def translated(self) -> str:
+        """The page, declared as UTF-8."""
+        edits = [*self._edits, *self._attribute_edits()]
+        result = self._write(Edits(self._text, edits))
+        if result.isascii() or self._xml or self._declares_encoding or self._top is None:
+            return result
+        return self._write(Edits(self._text, [*edits, (self._top, self._top, '<meta charset="utf-8">')]))
+
+    def _add(self, pieces: list[Piece], offset: int) -> Passage:
+        line = self._lines.at(offset)
+        if self._place:
+            return self._batch.add(pieces, place=f"{self._place}:{line}")
+        return self._batch.add(pieces, line)
+
+    def _read_element(self, scope: Scope) -> None:
+        element, location = scope.element, scope.element.source_location
+        if location is None:
+            return
+        tag = location.start_tag
+        if element.tag == "head" or (element.tag == "html" and self._top is None):
+            self._top = tag.end_offset
+        if element.tag == "meta" and charset_of_meta(
+            {name: element.attr(name) or "" for name in element.attrs}
+        ):
+            self._declares_encoding = True
+            span = location.attrs.get("charset") or location.attrs["content"]
+            if match := CHARSET.search(self._text, span.start_offset, span.end_offset):
+                self._declare_utf8(*match.span(2))
+        if element.tag == "option" and "value" not in location.attrs:
+            self._options[tag.end_offset] = tag.start_offset + len("<option")
+        for name, span in location.attrs.items() if scope.own else ():
+            if is_shown(element, name):
+                value = self._text[span.start_offset : span.end_offset].partition("=")[2].strip()
+                pieces = self._syntax.read(value[1:-1] if value[:1] in ("'", '"') else value, newline="break")
+                self._attributes.append(
+                    (span.start_offset, span.end_offset, self._add(pieces, span.start_offset))
+                )
+
+    def _declare_utf8(self, start: int, end: int) -> None:
+        if self._text[start:end].lower() != "utf-8":
+            self._edits.append((start, end, "utf-8"))
+
+    def _set_attribute(self, element: Element, name: str, value: str) -> None:
+        location = element.source_location
+        if location is None or element.attr(name) == value:
+            return
+        if span := location.attrs.get(name):
+            start = span.start_offset + len(name)
+            self._edits.append((start, span.end_offset, f'="{value}"'))
+        else:
+            # XHTML 1.1 has no `lang`, and every XHTML has `xml:lang`.
+            name = "xml:lang" if self._xml and name == "lang" else name
+            after_name = location.start_tag.start_offset + len(f"<{element.tag}")
+            self._edits.append((after_name, after_name, f' {name}="{value}"'))
+
+    def _attribute_edits(self) -> Iterable[tuple[int, int, str]]:
+        for start, end, passage in self._attributes:
+            if passage.changed:
+                name, _, value = self._text[start:end].partition("=")
+                quote = "'" if value.lstrip().startswith("'") else '"'
+                yield start, end, f"{name}={quote}{self._value(passage.result, quote)}{quote}"
+        # An option without a value submits its text, so the old text becomes its value.
+        for start, _, passage, _ in self._blocks:
+            if start in self._options and passage.changed:
+                words = [" " if getattr(p, "role", "") == "wrap" else p for p in passage.pieces]
+                value = " ".join(filter(None, self._value(words, '"').replace("\t", " ").split(" ")))
+                yield self._options[start], self._options[start], f' value="{value}"'
+
+    def _value(self, pieces: list[Piece], quote: str) -> str:
+        return "".join(
+            self._syntax.escape(piece, quote) if isinstance(piece, str) else piece.value
+            for piece in pieces
+            if isinstance(piece, str) or isinstance(piece.value, str)
+        )
+
+    def _write(self, edits: Edits[str]) -> str:
+        written, position = [], 0
+        for start, end, passage, drop_cap in self._blocks:
+            if not passage.changed:
+                continue
+            written.append(edits.copy(position, start))
+            for piece in drop_cap.around_first_letter(passage.result) if drop_cap else passage.result:
+                if isinstance(piece, str):
+                    written.append(self._syntax.escape(piece))
+                else:
+                    parts = [piece.value] if isinstance(piece.value, str) else piece.value
+                    written += [part if isinstance(part, str) else edits.copy(*part) for part in parts]
+            position = end
+        return "".join([*written, edits.copy(position, len(self._text))])

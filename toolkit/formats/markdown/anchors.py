@@ -1,0 +1,130 @@
+"""Keeps a heading's generated id, which changes with its text, so that links from anywhere still arrive."""
+
+import unicodedata
+from collections.abc import Callable, Iterator, Sequence
+from urllib.parse import unquote
+
+import regex
+
+from seqedge.formats.markdown.runs import Run
+from seqedge.formats.markdown.site import Dialect
+from seqedge.formats.passages.pieces import Piece, Tag
+
+_EXPLICIT_ID = regex.compile(r"[{\[\s:*]#[^\s{}]|\bid=")
+_LINKED = regex.compile(rb"""(?:\]\(|\]: *+|href=["'])#([^\s()"']++)""")
+
+
+def shown_text(pieces: Sequence[Piece]) -> str:
+    parts, in_image = [], 0
+    for piece in pieces:
+        if isinstance(piece, Tag) and piece.name == "Image":
+            in_image += 1 if piece.role == "open" else -1
+        elif not in_image:
+            parts.append(piece if isinstance(piece, str) else piece.value.shown)
+    return "".join(parts)
+
+
+def github_slug(text: str) -> str:
+    """The id that GitHub gives a heading. Docusaurus, Hugo and Jekyll follow it."""
+    return str(regex.sub(r"[^\p{L}\p{M}\p{Nd}\p{Nl}\p{Pc} -]", "", text.lower()).replace(" ", "-"))
+
+
+def mkdocs_slug(text: str) -> str:
+    without_icons = regex.sub(r"(?<!\w):[a-z][\w+-]*:(?!\w)", "", text)
+    plain = unicodedata.normalize("NFKD", without_icons).encode("ascii", "ignore").decode()
+    return str(regex.sub(r"[\s-]+", "-", regex.sub(r"[^\w\s-]", "", plain).strip().lower()))
+
+
+def anchor_edits(
+    old: Sequence[Run], new: Sequence[Run], output: bytes, dialect: Dialect
+) -> Iterator[tuple[int, int, bytes]]:
+    """Insertions into the translated page, whose headings are `new`."""
+    styles = {"mkdocs": [(mkdocs_slug, "_")], "unknown": [(github_slug, "-"), (mkdocs_slug, "_")]}
+    generator = "docusaurus" if dialect.mdx and dialect.generator == "unknown" else dialect.generator
+    slugs = styles.get(generator, [(github_slug, "-")])
+    before = zip(*(_ids(old, slug, separator) for slug, separator in slugs), strict=True)
+    after = zip(*(_ids(new, slug, separator) for slug, separator in slugs), strict=True)
+    linked = {unquote(match[1].decode()) for match in _LINKED.finditer(output)}
+    braces = _braces(old, dialect)
+    for heading, old_ids, new_ids in zip(new, before, after, strict=True):
+        lost = list(dict.fromkeys(id for id, now in zip(old_ids, new_ids, strict=True) if id and id != now))
+        # Obsidian links by a heading's text, and Docusaurus gives a page's title no id.
+        if generator == "obsidian" or (generator == "docusaurus" and heading.heading_level == 1):
+            lost = [id for id in lost if id in linked]
+        if not lost:
+            continue
+        attributes = _attributes(heading).encode()
+        end = heading.start + len(output[heading.start : heading.end - len(attributes)].rstrip())
+        written = ""
+        # Jekyll's parser takes only an id that begins with a letter.
+        if braces and not attributes and (dialect.reads_ids or lost[0][0].isalpha()):
+            written = " " + braces % lost.pop(0)
+        elif braces and attributes.startswith(b"{") and not attributes.startswith(b"{:"):
+            inside = heading.end - len(attributes) + 1
+            yield inside, inside, f" #{lost[0]} ".encode()
+            continue
+        anchors = "".join(f'<a id="{id}"></a>' for id in lost)
+        if anchors and (is_computed(heading) or output.endswith(b"\\", 0, end)):
+            # What a template prints may end the line, and a backslash would escape the tag.
+            yield heading.start, heading.start, anchors.encode()
+            anchors = ""
+        yield end, end, (anchors + written).encode()
+
+
+def html_anchor_edits(old: Sequence[Run], new: Sequence[Run]) -> Iterator[tuple[int, int, bytes]]:
+    """The same for headings written as <h2>, to which GitHub alone gives ids. The arguments are all runs."""
+    for (before, _), (after, offset) in zip(_html_headings(old), _html_headings(new), strict=False):
+        if before and before != after:
+            yield offset, offset, f'<a id="{before}"></a>'.encode()
+
+
+def _html_headings(runs: Sequence[Run]) -> Iterator[tuple[str, int]]:
+    """The id of each, and the offset of its end tag."""
+    for run in runs:
+        first = None
+        for index, piece in enumerate(run.pieces):
+            if isinstance(piece, Tag) and regex.fullmatch("<h[1-6]", piece.name):
+                if not piece.value.written.startswith("</"):
+                    first = None if " id=" in piece.value.written else index
+                elif first is not None:
+                    yield github_slug(shown_text(run.pieces[first:index]).strip()), piece.value.start
+
+
+def is_computed(heading: Run) -> bool:
+    """Whether code prints a part of the heading, and so of its generated id."""
+    has_code = any(
+        span.kind == "call" or (span.kind == "component" and not span.name) for span in heading.spans
+    )
+    return has_code and not _EXPLICIT_ID.search(_attributes(heading))
+
+
+def _braces(headings: Sequence[Run], dialect: Dialect) -> str | None:
+    """How to spell an id at the end of a heading, where the generator or the page shows that it is read."""
+    own = next((text for text in map(_attributes, headings) if regex.match(r"\\?\{ ?#", text)), "")
+    if not (own or dialect.reads_ids):
+        return None
+    if dialect.mdx:
+        return "\\{#%s}"  # Docusaurus reads it with or without the backslash, and plain MDX only with it.
+    # To the macros plugin of MkDocs, {# begins a comment.
+    return "{ #%s }" if dialect.generator == "mkdocs" or own.startswith("{ ") else "{#%s}"
+
+
+def _attributes(heading: Run) -> str:
+    last = heading.pieces[-1]
+    return last.value.written if isinstance(last, Tag) and last.name == "{}" else ""
+
+
+def _ids(headings: Sequence[Run], slug: Callable[[str], str], separator: str) -> Iterator[str]:
+    """The generated id of each heading, numbered where it repeats. Empty if the heading has its own."""
+    repeats: dict[str, int] = {}
+    for heading in headings:
+        tags = (piece for piece in heading.pieces if isinstance(piece, Tag))
+        if any("{#" in tag.value.written for tag in tags) or _EXPLICIT_ID.search(_attributes(heading)):
+            yield ""
+            continue
+        id = base = slug(shown_text(heading.pieces[: -1 if _attributes(heading) else None]).strip())
+        while id in repeats or (not id and separator == "_"):
+            repeats[base] = repeats.get(base, 0) + 1
+            id = f"{base}{separator}{repeats[base]}"
+        repeats[id] = 0
+        yield id

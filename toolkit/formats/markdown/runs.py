@@ -1,0 +1,191 @@
+"""Reads the inline content of a paragraph, heading, list item or cell as text and tags."""
+
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from urllib.parse import unquote
+
+import regex
+
+from seqedge.formats.markdown.events import Event
+from seqedge.formats.markdown.syntax.masking import Masked
+from seqedge.formats.markdown.syntax.spans import Field, Span, text_of
+from seqedge.formats.passages.pieces import Piece, Role, Tag, merged, scan
+
+# Words that are text to CommonMark: addresses, citations, references without a definition, and emoji.
+_WORDS = regex.compile(
+    r"(?<![\w/])(?:https?://|www\.)[^\s<>]*[^\s<>.,:;!?'\")\]]|\[[\^@][^\[\]]*\]|(?<=\])\[[^\[\]]*\]"
+    r"|(?P<emoji>(?<!\w):[a-z][a-z0-9_+-]*:(?!\w))|(?P<escaped_template>\{[{%][^{}]*+\}\}?)"
+)
+_TITLE = regex.compile(rb"""(?r)\s("(?:[^"\n]|\\")*"|'(?:[^'\n]|\\')*')\s*\)""")
+_FRAGMENT = regex.compile(rb"\]\((?P<note>[^\s:#()]*+)#(?P<heading>[^\s()^]++)\)")
+_ROLES: dict[str, Role] = {"FootnoteReference": "object", "InlineHtml": "anchor"}
+
+
+@dataclass(frozen=True)
+class Syntax:
+    """The value of a tag."""
+
+    written: str
+    start: int | None = None  # in the page, if it is written there just so
+    shown: str = ""  # what it adds to the text of a heading
+    is_parsed: bool = True  # or else only told from the text around it by a pattern
+
+
+@dataclass
+class Run:
+    start: int
+    end: int
+    pieces: list[Piece] = field(default_factory=list)
+    spans: list[Span] = field(default_factory=list)
+    fields: list[Field] = field(default_factory=list)
+    escaped: set[str] = field(default_factory=set)  # the characters that the author escaped
+    heading_level: int = 0
+
+
+class RunReader:
+    """Tags hold the source between one piece of text and the next, so that no byte is left over."""
+
+    def __init__(self, data: bytes, masked: Masked) -> None:
+        self._data, self._masked = data, masked
+        self._span_ends = [span.end for span in masked.spans]
+
+    def read(self, events: Sequence[Event]) -> Run:
+        starts, ends = self._extents(events)
+        run = Run(starts[0], starts[0])
+        chunks: list[tuple[str, str]] = []
+        openings: list[tuple[Event, int]] = []
+        for index, event in enumerate(events):
+            # A line break takes in the next line's indentation and quote marks.
+            is_break = (
+                event.kind.endswith("Break") and index + 1 < len(events) and events[index + 1].role != "close"
+            )
+            start, run.end = run.end, max(starts[index + 1] if is_break else ends[index], run.end)
+            if event.kind == "Text":
+                self._read_text(event, start, run, chunks)
+                continue
+            _add_text(chunks, run)
+            tag = self._tag(event, start, run.end)
+            if event.role == "open":
+                openings.append((event, len(run.pieces)))
+            elif event.role == "close":
+                opening, first = openings.pop()
+                if opening.link_type in ("Autolink", "Email"):
+                    address = text_of(self._data, opening.start, run.end)
+                    run.pieces[first:] = [Tag("word", Syntax(address, shown=address[1:-1]), text=address)]
+                    continue
+                if opening.link_type in ("Shortcut", "Collapsed"):
+                    # The text was also the reference's label, which must survive its translation.
+                    label = text_of(self._data, opening.start, start).partition("[")[2]
+                    label = opening.detail["id"] if "\n" in label else label
+                    tag = replace(tag, value=Syntax(f"{tag.value.written.removesuffix('[]')}[{label}]"))
+                elif opening.link_type == "Inline":
+                    run.fields += self._link_fields(opening, start, run.end)
+            run.pieces.append(tag)
+        _add_text(chunks, run)
+        run.pieces = _with_attributes_attached(merged(run.pieces))
+        return run
+
+    def _extents(self, events: Sequence[Event]) -> tuple[list[int], list[int]]:
+        masked = self._masked.data
+        starts: list[int] = []
+        ends: list[int] = []
+        opened: list[Event] = []
+        for event in events:
+            end = event.end
+            if event.role == "open":
+                opened.append(event)
+                is_double = event.kind in ("Strong", "Image") or masked.startswith(b"~~", event.start)
+                end = event.start + 1 + is_double
+            elif (
+                event.role == "close"
+                and opened.pop().link_type == "Collapsed"
+                and masked.startswith(b"[]", end)
+            ):
+                end += 2
+            is_escaped = event.kind == "Text" and masked[event.start - 1 : event.start] == b"\\"
+            start = event.start - (is_escaped and (not ends or ends[-1] < event.start))
+            starts.append(ends[-1] if event.role == "close" else start)
+            ends.append(end)
+        return starts, ends
+
+    def _read_text(self, event: Event, start: int, run: Run, chunks: list[tuple[str, str]]) -> None:
+        """Adds (text, as written) chunks, and a tag for each masked span among them."""
+        spans, position = self._masked.spans, event.start
+        index = bisect_right(self._span_ends, event.start)
+        while index < len(spans) and spans[index].start < event.end:
+            span, index = spans[index], index + 1
+            first, last = max(span.start, position), min(span.end, event.end)
+            if first > position:
+                chunks.append((text_of(self._data, position, first), text_of(self._data, start, first)))
+                start = first
+            _add_text(chunks, run)
+            written = text_of(self._data, start, last)
+            name = span.name or ("{}" if span.kind == "attributes" else "")
+            shown = written.strip("[]") if span.name in ("[[", "$", "math") and span.role == "word" else ""
+            spelling = written if span.role in ("word", "object") else ""
+            run.pieces.append(
+                Tag(span.role, Syntax(written, start, shown, is_parsed=name != "$"), name, text=spelling)
+            )
+            run.spans.append(span)
+            run.fields += span.fields
+            start = position = last
+        if position < event.end:
+            text = event.detail if position == event.start else text_of(self._data, position, event.end)
+            chunks.append((text, text_of(self._data, start, event.end)))
+
+    def _tag(self, event: Event, start: int, end: int) -> Tag:
+        written = text_of(self._data, start, end)
+        if event.role:
+            return Tag(event.role, Syntax(written, start), event.kind)
+        if event.kind.endswith("Break"):
+            # Masking moves indentation to the ends of lines, so only the source tells a hard break.
+            is_hard = written.partition("\n")[0].endswith(("  ", "\\"))
+            return Tag("wall" if is_hard else "wrap", Syntax(written, start, " ", is_parsed=False))
+        role = _ROLES.get(event.kind, "word")
+        return Tag(role, Syntax(written, start, event.detail if role == "word" else ""), text=written)
+
+    def _link_fields(self, link: Event, start: int, end: int) -> Iterator[Field]:
+        if link.detail["title"] and (title := _TITLE.match(self._masked.data, start, end)):
+            yield Field(*title.span(1), "title")
+        if fragment := _FRAGMENT.fullmatch(self._data, start, end):
+            yield Field(*fragment.span("heading"), "fragment", unquote(fragment["note"].decode()))
+
+
+def _add_text(chunks: list[tuple[str, str]], run: Run) -> None:
+    """Empties `chunks`. A chunk's text and its spelling differ by an escape or an entity at the start."""
+    text = "".join(chunk for chunk, _ in chunks)
+    written: list[str] = []
+    for chunk, raw in chunks:
+        if raw.endswith(chunk):
+            written += [raw[: len(raw) - len(chunk) + 1], *chunk[1:]][: len(chunk)]
+        else:
+            written += [raw, *[""] * (len(chunk) - 1)]
+        if raw != chunk:
+            run.escaped.add(chunk[:1])
+    chunks.clear()
+
+    def tag(match: regex.Match[str]) -> Piece:
+        raw = "".join(written[match.start() : match.end()])
+        if raw.startswith(("\\", "&")) and not match["escaped_template"]:
+            return match[0]
+        return Tag(
+            "object" if match["emoji"] else "word", Syntax(raw, shown=match[0], is_parsed=False), text=raw
+        )
+
+    run.pieces += scan(text, _WORDS, tag)
+
+
+def _with_attributes_attached(pieces: list[Piece]) -> list[Piece]:
+    """{.class} must go on touching its link, and a ruby's reading the end of its <ruby>."""
+    result: list[Piece] = []
+    for piece in pieces:
+        last = result[-1] if result else ""
+        if isinstance(piece, Tag) and isinstance(last, Tag):
+            is_suffix = piece.name == "{}" and last.role in ("close", "word", "object")
+            if is_suffix or (last.name == "<rt" and piece.name in ("<rt", "<ruby")):
+                written = last.value.written + piece.value.written
+                result[-1] = replace(last if is_suffix else piece, value=replace(last.value, written=written))
+                continue
+        result.append(piece)
+    return result

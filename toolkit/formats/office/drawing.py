@@ -1,0 +1,128 @@
+"""DrawingML, which holds the text of slides, shapes, charts and diagrams, and describes pictures."""
+
+import re
+from collections.abc import Iterator
+from copy import deepcopy
+from dataclasses import dataclass
+from functools import partial
+
+from lxml import etree
+
+from seqedge.formats.office.edits import Edits
+from seqedge.formats.office.runs import Run, look_of, paragraph_pieces, write_paragraph
+from seqedge.formats.passages.pieces import Piece, Role, Tag, has_letters
+from seqedge.formats.xml import Element, local_name, namespace_of
+
+GRAPHIC_TYPES = r"chart|chartex|chartshapes|diagramData|diagramDrawing"
+
+_NAMESPACES = (
+    "{http://schemas.openxmlformats.org/drawingml/2006/main}",
+    "{http://purl.oclc.org/ooxml/drawingml/main}",
+)
+_INVISIBLE = (
+    "lang",
+    "altLang",
+    "dirty",
+    "err",
+    "noProof",
+    "smtClean",
+    "smtId",
+    "bmk",
+    "kern",
+    "rtl",
+    "extLst",
+)
+_ROLES: dict[str, Role] = {"br": "break", "": "anchor"}  # fields and equations are words
+_CODE_FONT = re.compile(r"(?i)courier|consol|menlo|monaco|\bmono\b|\bcode\b")
+_DESCRIPTIONS = {"docPr": ("descr", "title"), "cNvPr": ("descr", "title"), "hlinkClick": ("tooltip",)}
+_MIRRORED = {"l": "r", "r": "l"}
+
+
+def add_drawings(edits: Edits, part: str, root: Element, language: str | None) -> None:
+    """Adds the DrawingML paragraphs below `root`, and the alternative text of its pictures and shapes."""
+    for element in root.iter(*("{*}" + name for name in _DESCRIPTIONS)):
+        for name in _DESCRIPTIONS[local_name(element)]:
+            edits.add_attribute(part, element, name)
+    for number, paragraph in enumerate(_find(root, "p"), 1):
+        items = list(_items(paragraph))
+        if has_letters(item.content for item in items if isinstance(item, Run) and item.is_code):
+            edits.leave("text in a monospaced font, taken for code", part)
+        write = partial(write_paragraph, paragraph, _Writer(language))
+        edits.add(part, f"paragraph {number}", paragraph_pieces(items), write)
+
+
+def add_graphic(edits: Edits, part: str, language: str | None) -> None:
+    """Adds a chart or diagram. A chart draws its labels from a copy of its workbook's cells."""
+    root = edits.package.tree(part)
+    add_drawings(edits, part, root, language)
+    for holder in root.iter("{*}strCache", "{*}strLit", "{*}multiLvlStrCache", "{*}strDim", "{*}txData"):
+        for label in holder.iter("{*}v", "{*}pt"):
+            edits.add_text(part, label)
+    for label in root.iterfind(".//{*}tx/{*}v"):
+        edits.add_text(part, label)
+
+
+def set_direction(root: Element, right_to_left: bool) -> None:
+    """For a slide or its templates. Alignment names a side of the slide, so it is mirrored too."""
+    wanted = ("1", "true") if right_to_left else ("0", "false")
+    for paragraph in _find(root, "p"):
+        if paragraph.find("{*}pPr") is None:
+            paragraph.insert(0, paragraph.makeelement(namespace_of(paragraph) + "pPr"))
+    for properties in _find(root, "pPr", *(f"lvl{level}pPr" for level in range(1, 10))):
+        runs = [item for item in _items(properties.getparent()) if isinstance(item, Run)]
+        if runs and all(run.is_code for run in runs):
+            properties.attrib.update({"rtl": "0", "algn": properties.get("algn", "l")})
+        elif properties.get("rtl") not in wanted:
+            properties.set("rtl", wanted[0])
+            if properties.get("algn") in _MIRRORED:
+                properties.set("algn", _MIRRORED[properties.get("algn")])
+    for table in _find(root, "tblPr"):
+        table.set("rtl", wanted[0])
+
+
+def _find(root: Element, *names: str) -> list[Element]:
+    return list(root.iter(*(namespace + name for namespace in _NAMESPACES for name in names)))
+
+
+def _items(paragraph: Element) -> Iterator[Run | Piece]:
+    for child in paragraph:
+        name = local_name(child)
+        if name == "r":
+            properties, font = child.find("{*}rPr"), child.find("{*}rPr/{*}latin")
+            yield Run(
+                child.findtext("{*}t", ""),
+                child,
+                look_of(properties, _INVISIBLE),
+                is_raised=properties is not None and properties.get("baseline", "0") not in ("0", "0%"),
+                is_code=font is not None and bool(_CODE_FONT.search(font.get("typeface", ""))),
+            )
+        elif name not in ("pPr", "endParaRPr"):
+            yield Tag(_ROLES.get(name, "word"), [Run(child)])
+
+
+@dataclass(frozen=True)
+class _Writer:
+    language: str | None
+
+    def empty(self, container: Element) -> Element:
+        for child in list(container):
+            if local_name(child) not in ("pPr", "endParaRPr"):
+                container.remove(child)
+        return container
+
+    def write(self, parent: Element, run: Run, *, is_translated: bool) -> None:
+        element = run.content
+        if isinstance(element, str):
+            a = namespace_of(parent)
+            element, model = parent.makeelement(a + "r"), run.model.find("{*}rPr")
+            properties = parent.makeelement(a + "rPr") if model is None else deepcopy(model)
+            if is_translated and self.language:
+                properties.attrib.pop("err", None)
+                properties.set("lang", self.language)
+            element.append(properties)
+            etree.SubElement(element, a + "t").text = run.content
+        last = next(parent.iterchildren(reversed=True), None)
+        if last is not None and local_name(last) == "endParaRPr":
+            last.addprevious(element)
+        else:
+            parent.append(element)

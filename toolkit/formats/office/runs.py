@@ -1,0 +1,163 @@
+"""Formatted runs of text as pieces, and back: the part that Word, DrawingML, Excel and ODF have in common.
+
+Editors split text into runs at every edit and spelling check. Runs that look the same are joined, one look
+becomes plain text, and each other look becomes a pair of tags.
+"""
+
+from collections import Counter
+from collections.abc import Collection, Hashable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import groupby
+from typing import Any, Protocol
+
+import regex
+
+from seqedge.formats.office.ranges import paired
+from seqedge.formats.passages.pieces import Piece, Tag, role_of, scan
+from seqedge.formats.xml import Element, local_name
+
+Look = frozenset[Hashable]
+
+_INDEX_LENGTH = 3
+_LINE_END_OR_TAB = regex.compile(r"(?<! ) *+[\r\n\t]\s*")
+_CAPITAL = regex.compile(r"\p{P}*\p{Lu}\p{M}*")
+_FIRST_LETTER = regex.compile(r"[\s\p{P}]*\X")
+
+
+@dataclass(frozen=True)
+class Run:
+    """Text, or an element to be kept. The value of a `Tag` that stands for content is a list of these."""
+
+    content: str | Element
+    model: Any = None  # what the format copies the formatting from
+    look: Look = frozenset()  # the visible properties
+    is_raised: bool = False  # a superscript or subscript
+    is_code: bool = False
+
+
+@dataclass(frozen=True)
+class _Enter:
+    """Text from here on goes into `container`, if there is one, and is formatted like `model`."""
+
+    container: Element | None
+    model: Any
+    initial: Any = None  # the model for an ornamental first letter
+
+
+_LEAVE = object()
+
+
+class RunWriter(Protocol):
+    def empty(self, container: Element) -> Element:
+        """Removes the content of a paragraph or link, and returns the element that takes the new content."""
+
+    def write(self, parent: Element, run: Run, *, is_translated: bool) -> None: ...
+
+
+def look_of(properties: Element | None, invisible: Collection[str]) -> Look:
+    """The attributes and children of a run's properties, apart from those with a name in `invisible`."""
+
+    def describe(element: Element) -> tuple[Hashable, ...]:
+        attributes = sorted(pair for pair in element.items() if pair[0].rpartition("}")[2] not in invisible)
+        children = [describe(child) for child in element if local_name(child) not in ("", *invisible)]
+        return local_name(element), *attributes, *children
+
+    return frozenset(() if properties is None else describe(properties)[1:])
+
+
+def paragraph_pieces(items: Sequence[Run | Piece]) -> list[Piece]:
+    """The pieces of a paragraph, from its runs of text and the tags for everything else in it."""
+    model, pieces = _join(items)
+    initial = None
+    match pieces:
+        case [Tag(name="look") as look, str(letter), Tag(name="look"), str(rest), *others] if (
+            _CAPITAL.fullmatch(letter) and rest[0].isalpha()
+        ):
+            initial, pieces = look.value.model, [letter + rest, *others]
+    return [Tag("wall", _Enter(None, model, initial)), *pieces]
+
+
+def container_pieces(container: Element, items: Sequence[Run | Piece]) -> list[Piece]:
+    """A link or another element around runs, as items of the paragraph that holds it."""
+    model, pieces = _join(items)
+    name = local_name(container)
+    return [Tag("open", _Enter(container, model), name), *pieces, Tag("close", _LEAVE, name)]
+
+
+def write_paragraph(paragraph: Element, writer: RunWriter, pieces: Sequence[Piece]) -> None:
+    start = pieces[0]
+    if isinstance(start, Tag) and start.value.initial is not None:
+        letter, rest = take_first_letter(pieces[1:])
+        pieces = [start, Tag("open", _Enter(None, start.value.initial)), letter, Tag("close", _LEAVE), *rest]
+    stack: list[tuple[Element, Any]] = [(writer.empty(paragraph), None)]
+    for piece in pieces:
+        parent, model = stack[-1]
+        if isinstance(piece, str):
+            if piece:
+                writer.write(parent, Run(piece, model), is_translated=True)
+        elif piece.value is _LEAVE:
+            stack.pop()
+        elif isinstance(piece.value, _Enter):
+            if piece.value.container is not None:
+                writer.write(parent, Run(piece.value.container), is_translated=False)
+                parent = writer.empty(piece.value.container)
+            stack.append((parent, model if piece.value.model is None else piece.value.model))
+        else:
+            for run in piece.value:
+                writer.write(parent, run, is_translated=False)
+
+
+def with_initial(pieces: Sequence[Piece], model: Any) -> list[Piece]:
+    """A paragraph's pieces, whose first letter will be formatted like `model`."""
+    start, *rest = pieces
+    assert isinstance(start, Tag)
+    return [replace(start, value=replace(start.value, initial=model)), *rest]
+
+
+def take_first_letter(pieces: Sequence[Piece]) -> tuple[str, list[Piece]]:
+    """The first letter with any quotation mark before it, and the rest. No letter if an object is first."""
+    for index, piece in enumerate(pieces):
+        if isinstance(piece, str) and (first := _FIRST_LETTER.match(piece)):
+            return first[0], [*pieces[:index], piece[first.end() :], *pieces[index + 1 :]]
+        if role_of(piece) in ("word", "object"):
+            break
+    return "", list(pieces)
+
+
+def _join(items: Sequence[Run | Piece]) -> tuple[Any, list[Piece]]:
+    """The model of the plain look, and the pieces. Items other than runs are pieces already."""
+    items = [item for item in items if not isinstance(item, Run) or item.content]
+    runs = {index: item for index, item in enumerate(items) if isinstance(item, Run)}
+    looks = {index: run.look for index, run in runs.items()}
+    weights: Counter[Look] = Counter()
+    for index, run in runs.items():
+        # Converted documents give each space a run of its own, which would set every word apart.
+        if str(run.content).isspace() and index - 1 in looks and looks[index - 1] == looks.get(index + 1):
+            looks[index] = looks[index - 1]
+        weights[looks[index]] += len(run.content)
+    # Text that lacks some of the commonest look's properties is the plain text, however much is bold.
+    ranked = [look for look, _ in weights.most_common()]
+    plain = min((look for look in ranked if look <= ranked[0]), key=len, default=None)
+    pieces: list[Piece] = []
+    for look, group in groupby(range(len(items)), key=looks.get):
+        if look is None:
+            pieces += [item for index in group if not isinstance(item := items[index], Run)]
+        else:
+            pieces += _text([runs[index] for index in group], is_plain=look == plain)
+    return next((run.model for index, run in runs.items() if looks[index] == plain), None), paired(pieces)
+
+
+def _text(runs: list[Run], *, is_plain: bool) -> Iterator[Piece]:
+    text, first = "".join(str(run.content) for run in runs), runs[0]
+    if first.is_code or (first.is_raised and len(text) <= _INDEX_LENGTH and not is_plain):
+        yield Tag("word", runs)
+        return
+
+    def separator(match: regex.Match[str]) -> Tag:
+        return Tag("wall" if "\t" in match[0] else "break", [replace(first, content=match[0])])
+
+    for piece in scan(text, _LINE_END_OR_TAB, separator):
+        if is_plain or isinstance(piece, Tag):
+            yield piece
+        else:
+            yield from (Tag("open", _Enter(None, first.model), "look"), piece, Tag("close", _LEAVE, "look"))
