@@ -3,7 +3,7 @@
     python examples/reference.py BUNDLE                       # runs the bundle's self-check
     python examples/reference.py BUNDLE en de "We have 5 dogs."
 
-It needs onnxruntime, tokenizers and numpy. docs/bundle.md describes the manifest and the graphs.
+It needs onnxruntime, tokenizers and numpy. docs/reference/bundle.md describes the manifest and the graphs.
 """
 
 import json

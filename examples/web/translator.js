@@ -1,5 +1,5 @@
 // Translates with a seqedge bundle on onnxruntime-web, in a browser or under Node.
-// It is the bare model, sentence by sentence. docs/ship-it.md lists the guards that it lacks.
+// It is the bare model, sentence by sentence. docs/guides/ship-it.md lists the guards that it lacks.
 
 import { Tokenizer } from "@huggingface/tokenizers";
 import { InferenceSession } from "onnxruntime-web";

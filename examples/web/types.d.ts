@@ -1,4 +1,4 @@
-// The parts of manifest.json that this example reads. docs/bundle.md describes them all.
+// The parts of manifest.json that this example reads. docs/reference/bundle.md describes them all.
 
 export interface Manifest {
   spec: {

@@ -1,4 +1,4 @@
-"""Reads the zoo's tables. docs/choosing-a-model.md credits their sources, and explains their order."""
+"""Reads the zoo's tables. docs/guides/choosing-a-model.md credits their sources, and explains their order."""
 
 import csv
 from collections import defaultdict

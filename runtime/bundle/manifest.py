@@ -1,4 +1,4 @@
-"""What a bundle says about itself. docs/bundle.md describes each field."""
+"""What a bundle says about itself. docs/reference/bundle.md describes each field."""
 
 from dataclasses import dataclass, field
 from typing import Literal

@@ -14,7 +14,7 @@ from seqedge.runtime.search.protocol import Search, Tokens
 from seqedge.runtime.search.rules import PrefixedRules, Rules
 from seqedge.runtime.search.sampling import DEFAULT_TOP_K, SampledSearch
 
-_MARGIN = 2.0  # in nats; docs/speed.md has what it saves and changes
+_MARGIN = 2.0  # in nats; docs/reference/speed.md has what it saves and changes
 _RESERVE = 24  # of the best tokens, rules are taken to strike at most this many
 _CANDIDATES_AT_ONCE = 4096  # a quantized graph holds a row of its table in float32 for each
 

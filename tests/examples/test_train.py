@@ -87,7 +87,7 @@ def test_bad_input_is_named_before_any_training(source, target, options, cause, 
 def test_the_code_of_the_docs_runs(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     blocks = re.findall(
-        r"```python\n(.*?)```", (ROOT / "docs" / "own-models.md").read_text("utf-8"), re.DOTALL
+        r"```python\n(.*?)```", (ROOT / "docs/guides/own-models.md").read_text("utf-8"), re.DOTALL
     )
     exec("\n".join(blocks), {"__name__": "docs"})
     assert capsys.readouterr().out == "four two one\n"

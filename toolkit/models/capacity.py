@@ -14,7 +14,7 @@ from seqedge.exporters.checkpoint.folder import Checkpoint
 from seqedge.exporters.checkpoint.hub import weight_sizes
 from seqedge.runtime.errors import BundleError
 
-# As multiples of the float32 weights, from the sizes in docs/models.md.
+# As multiples of the float32 weights, from the sizes in docs/reference/models.md.
 _DISK = 1.36  # the float32 bundle, and the quantized one beside it
 _MEMORY = 2.5  # the quantizer's peak
 _CONTAINER_LIMITS = ("sys/fs/cgroup/memory.max", "sys/fs/cgroup/memory/memory.limit_in_bytes")
