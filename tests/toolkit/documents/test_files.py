@@ -5,7 +5,8 @@ import sys
 import pytest
 from document_doubles import FakeTranslator, shouting, translated
 
-from seqedge.documents import format_of, limits, translate_file, translate_folder
+from seqedge.documents import format_of, translate_file, translate_folder
+from seqedge.formats import limits
 from seqedge.runtime.errors import InputError, LanguageError, UsageError
 
 PROSE = "Señor Muñoz’s café is “open”."
