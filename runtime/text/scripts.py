@@ -1,10 +1,8 @@
 """Pieces of patterns that tell writing systems apart, in the `regex` module's V1 syntax."""
 
-# Scripts that put no spaces between words.
-UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"
+from seqedge.runtime.text.pattern_table import PARTS
 
-SPACED_LETTER = rf"[[\p{{L}}\p{{M}}]--[{UNSPACED}]]"
-WORD_CHARACTER = rf"[[\p{{L}}\p{{M}}\p{{Nd}}_]--[{UNSPACED}]]"
+UNSPACED, SPACED_LETTER, WORD_CHARACTER = PARTS["UNSPACED"], PARTS["SPACED_LETTER"], PARTS["W"]
 
 # Without a dictionary, the nearest thing to a word of an unspaced script is one letter with its marks.
 WORD = rf"(?:{WORD_CHARACTER}++|[{UNSPACED}]\p{{M}}*+)"

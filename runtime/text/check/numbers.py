@@ -6,8 +6,9 @@ from itertools import pairwise
 
 import regex
 
-# A time of day goes with its "p.m.", without which its digits would mean another hour.
-NUMBER = r"(?:(?<![^\s(])[-−])?[$€£]?\d++(?:[.,:]\d++)*+(?:\ ?(?i:[ap]\.m\.?|[ap]m(?!\w)|[%€]))?"
+from seqedge.runtime.text.pattern_table import PARTS
+
+NUMBER = PARTS["NUMBER"]
 
 # A number's sign, and the ways in which a translation may write it. A miss only costs a stand-in.
 _SIGNS = {

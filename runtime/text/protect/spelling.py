@@ -8,15 +8,10 @@ from itertools import groupby
 import regex
 
 from seqedge.runtime.models.protocol import BareModel
+from seqedge.runtime.text.pattern_table import NEAREST_MARKS
 from seqedge.runtime.text.protect.patterns import Kind, Span, find_spans
 from seqedge.runtime.text.scripts import SPACED_LETTER
 
-_NEAREST = {
-    **dict.fromkeys("“”„‟«»〝〞「」『』", '"'),
-    **dict.fromkeys("‘’‚‛‹›ʼ", "'"),
-    **dict.fromkeys("‐‑‒−", "-"),
-    **dict.fromkeys("–—―", "—–-"),
-}
 # They only mark where a line may break, and they would cut a word in two for the tokenizer.
 _INVISIBLE = {"\u00ad": "", "\u2060": "", "\u200b": " "}
 _ORNAMENT = regex.compile(r"[\p{So}\p{Block=Arrows}]")
@@ -99,8 +94,8 @@ class Spelling:
 
     def _learn(self, character: str) -> None:
         self._seen.add(character)
-        if character in _NEAREST and not self._model.can_spell(character):
-            if nearest := next(filter(self._model.can_spell, _NEAREST[character]), None):
+        if character in NEAREST_MARKS and not self._model.can_spell(character):
+            if nearest := next(filter(self._model.can_spell, NEAREST_MARKS[character]), None):
                 self._mapping[ord(character)] = nearest
         # A tokenizer reads ² as 2 and ™ as TM, so reading a symbol isn't enough.
         elif unicodedata.category(character) in _SYMBOLS and not self._model.can_write(character):
