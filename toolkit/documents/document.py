@@ -45,7 +45,7 @@ def translate_document(
     With `path`, a Markdown page follows the settings of the site that it lies in. Without, no file is read
     for it. With `update`, a catalogue is merged with its existing translation.
     """
-    from seqedge.formats.catalogues.job import CatalogueJob
+    from seqedge.formats.catalogues.catalogue import Catalogue
     from seqedge.formats.passages.batch import Batch
     from seqedge.formats.source import MalformedError, Source, language_tag
 
@@ -61,14 +61,15 @@ def translate_document(
     options = TranslateOptions(**arguments)
     source_code, target_code = translator.languages(options.source, options.target)
     document = Source(data, name, source_code, language_tag(target_code, options.target), encoding, path)
-    translate = import_module(f"seqedge.formats.{REGISTRY[kind].module}").translate
+    module, _, function = REGISTRY[kind].module.partition(":")
+    translate = getattr(import_module(f"seqedge.formats.{module}"), function or "translate")
     if REGISTRY[kind].is_catalogue:
         options = replace(options, memory=options.load_memory(source_code, target_code))
     batch = Batch(partial(translator.translate_marked, **options.arguments), name)
     try:
         if not REGISTRY[kind].is_catalogue:
             return TranslatedDocument(translate(document, batch), batch.flagged)
-        job = CatalogueJob(document, batch, update or Update(), options.load_memory(source_code, target_code))
+        job = Catalogue(document, batch, update or Update(), options.load_memory(source_code, target_code))
         translated = translate(job)
     except MalformedError as error:
         raise InputError(f"{name}{f':{error.line}' if error.line else ''}: {error}.") from None

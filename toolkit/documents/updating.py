@@ -206,6 +206,6 @@ def _in_format_of(path: Path, kind: str, data: bytes) -> bytes:
     wanted = format_by_extension(path)
     if kind == wanted or kind not in SUBTITLES or wanted not in SUBTITLES:
         return data
-    from seqedge.formats.subtitles.conversion import to_subrip, to_webvtt
+    from seqedge.formats.subtitles.vtt import to_subrip, to_webvtt
 
     return (to_webvtt if wanted == "vtt" else to_subrip)(data.decode(), str(path)).encode()

@@ -7,10 +7,9 @@ from os import PathLike
 from pathlib import Path
 
 from seqedge.formats import limits
-from seqedge.formats.catalogues.gettext_plurals import declared_forms, forms_of
+from seqedge.formats.catalogues.plurals import declared_forms, forms_of
 from seqedge.formats.catalogues.po import declared_charset
-from seqedge.formats.catalogues.readers.po_entries import parse_po
-from seqedge.formats.catalogues.readers.po_header import header_field
+from seqedge.formats.catalogues.po_file import header_field, parse_po
 from seqedge.formats.source import MalformedError, Source, known_language, language_tag
 from seqedge.formats.xml import XML_LANG, Element, local_name, parse_xml
 from seqedge.runtime.errors import InputError

@@ -11,7 +11,7 @@ from seqedge.runtime.errors import UsageError
 class Format:
     title: str  # for messages
     extensions: tuple[str, ...]
-    module: str = ""  # in this package; it has the function `translate`
+    module: str = ""  # in this package; its function is `translate`, or the one after a colon
     is_catalogue: bool = False  # of keyed messages, so that an existing translation can be merged
     is_package: bool = False  # a ZIP file, not text
 
@@ -19,9 +19,9 @@ class Format:
 REGISTRY = {
     "srt": Format("SubRip", (".srt",), "subtitles.srt"),
     "vtt": Format("WebVTT", (".vtt", ".webvtt"), "subtitles.vtt"),
-    "markdown": Format("Markdown", (".md", ".markdown", ".mdown", ".mkd"), "markdown.format"),
-    "mdx": Format("MDX", (".mdx",), "markdown.mdx"),
-    "html": Format("HTML", (".html", ".htm"), "html.format"),
+    "markdown": Format("Markdown", (".md", ".markdown", ".mdown", ".mkd"), "markdown.page"),
+    "mdx": Format("MDX", (".mdx",), "markdown.page:translate_mdx"),
+    "html": Format("HTML", (".html", ".htm"), "html.page"),
     "po": Format("PO", (".po", ".pot"), "catalogues.po", is_catalogue=True),
     "xliff": Format("XLIFF", (".xlf", ".xliff"), "catalogues.xliff", is_catalogue=True),
     "json": Format("JSON", (".json", ".arb"), "catalogues.json", is_catalogue=True),
@@ -34,7 +34,7 @@ REGISTRY = {
     "pptx": Format("PPTX", (".pptx",), "office.pptx", is_package=True),
     "xlsx": Format("XLSX", (".xlsx",), "office.xlsx", is_package=True),
     "odt": Format("ODT", (".odt",), "office.odt", is_package=True),
-    "epub": Format("EPUB", (".epub",), "office.epub.book", is_package=True),
+    "epub": Format("EPUB", (".epub",), "office.epub", is_package=True),
     "text": Format("plain text", (".txt", ".text")),
 }
 FORMATS = tuple(REGISTRY)

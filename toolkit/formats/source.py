@@ -1,12 +1,15 @@
-"""A document's bytes, and what a format has to know to read them and write them back."""
+"""A document's bytes and languages, and the edits that turn its text into the translation."""
 
 import codecs
 import re
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import accumulate
 from pathlib import Path
-from typing import AnyStr
+from typing import AnyStr, Generic
+
+from babel.core import get_global
 
 from seqedge.files.charsets import decode
 from seqedge.runtime.errors import InputError, LanguageError
@@ -17,6 +20,10 @@ _BYTE_ORDER_MARKS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, 
 _SUBTAGS = re.compile(
     r"(?i)[a-z]{2,3}(?:[-_](?P<script>[a-z]{4})(?![a-z]))?(?:[-_](?!XX)(?P<region>[a-z]{2}|\d{3})\b)?"
 )
+
+_RIGHT_TO_LEFT_SCRIPTS = ("Adlm", "Arab", "Aran", "Hebr", "Mand", "Nkoo", "Rohg", "Samr", "Syrc", "Thaa")
+# Models use these codes of individual languages, which CLDR lists only under their macrolanguage.
+_MACROLANGUAGES = {"arb": "ar", "ajp": "ar", "pes": "fa", "prs": "fa", "ydd": "yi"}
 
 
 class MalformedError(InputError):
@@ -60,8 +67,8 @@ class Source:
 
     def check_existing_translations(self, declared: str | None, line: int | None = None) -> None:
         """Refuses to fill the gaps of a catalogue that is already translated into a third language."""
-        held = known_language(declared)
-        if held and self.target and held not in (known_language(self.target), self.language):
+        known = known_language(declared)
+        if known and self.target and known not in (known_language(self.target), self.language):
             raise MalformedError(
                 f"already holds translations into {declared}, and {self.target} would be mixed in. "
                 f"Use `target='{declared}'`, or start from the untranslated template",
@@ -102,3 +109,34 @@ def splice(text: AnyStr, edits: list[tuple[int, int, AnyStr]]) -> AnyStr:
         position = end
     parts.append(text[position:])
     return text[:0].join(parts)
+
+
+def is_right_to_left(tag: str | None) -> bool:
+    """Goes by the tag's script, as in pa-Arab, or else by the script that the language usually has."""
+    if not tag:
+        return False
+    language, *subtags = re.split("[-_]", tag)
+    script = next((subtag.title() for subtag in subtags[:1] if len(subtag) == 4), None)
+    if script is None:
+        code = known_language(language) or language.lower()
+        code = _MACROLANGUAGES.get(code, code)
+        likely = get_global("likely_subtags")
+        regional = likely.get(f"{code}_{subtags[0].upper()}") if subtags else None
+        script = (regional or likely.get(code, "und_Latn")).split("_")[1]
+    return script in _RIGHT_TO_LEFT_SCRIPTS
+
+
+class Replacements(Generic[AnyStr]):
+    """A translated attribute is one: it lies inside a tag, and the tag moves with its words."""
+
+    def __init__(self, text: AnyStr, edits: Iterable[tuple[int, int, AnyStr]]) -> None:
+        self._text: AnyStr = text
+        self._edits: list[tuple[int, int, AnyStr]] = sorted(edits, key=lambda edit: edit[:2])
+        self._ends = [end for _, end, _ in self._edits]
+
+    def copy(self, start: int, end: int) -> AnyStr:
+        """A part of the page, edited. An insertion between two parts belongs to the first."""
+        inside = self._edits[bisect_left(self._ends, start + 1) : bisect_left(self._ends, end + 1)]
+        return splice(
+            self._text[start:end], [(first - start, last - start, new) for first, last, new in inside]
+        )

@@ -1,6 +1,6 @@
 import pytest
 
-from seqedge.formats.direction import is_right_to_left
+from seqedge.formats.source import is_right_to_left
 
 
 @pytest.mark.parametrize(

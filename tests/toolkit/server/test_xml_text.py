@@ -74,7 +74,7 @@ FRAGMENTS = st.recursive(
 )
 
 
-@given(FRAGMENTS, st.booleans(), st.sampled_from(["wall", "wrap"]), st.booleans())
+@given(FRAGMENTS, st.booleans(), st.sampled_from(["boundary", "wrap"]), st.booleans())
 def test_the_result_is_well_formed_and_has_every_element(text, outline_detection, newline, reverses):
     def behave(sentence):
         return " ".join(rot13(sentence).split()[:: -1 if reverses else 1])

@@ -1,26 +1,103 @@
 """Android's string resources: strings, plurals and arrays of strings."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from xml.sax.saxutils import escape
 
 from lxml import etree
 
-from seqedge.formats.catalogues.job import CatalogueJob
-from seqedge.formats.catalogues.messages.message import Dialect
-from seqedge.formats.catalogues.messages.syntax import has_directives
-from seqedge.formats.catalogues.monolingual import Syntax, plain, translated_tree
-from seqedge.formats.catalogues.plural_keys import with_target_forms
-from seqedge.formats.catalogues.readers.android_text import read_string, write_string
-from seqedge.formats.catalogues.readers.xml_text import XmlText, declare_namespaces, with_attributes
+from seqedge.formats.catalogues.catalogue import Catalogue, ValueSyntax, plain, translated_tree
+from seqedge.formats.catalogues.message import MessageSyntax
+from seqedge.formats.catalogues.placeholders import has_directives
+from seqedge.formats.catalogues.plurals import with_target_forms
 from seqedge.formats.catalogues.tree import Node
-from seqedge.formats.passages.pieces import Piece
+from seqedge.formats.catalogues.xml_text import XmlText, declare_namespaces, with_attributes
+from seqedge.formats.passages.pieces import Piece, Tag, merged, role_of_element
 from seqedge.formats.source import MalformedError, Source
 from seqedge.formats.xml import Element, local_name
+
+_TOKEN = re.compile(r'(?s)\\u(?P<hex>[0-9a-fA-F]{4})|\\(?P<escaped>.)|(?P<quote>")|(?P<space>[ \t\n]+)')
+_NEEDS_ESCAPE = re.compile(
+    r"""['"\\\x00-\x1f\x85\xa0\u2000-\u200f\u2028-\u202f\u3000\ud800-\udfff\ufffe\uffff]|(?<= ) """
+)
+_WRITTEN = {"'": "\\'", '"': '\\"', "\\": "\\\\", "\n": "\\n", "\t": "\\t"}
+_LOOSE_SPACE = "\0"  # one that Android drops at either end of a string
 
 # The names of a preference's key and of the values that it stores, as apart from the entries that it shows.
 _STORED = re.compile(r"(?:_|\b)(?:values?|keys?)\Z|[a-z](?:Values?|Keys?)\Z|\A(?:pref\w*_)?key_")
 _REFERENCE = re.compile(r"\s*[@?]")
+
+
+def translate(catalogue: Catalogue) -> bytes:
+    source, existing = catalogue.trees(_parse)
+    with_target_forms(source, catalogue.source)
+    syntax = ValueSyntax(_write, _message_syntax, lambda node: node.data.pieces, "<!-- {} -->")
+    root = translated_tree(source, existing, syntax, catalogue)
+    declare_namespaces(root, source.data)
+    if catalogue.source.target and " tools:locale=" in root.head.replace("\n", " ") and existing is None:
+        root.head = with_attributes(root.head, {"tools:locale": catalogue.source.target.partition("-")[0]})
+    return catalogue.encode(root.written())
+
+
+def read_string(xml: XmlText, element: Element) -> list[Piece]:
+    """The text as an app shows it. The value of each tag is its XML."""
+    is_quoted = False
+
+    def read(match: re.Match[str]) -> str:
+        nonlocal is_quoted
+        if match["quote"]:
+            is_quoted = not is_quoted
+            return ""
+        if match["space"]:
+            return match[0] if is_quoted else _LOOSE_SPACE
+        if match["hex"]:
+            return chr(int(match["hex"], 16))
+        return {"n": "\n", "t": "\t"}.get(match["escaped"], match["escaped"])
+
+    pieces = [_TOKEN.sub(read, p) if isinstance(p, str) else p for p in merged(_content(xml, element))]
+    for index, strip in ((0, str.lstrip), (-1, str.rstrip)) if pieces else ():
+        if isinstance(piece := pieces[index], str):
+            pieces[index] = strip(piece, _LOOSE_SPACE)
+    return merged(
+        _joined_surrogates(p.replace(_LOOSE_SPACE, " ")) if isinstance(p, str) else p for p in pieces
+    )
+
+
+def write_string(pieces: Sequence[Piece], *, in_cdata: bool) -> str:
+    parts = []
+    for index, piece in enumerate(pieces):
+        if isinstance(piece, Tag):
+            parts.append(piece.value)
+            continue
+        text = _NEEDS_ESCAPE.sub(lambda match: _WRITTEN.get(match[0], f"\\u{ord(match[0]):04X}"), piece)
+        if index == 0:
+            text = re.sub(r"\A[@?]", r"\\\g<0>", re.sub(r"\A ", r"\\u0020", text))
+        if index == len(pieces) - 1:
+            text = re.sub(r" \Z", r"\\u0020", text)
+        parts.append(f"<![CDATA[{text.replace(']]>', ']]]]><![CDATA[>')}]]>" if in_cdata else escape(text))
+    return "".join(parts)
+
+
+def _content(xml: XmlText, parent: Element) -> Iterator[Piece]:
+    yield parent.text or ""
+    for element in parent:
+        if name := local_name(element):
+            # What is in <xliff:g> is not to be translated.
+            if name == "g" or not xml.end_tag(element):
+                whole, shown = xml.whole(element), "".join(map(str, element.itertext()))
+                is_ordered = bool(re.search(r"%(?!\d+\$|%)", shown))
+                yield Tag("break" if name == "br" else "word", whole, ordered=is_ordered, text=shown or whole)
+            else:
+                start, end = xml.start_tag(element), xml.end_tag(element)
+                yield Tag(role_of_element(name, closes=False), start, name, text=start)
+                yield from _content(xml, element)
+                yield Tag(role_of_element(name, closes=True), end, name, text=end)
+        yield element.tail or ""
+
+
+def _joined_surrogates(text: str) -> str:
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")
 
 
 @dataclass(frozen=True)
@@ -28,17 +105,6 @@ class _String:
     pieces: list[Piece]
     is_formatted: bool
     is_cdata: bool
-
-
-def translate(job: CatalogueJob) -> bytes:
-    source, existing = job.trees(_parse)
-    with_target_forms(source, job.source)
-    syntax = Syntax(_write, _dialect, lambda node: node.data.pieces, "<!-- {} -->")
-    root = translated_tree(source, existing, syntax, job)
-    declare_namespaces(root, source.data)
-    if job.source.target and " tools:locale=" in root.head.replace("\n", " ") and existing is None:
-        root.head = with_attributes(root.head, {"tools:locale": job.source.target.partition("-")[0]})
-    return job.encode(root.written())
 
 
 def _parse(file: Source) -> Node:
@@ -93,8 +159,8 @@ def _spelling(pieces: Sequence[Piece]) -> str:
     return "".join(piece if isinstance(piece, str) else piece.value for piece in pieces)
 
 
-def _dialect(node: Node) -> Dialect:
-    return Dialect(printf=has_directives(node.text))
+def _message_syntax(node: Node) -> MessageSyntax:
+    return MessageSyntax(printf=has_directives(node.text))
 
 
 def _write(pieces: Sequence[Piece], node: Node, source: Node) -> None:

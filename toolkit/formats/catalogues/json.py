@@ -1,32 +1,85 @@
 """JSON message files. Only string values are rewritten, so layout, order and numbers stay as written."""
 
-from collections.abc import Sequence
+import json
+import re
+from collections.abc import Iterator, Sequence
 
-from seqedge.formats.catalogues.job import CatalogueJob
-from seqedge.formats.catalogues.messages.literals import forbids_translation
-from seqedge.formats.catalogues.monolingual import Syntax, plain, translated_tree
-from seqedge.formats.catalogues.plural_keys import with_target_forms
-from seqedge.formats.catalogues.readers.json_tree import json_string, parse_json
-from seqedge.formats.catalogues.tree import Node
+from seqedge.formats import limits
+from seqedge.formats.catalogues.catalogue import Catalogue, ValueSyntax, plain, translated_tree
+from seqedge.formats.catalogues.placeholders import forbids_translation
+from seqedge.formats.catalogues.plurals import with_target_forms
+from seqedge.formats.catalogues.tree import Cutter, Node
 from seqedge.formats.passages.pieces import Piece
+from seqedge.formats.source import MalformedError
+
+_TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"|[\[\]{}]|[^\s,:\[\]{}]+')
 
 # Browser extensions, Docusaurus and FormatJS give each message an object, with notes for translators.
 _MESSAGE_KEYS = {"message", "defaultMessage"}
 _NOTE_KEYS = {"description", "placeholders", "id", "meaning"}
 
 
-def translate(job: CatalogueJob) -> bytes:
-    source, existing = job.trees(lambda file: parse_json(file.text()))
+def translate(catalogue: Catalogue) -> bytes:
+    source, existing = catalogue.trees(lambda file: parse_json(file.text()))
     for root in filter(None, (source, existing)):
         _fix_metadata(root)
     if locale := existing and existing.child("@@locale"):
-        job.check_language(locale.text, locale.line)
+        catalogue.check_language(locale.text, locale.line)
     for root in filter(None, (source, existing)):
-        if (locale := root.child("@@locale")) and job.source.target:
-            locale.text = job.locale(locale.text if root is existing else "", "_")
+        if (locale := root.child("@@locale")) and catalogue.source.target:
+            locale.text = catalogue.locale(locale.text if root is existing else "", "_")
             locale.value = json_string(locale.text)
-    with_target_forms(source, job.source)
-    return job.encode(translated_tree(source, existing, Syntax(_write), job).written())
+    with_target_forms(source, catalogue.source)
+    return catalogue.encode(translated_tree(source, existing, ValueSyntax(_write), catalogue).written())
+
+
+def parse_json(text: str, depth: int = limits.NESTING + 1) -> Node:
+    """Every value but a string is fixed. So is a group `depth` levels down, which is left whole."""
+    try:
+        json.loads(text, parse_int=str)
+    except json.JSONDecodeError as error:
+        raise MalformedError(f"not valid JSON: {error.msg} (column {error.colno})", error.lineno) from None
+    except RecursionError:
+        raise MalformedError(limits.TOO_DEEP) from None
+    cutter, tokens = Cutter(text), _TOKEN.finditer(text)
+
+    def value(key: str, start: int, token: re.Match[str], level: int) -> Node:
+        if token[0] not in "[{":
+            is_string = token[0].startswith('"')
+            read = json.loads(token[0]) if is_string else token[0]
+            return cutter.leaf(key, (start, token.end()), token.span(), text=read, is_fixed=not is_string)
+        if level >= limits.NESTING:
+            raise MalformedError(limits.TOO_DEEP, cutter.lines.at(token.start()))
+        if level == depth:
+            end = _end_of_group(tokens, cutter, level)
+            whole = text[token.start() : end]
+            return cutter.leaf(key, (start, end), (token.start(), end), text=whole, is_fixed=True)
+        is_list, children = token[0] == "[", []
+        while (first := next(tokens))[0] not in "]}":
+            name = "" if is_list else json.loads(first[0])
+            children.append(value(name, first.start(), first if is_list else next(tokens), level + 1))
+        return cutter.group(
+            key, (start, first.end()), token.end(), children, is_list=is_list, has_commas=True
+        )
+
+    root = value("", 0, next(tokens), 0)
+    root.tail += text[root.span[1] :]
+    return root
+
+
+def json_string(text: str) -> str:
+    # Half of a surrogate pair is legal in JSON, but only as an escape.
+    return json.dumps(text, ensure_ascii=False).encode(errors="backslashreplace").decode()
+
+
+def _end_of_group(tokens: Iterator[re.Match[str]], cutter: Cutter, level: int) -> int:
+    unclosed = 1
+    while unclosed:
+        token = next(tokens)
+        unclosed += (token[0] in "[{") - (token[0] in "]}")
+        if level + unclosed > limits.NESTING:
+            raise MalformedError(limits.TOO_DEEP, cutter.lines.at(token.start()))
+    return token.end()
 
 
 def _write(pieces: Sequence[Piece], node: Node, source: Node) -> None:

@@ -4,14 +4,15 @@ import re
 from collections.abc import Callable
 from dataclasses import replace
 
-from seqedge.formats.catalogues.job import CatalogueJob
-from seqedge.formats.catalogues.merge.rules import Held, Key, with_state
-from seqedge.formats.catalogues.messages.literals import forbids_translation, is_id
-from seqedge.formats.catalogues.messages.message import Dialect, Message
-from seqedge.formats.catalogues.messages.syntax import shows_number
-from seqedge.formats.catalogues.readers.po_entries import Entry, escaped, parse_po
-from seqedge.formats.catalogues.readers.po_header import (
+from seqedge.formats.catalogues.catalogue import Catalogue
+from seqedge.formats.catalogues.merge import Existing, Key, with_state
+from seqedge.formats.catalogues.message import Message, MessageSyntax
+from seqedge.formats.catalogues.placeholders import forbids_translation, is_id, shows_number
+from seqedge.formats.catalogues.po_file import (
+    PoEntry,
+    escaped,
     header_field,
+    parse_po,
     plural_forms,
     set_header_fields,
     share_header,
@@ -32,65 +33,65 @@ def declared_charset(data: bytes) -> str | None:
     return declared[1].decode() if declared and declared[1].upper() != b"CHARSET" else None
 
 
-def translate(job: CatalogueJob) -> bytes:
-    source, existing = job.trees(lambda file: parse_po(file.text(declared_charset(file.data))))
+def translate(catalogue: Catalogue) -> bytes:
+    source, existing = catalogue.trees(lambda file: parse_po(file.text(declared_charset(file.data))))
     if existing:
         share_header(existing, source)
-    entries = _Entries(job, source, existing)
-    root = job.merged(source, existing, entries)
+    entries = _Entries(catalogue, source, existing)
+    root = catalogue.merged(source, existing, entries)
     fields = {"Content-Type": "text/plain; charset=UTF-8"}
     if entries.has_work:
         if entries.given:
-            job.source.check_existing_translations(header_field(source, "Language"))
+            catalogue.source.check_existing_translations(header_field(source, "Language"))
         if existing and _translated(existing):
-            job.check_language(header_field(existing, "Language"))
+            catalogue.check_language(header_field(existing, "Language"))
         fields["Plural-Forms"] = str(entries.forms)
-        if job.source.target:
-            fields["Language"] = job.locale(header_field(root, "Language"), "_")
-    job.run()
-    if not job.is_unchanged(root.written()):
+        if catalogue.source.target:
+            fields["Language"] = catalogue.locale(header_field(root, "Language"), "_")
+    catalogue.run()
+    if not catalogue.is_unchanged(root.written()):
         set_header_fields(root, fields, create=entries.has_work)
-    return job.encode(root.written())
+    return catalogue.encode(root.written())
 
 
-def _translated(root: Node) -> list[Entry]:
+def _translated(root: Node) -> list[PoEntry]:
     entries = (node.data for node in root.children or ())
     return [
         entry for entry in entries if any(entry.forms.values()) and not (entry.is_header or entry.is_obsolete)
     ]
 
 
-def _fingerprint(entry: Entry, *, is_fuzzy: bool | None = None) -> str:
+def _fingerprint(entry: PoEntry, *, is_fuzzy: bool | None = None) -> str:
     is_fuzzy = "fuzzy" in entry.flags if is_fuzzy is None else is_fuzzy
     return with_state("\0".join(entry.forms.values()), "fuzzy" * is_fuzzy)
 
 
-def _fuzzy(entry: Entry) -> Entry:
+def _fuzzy(entry: PoEntry) -> PoEntry:
     return entry if "fuzzy" in entry.flags else entry.with_flags(["fuzzy", *entry.flags])
 
 
-def _is_for_the_program(entry: Entry, text: str) -> bool:
+def _is_for_the_program(entry: PoEntry, text: str) -> bool:
     is_forbidden = forbids_translation("\n".join([*entry.comments_of("."), entry.fields.get("msgctxt", "")]))
     return not text or is_id(text) or is_forbidden or entry.fields.get("msgctxt") in _CREDITS
 
 
 class _Entries:
-    def __init__(self, job: CatalogueJob, source: Node, existing: Node | None) -> None:
-        self._job, self._merge = job, job.merge
+    def __init__(self, catalogue: Catalogue, source: Node, existing: Node | None) -> None:
+        self._catalogue, self._merge = catalogue, catalogue.merge
         self.has_work = False
         self.given = _translated(source)
         # Some projects keep the source text in a catalogue of its own language, under ids or under itself.
         own = [e for e in self.given if e.forms.get(0) == e.fields["msgid"] or is_id(e.fields["msgid"])]
         is_sources = (
             known_language(header_field(source, "Language"))
-            == job.source.language
-            != known_language(job.source.target)
+            == catalogue.source.language
+            != known_language(catalogue.source.target)
         )
-        self._source_is_in_msgstr = is_sources and not job.in_place and 2 * len(own) > len(self.given)
+        self._source_is_in_msgstr = is_sources and not catalogue.in_place and 2 * len(own) > len(self.given)
         self.given = [] if self._source_is_in_msgstr else self.given
-        held = _translated(existing) if existing else self.given
-        self.forms = plural_forms(existing or source, held, job.source.target)
-        self._approved = {_fingerprint(entry) for entry in held if "fuzzy" not in entry.flags}
+        current = _translated(existing) if existing else self.given
+        self.forms = plural_forms(existing or source, current, catalogue.source.target)
+        self._approved = {_fingerprint(entry) for entry in current if "fuzzy" not in entry.flags}
 
     def entry(self, source: Node, existing: Node | None, key: Key, old_key: Key) -> Node | None:
         node, template = replace(existing or source), source.data
@@ -103,15 +104,15 @@ class _Entries:
             entry = self._with_ids_of(template, entry)
         if _is_for_the_program(template, texts[0]):
             return self._with(node, entry)
-        text, held = "\0".join(texts), self._held(existing, key)
+        text, current = "\0".join(texts), self._current(existing, key)
         is_given = (
             self.given
             and any(template.forms.values())
-            and not (self._job.in_place or self._is_stale(template))
+            and not (self._catalogue.in_place or self._is_stale(template))
         )
-        action = self._merge.decide(key, text, held, _fingerprint(template) if is_given else None)
+        action = self._merge.decide(key, text, current, _fingerprint(template) if is_given else None)
         if action == "translate":
-            if held and held.is_stale and not self._is_known(entry):
+            if current and current.is_stale and not self._is_known(entry):
                 entry = self._with_earlier(entry, list(entry.forms.values()))
             entry = (entry.without_comments("|") if "fuzzy" in entry.flags else entry).with_flags(
                 ["fuzzy", *(f for f in template.flags if f != "fuzzy")]
@@ -137,25 +138,25 @@ class _Entries:
         if entry.is_header or entry.is_obsolete:
             self._merge.set_aside(key)
             return replace(existing)
-        held = self._held(existing, key)
-        if (held is None or self._merge.may_remove(key, held)) and not entry.comments_of(" "):
+        current = self._current(existing, key)
+        if (current is None or self._merge.may_remove(key, current)) and not entry.comments_of(" "):
             return None
         return self._with(replace(existing), replace(entry.without_comments(":"), is_obsolete=True))
 
-    def _texts(self, entry: Entry) -> list[str]:
+    def _texts(self, entry: PoEntry) -> list[str]:
         """The singular, and the plural if there is one."""
         ids = [entry.fields[name] for name in ("msgid", "msgid_plural") if name in entry.fields]
         forms = entry.forms if self._source_is_in_msgstr else {}
         return [forms.get(index) or text for index, text in enumerate(ids)]
 
-    def _held(self, existing: Node | None, key: Key) -> Held | None:
+    def _current(self, existing: Node | None, key: Key) -> Existing | None:
         if existing is None or not any(existing.data.forms.values()):
             return None
         entry = existing.data
         source = None if self._source_is_in_msgstr else "\0".join(self._texts(entry))
-        return Held(key, _fingerprint(entry), source, self._is_stale(entry))
+        return Existing(key, _fingerprint(entry), source, self._is_stale(entry))
 
-    def _is_stale(self, entry: Entry) -> bool:
+    def _is_stale(self, entry: PoEntry) -> bool:
         """msgmerge copies a translation to a like msgid as fuzzy, and names the old msgid only if asked."""
         if "fuzzy" not in entry.flags or entry.is_obsolete:
             return False
@@ -164,12 +165,12 @@ class _Entries:
         )
         return bool(entry.comments_of("|")) or self._is_known(entry) or is_persons
 
-    def _is_known(self, entry: Entry) -> bool:
+    def _is_known(self, entry: PoEntry) -> bool:
         """Whether its translation can go without loss: it is ours, or another entry has it."""
         is_ours = self._merge.has_seen(_fingerprint(entry, is_fuzzy=True), "model")
         return is_ours or _fingerprint(entry, is_fuzzy=False) in self._approved
 
-    def _with_ids_of(self, template: Entry, entry: Entry) -> Entry:
+    def _with_ids_of(self, template: PoEntry, entry: PoEntry) -> PoEntry:
         """An entry that is back in use, or that has gained, lost or changed its plural."""
         comments = [*entry.comments_of(" "), *template.comments_of(".:"), *entry.comments_of(",")]
         changed = replace(
@@ -183,16 +184,16 @@ class _Entries:
         forms = dict.fromkeys(range(self.forms.count if template.is_plural else 1), "")
         return changed.with_forms(forms | {0: first})
 
-    def _with_earlier(self, entry: Entry, texts: list[str]) -> Entry:
+    def _with_earlier(self, entry: PoEntry, texts: list[str]) -> PoEntry:
         earlier = [f"# Earlier translation: {escaped(text)}" for text in texts if text]
         return replace(entry, comments=[*entry.comments_of(" "), *earlier, *entry.comments_of(".:,|")])
 
-    def _with(self, node: Node, entry: Entry) -> Node:
+    def _with(self, node: Node, entry: PoEntry) -> Node:
         if entry != node.data:
             node.value = entry.written()
         return node
 
-    def _fill(self, node: Node, entry: Entry, template: Entry, report: Callable[[str], None]) -> None:
+    def _fill(self, node: Node, entry: PoEntry, template: PoEntry, report: Callable[[str], None]) -> None:
         """Translates the forms that the entry lacks."""
         self.has_work = True
         count = max(self.forms.count, len(entry.forms)) if entry.is_plural else 1
@@ -207,19 +208,25 @@ class _Entries:
             node.value = done.written()
             report(_fingerprint(done))
 
-        self._job.later(fill)
+        self._catalogue.later(fill)
 
-    def _message(self, template: Entry, form: int) -> Message:
+    def _message(self, template: PoEntry, form: int) -> Message:
         singular, *plural = self._texts(template)
         flags = template.flags
-        dialect = Dialect(any(map(_PRINTF_FLAG.fullmatch, flags)), "java-format" in flags, access_keys=True)
+        message_syntax = MessageSyntax(
+            any(map(_PRINTF_FLAG.fullmatch, flags)), "java-format" in flags, access_keys=True
+        )
         context = template.fields.get("msgctxt", "")
         if not plural:
-            return self._job.message([singular], template.line, dialect, context=context)
+            return self._catalogue.message([singular], template.line, message_syntax, context=context)
         # "One file" can't stand in a form that is also used for 0 or 21.
         fits = form == self.forms.singular and (
             self.forms.singular_means_one or shows_number(singular, plural[0])
         )
-        return self._job.message(
-            [singular if fits else plural[0]], template.line, dialect, self.forms.example(form), context
+        return self._catalogue.message(
+            [singular if fits else plural[0]],
+            template.line,
+            message_syntax,
+            self.forms.example(form),
+            context,
         )

@@ -5,9 +5,8 @@ from collections.abc import Sequence
 
 import javaproperties
 
-from seqedge.formats.catalogues.job import CatalogueJob
-from seqedge.formats.catalogues.messages.message import Dialect
-from seqedge.formats.catalogues.monolingual import Syntax, plain, translated_tree
+from seqedge.formats.catalogues.catalogue import Catalogue, ValueSyntax, plain, translated_tree
+from seqedge.formats.catalogues.message import MessageSyntax
 from seqedge.formats.catalogues.tree import Cutter, Node
 from seqedge.formats.passages.pieces import Piece
 from seqedge.formats.source import MalformedError, Source
@@ -24,18 +23,18 @@ _SPECIAL = re.compile(r"[\\\x00-\x1f\x7f-\xa0\ud800-\udfff]|\A[ =:]")
 _ECLIPSE_MARK = re.compile(r"(START|END) NON-TRANSLATABLE")
 
 
-def translate(job: CatalogueJob) -> bytes:
-    source, existing = job.trees(_parse)
-    syntax = Syntax(_write, _dialect, comment="# {}")
-    text = translated_tree(source, existing, syntax, job).written()
-    if job.is_unchanged(text):
-        return job.encode(text)
+def translate(catalogue: Catalogue) -> bytes:
+    source, existing = catalogue.trees(_parse)
+    syntax = ValueSyntax(_write, _message_syntax, comment="# {}")
+    text = translated_tree(source, existing, syntax, catalogue).written()
+    if catalogue.is_unchanged(text):
+        return catalogue.encode(text)
     # Java reads ISO-8859-1, or in places UTF-8. Escapes suit both, unless the file has made its choice.
-    encoding = _encoding(job.existing or job.source)
+    encoding = _encoding(catalogue.existing or catalogue.source)
     if encoding == "utf-8":
-        return job.encode(text)
+        return catalogue.encode(text)
     escaped = text.encode(encoding, "javapropertiesreplace").decode(encoding)
-    return (job.existing or job.source).encode(escaped).decode().encode(encoding)
+    return (catalogue.existing or catalogue.source).encode(escaped).decode().encode(encoding)
 
 
 def _parse(file: Source) -> Node:
@@ -67,10 +66,10 @@ def _read(written: str) -> str:
     return javaproperties.unescape(_CONTINUATION.sub(r"\1", written))
 
 
-def _dialect(node: Node) -> Dialect:
+def _message_syntax(node: Node) -> MessageSyntax:
     """A message with arguments goes through MessageFormat, unless a lone apostrophe shows that it doesn't."""
     is_formatted = bool(_ARGUMENT.search(node.text)) and not _LONE_APOSTROPHE.search(node.text)
-    return Dialect(
+    return MessageSyntax(
         doubles_apostrophes=is_formatted or bool(re.search(r"\w''\w", node.text)), access_keys=True
     )
 

@@ -3,10 +3,9 @@
 import re
 from collections.abc import Sequence
 
-from seqedge.formats.catalogues.job import CatalogueJob
-from seqedge.formats.catalogues.messages.message import Dialect
-from seqedge.formats.catalogues.messages.syntax import has_directives
-from seqedge.formats.catalogues.monolingual import Syntax, plain, translated_tree
+from seqedge.formats.catalogues.catalogue import Catalogue, ValueSyntax, plain, translated_tree
+from seqedge.formats.catalogues.message import MessageSyntax
+from seqedge.formats.catalogues.placeholders import has_directives
 from seqedge.formats.catalogues.tree import Cutter, Node
 from seqedge.formats.passages.pieces import Piece
 from seqedge.formats.source import MalformedError
@@ -23,10 +22,12 @@ _NAMED = dict(zip("abfnrtv", "\a\b\f\n\r\t\v", strict=True))
 _WRITTEN = {'"': '\\"', "\\": "\\\\", "\n": "\\n", "\r": "\\r", "\t": "\\t"}
 
 
-def translate(job: CatalogueJob) -> bytes:
-    source, existing = job.trees(lambda file: _parse(file.text()))
-    syntax = Syntax(_write, lambda node: Dialect(printf=has_directives(node.text)), comment="/* {} */")
-    return job.encode(translated_tree(source, existing, syntax, job).written(), keep_utf16=True)
+def translate(catalogue: Catalogue) -> bytes:
+    source, existing = catalogue.trees(lambda file: _parse(file.text()))
+    syntax = ValueSyntax(
+        _write, lambda node: MessageSyntax(printf=has_directives(node.text)), comment="/* {} */"
+    )
+    return catalogue.encode(translated_tree(source, existing, syntax, catalogue).written(), keep_utf16=True)
 
 
 def _parse(text: str) -> Node:

@@ -20,7 +20,7 @@ class Node:
     head: str
     value: str  # as it is written, with quotes and escapes
     tail: str
-    lead: str = ""  # all between the previous node and this one: space, a comma, comments
+    prefix: str = ""  # all between the previous node and this one: space, a comma, comments
     children: list["Node"] | None = None
     text: str = ""  # the value as the program reads it
     line: int = 1
@@ -34,7 +34,7 @@ class Node:
     data: Any = None  # the format's own
 
     def written(self) -> str:
-        inner = [child.lead + child.written() for child in self.children or ()]
+        inner = [child.prefix + child.written() for child in self.children or ()]
         return "".join([self.head, self.value, *inner, self.tail])
 
     def walk(self) -> Iterator["Node"]:
@@ -61,7 +61,7 @@ class Node:
     @property
     def comment(self) -> str:
         """The comment that stands right before the node."""
-        return split_lead(self.lead)[1].strip()
+        return split_prefix(self.prefix)[1].strip()
 
 
 class Cutter:
@@ -80,10 +80,10 @@ class Cutter:
     def group(
         self, key: str, span: tuple[int, int], inside: int, children: list[Node], **fields: Any
     ) -> Node:
-        """`inside` is where the lead of the first child begins."""
+        """`inside` is where the prefix of the first child begins."""
         position = inside
         for child in children:
-            child.lead, position = self.text[position : child.span[0]], child.span[1]
+            child.prefix, position = self.text[position : child.span[0]], child.span[1]
         node = self.leaf(key, (span[0], inside), (inside, inside), children=children, **fields)
         node.span, node.tail = span, self.text[position : span[1]]
         return node
@@ -95,14 +95,14 @@ class Cutter:
         return offset - self.lines.starts[line - 1] < _LONGEST_INDENT
 
 
-def split_lead(lead: str) -> tuple[str, str]:
+def split_prefix(prefix: str) -> tuple[str, str]:
     """What belongs to the place (space, a comma, comments before a blank line), and the node's comment."""
-    start = len(lead) - len(lead.lstrip(" \t\n,"))
-    has_block_comments = lead.startswith(("/", "<"), start)
-    for match in (_BLANK_OR_BLOCK if has_block_comments else _BLANK).finditer(lead):
+    start = len(prefix) - len(prefix.lstrip(" \t\n,"))
+    has_block_comments = prefix.startswith(("/", "<"), start)
+    for match in (_BLANK_OR_BLOCK if has_block_comments else _BLANK).finditer(prefix):
         if match["blank"]:
             start = max(start, match.end())
-    return lead[:start], lead[start:]
+    return prefix[:start], prefix[start:]
 
 
 class Siblings:
@@ -111,35 +111,35 @@ class Siblings:
     def __init__(self, group: Node) -> None:
         self._group = group
         self._children: list[Node] = []
-        self._left = ""  # of the leads of removed nodes
+        self._left = ""  # of the prefixes of removed nodes
         old = group.children or []
-        self._opening = split_lead(old[0].lead)[0] if old else ""
+        self._opening = split_prefix(old[0].prefix)[0] if old else ""
         if group.has_commas:
             default = f",{self._opening}" if "\n" in self._opening else ", "
-            self.separator = split_lead(old[1].lead)[0] if len(old) > 1 else default
+            self.separator = split_prefix(old[1].prefix)[0] if len(old) > 1 else default
         else:
-            spaces = (_space(node.lead) for node in old[1:])
+            spaces = (_space(node.prefix) for node in old[1:])
             self.separator = min(spaces, key=len, default=f"\n{old[0].indent}" if old else "\n")
 
-    def lead_of(self, node: Node) -> str:
-        """The lead that a node of the group needs anywhere but in the first place."""
+    def prefix_of(self, node: Node) -> str:
+        """The prefix that a node of the group needs anywhere but in the first place."""
         is_first = self._group.children and node.span == self._group.children[0].span
-        return self.separator + split_lead(node.lead)[1] if is_first else node.lead
+        return self.separator + split_prefix(node.prefix)[1] if is_first else node.prefix
 
-    def add(self, node: Node, lead: str) -> None:
+    def add(self, node: Node, prefix: str) -> None:
         if self._left:
             comments = self._left.rstrip()
-            space = max(_space(lead), self._left[len(comments) :], key=lambda text: text.count("\n"))
-            lead, self._left = comments + space + lead.lstrip(), ""
-        if self._children and "\n" not in lead and "//" in self._children[-1].tail:
-            lead = f"\n{lead.lstrip()}"  # the rest of the line is a comment
-        node.lead = lead if self._children else self._opening + lead.lstrip(" \t\n,")
+            space = max(_space(prefix), self._left[len(comments) :], key=lambda text: text.count("\n"))
+            prefix, self._left = comments + space + prefix.lstrip(), ""
+        if self._children and "\n" not in prefix and "//" in self._children[-1].tail:
+            prefix = f"\n{prefix.lstrip()}"  # the rest of the line is a comment
+        node.prefix = prefix if self._children else self._opening + prefix.lstrip(" \t\n,")
         self._children.append(node)
 
-    def leave(self, lead: str) -> None:
+    def leave(self, prefix: str) -> None:
         """Keeps the comments and blank lines before a node that is removed."""
-        if not self._group.has_commas and (lead.strip() or not self._left):
-            self._left = self._left.rstrip() + lead
+        if not self._group.has_commas and (prefix.strip() or not self._left):
+            self._left = self._left.rstrip() + prefix
 
     def group(self) -> Node:
         tail = self._left.rstrip() + self._group.tail
@@ -148,5 +148,5 @@ class Siblings:
         return replace(self._group, children=self._children, tail=tail)
 
 
-def _space(lead: str) -> str:
-    return lead[: len(lead) - len(lead.lstrip())]
+def _space(prefix: str) -> str:
+    return prefix[: len(prefix) - len(prefix.lstrip())]

@@ -7,15 +7,14 @@ from copy import deepcopy
 from dataclasses import replace
 from typing import Any
 
-from seqedge.formats.catalogues.job import CatalogueJob
-from seqedge.formats.catalogues.merge.rules import Held, Key, with_state
-from seqedge.formats.catalogues.merge.trees import fixed_entry
-from seqedge.formats.catalogues.messages.literals import forbids_translation
-from seqedge.formats.catalogues.messages.message import Dialect
-from seqedge.formats.catalogues.messages.syntax import has_directives, shows_number
+from seqedge.formats.catalogues.catalogue import Catalogue
+from seqedge.formats.catalogues.json import parse_json
+from seqedge.formats.catalogues.merge import Existing, Key, with_state
+from seqedge.formats.catalogues.message import MessageSyntax
+from seqedge.formats.catalogues.placeholders import forbids_translation, has_directives, shows_number
 from seqedge.formats.catalogues.plurals import target_forms
-from seqedge.formats.catalogues.readers.json_tree import parse_json
 from seqedge.formats.catalogues.tree import Node
+from seqedge.formats.catalogues.tree_merge import fixed_entry
 from seqedge.formats.source import MalformedError, Source, known_language
 
 Json = dict[str, Any]
@@ -24,11 +23,13 @@ _STRINGS = "\0strings"  # no part of a message's key
 _FOR_REVIEW = "needs_review"
 
 
-def translate(job: CatalogueJob) -> bytes:
-    source, existing = job.trees(_parse)
-    root = job.merged(source, existing, _Entries(job, source.data, (existing or source).written()))
-    job.run()
-    return job.encode(root.written())
+def translate(catalogue: Catalogue) -> bytes:
+    source, existing = catalogue.trees(_parse)
+    root = catalogue.merged(
+        source, existing, _Entries(catalogue, source.data, (existing or source).written())
+    )
+    catalogue.run()
+    return catalogue.encode(root.written())
 
 
 def _parse(file: Source) -> Node:
@@ -58,12 +59,12 @@ def _is_sound(value: Any, key: str = "") -> bool:
 
 
 class _Entries:
-    def __init__(self, job: CatalogueJob, language: str, text: str) -> None:
-        self._job, self._language = job, language
-        held = known_language(language)
-        if job.source.language and held and held != job.source.language:
+    def __init__(self, catalogue: Catalogue, language: str, text: str) -> None:
+        self._catalogue, self._language = catalogue, language
+        declared = known_language(language)
+        if catalogue.source.language and declared and declared != catalogue.source.language:
             raise MalformedError(f"its source language is {language}. Use `source='{language}'`")
-        self._target = {"zh": "zh-Hans", None: ""}.get(job.source.target, job.source.target or "")
+        self._target = {"zh": "zh-Hans", None: ""}.get(catalogue.source.target, catalogue.source.target or "")
         if self._target in ("", language):
             raise MalformedError(f"needs a `target` other than its source language, {language}")
         indent = re.search(r"\n([ \t]+)", text)
@@ -72,20 +73,24 @@ class _Entries:
 
     def entry(self, source: Node, existing: Node | None, key: Key, old_key: Key) -> Node:
         if source.data is None:
-            return fixed_entry(source, existing, key, old_key, self._job.merge)
+            return fixed_entry(source, existing, key, old_key, self._catalogue.merge)
         node, entry = replace(existing or source), deepcopy(source.data)
         own = entry.get("localizations", {})
         original = own.get(self._language) if _has_text(own.get(self._language)) else None
-        given = own.get(self._target) if _has_text(own.get(self._target)) and not self._job.in_place else None
-        held = node.data.get("localizations", {}) if existing else {}
-        languages = own | {name: found for name, found in held.items() if name != self._language}
+        given = (
+            own.get(self._target)
+            if _has_text(own.get(self._target)) and not self._catalogue.in_place
+            else None
+        )
+        current = node.data.get("localizations", {}) if existing else {}
+        languages = own | {name: found for name, found in current.items() if name != self._language}
         is_locked = entry.get("shouldTranslate") is False or forbids_translation(
             str(entry.get("comment", ""))
         )
         if not is_locked and (original or source.key.strip()):
             original = original or {"stringUnit": {"state": "new", "value": source.key}}
             self._localize(languages, original, given, existing, source.line, key)
-        self._job.later(lambda: self._write(node, entry, languages))
+        self._catalogue.later(lambda: self._write(node, entry, languages))
         return node
 
     def orphan(self, existing: Node, key: Key, old_key: Key) -> Node | None:
@@ -94,8 +99,8 @@ class _Entries:
             return node
         languages = dict(existing.data.get("localizations", {}))
         if self._target in languages:
-            held = Held(key, _fingerprint(languages[self._target]))
-            if not _has_text(languages[self._target]) or self._job.merge.may_remove(key, held):
+            current = Existing(key, _fingerprint(languages[self._target]))
+            if not _has_text(languages[self._target]) or self._catalogue.merge.may_remove(key, current):
                 del languages[self._target]
         if not languages.keys() - {self._language}:
             return None
@@ -105,19 +110,19 @@ class _Entries:
     def _localize(
         self, languages: Json, original: Json, given: Json | None, existing: Node | None, line: int, key: Key
     ) -> None:
-        merge, target = self._job.merge, self._target
+        merge, target = self._catalogue.merge, self._target
         text = _fingerprint(original, with_states=False)
-        current = existing.data.get("localizations", {}).get(target) if existing else None
-        held = Held(key, _fingerprint(current)) if existing and _has_text(current) else None
-        action = merge.decide(key, text, held, (given and _fingerprint(given)) or None)
+        found = existing.data.get("localizations", {}).get(target) if existing else None
+        current = Existing(key, _fingerprint(found)) if existing and _has_text(found) else None
+        action = merge.decide(key, text, current, (given and _fingerprint(given)) or None)
         if action == "translate":
             languages[target] = self._translated(original, line, None, has_directives(text))
-            self._job.later(lambda: merge.wrote(key, text, _fingerprint(languages[target])))
+            self._catalogue.later(lambda: merge.wrote(key, text, _fingerprint(languages[target])))
         elif action == "copy" and given:
             languages[target] = given
             merge.wrote(key, text, _fingerprint(given), "copy")
         elif action == "mark":
-            languages[target] = deepcopy(current)
+            languages[target] = deepcopy(found)
             for unit in _units(languages[target]):
                 unit["state"] = _FOR_REVIEW
 
@@ -144,14 +149,15 @@ class _Entries:
     def _unit(self, original: Json, line: int, number: int | None, printf: bool) -> Json:
         unit: Json = {"state": _FOR_REVIEW}
         messages = [
-            self._job.message([text], line, Dialect(printf=printf), number) for text in _values(original)
+            self._catalogue.message([text], line, MessageSyntax(printf=printf), number)
+            for text in _values(original)
         ]
 
         def fill() -> None:
             texts = [message.text for message in messages]
             unit.update({"values": texts} if "values" in original else {"value": texts[0]})
 
-        self._job.later(fill)
+        self._catalogue.later(fill)
         return unit
 
     def _write(self, node: Node, entry: Json, languages: Json) -> None:

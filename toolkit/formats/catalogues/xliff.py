@@ -1,18 +1,32 @@
 """XLIFF 1.2 and 2.x. Units without a translation get one, marked for review."""
 
-from dataclasses import replace
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from xml.sax.saxutils import escape
 
 from lxml import etree
 
-from seqedge.formats.catalogues.job import CatalogueJob
-from seqedge.formats.catalogues.merge.rules import Held, Key, with_state
-from seqedge.formats.catalogues.merge.trees import fixed_entry
-from seqedge.formats.catalogues.messages.message import Dialect
-from seqedge.formats.catalogues.readers.xliff_units import Attributes, Unit, spelling, written
-from seqedge.formats.catalogues.readers.xml_text import XmlText, declare_namespaces, with_attributes
+from seqedge.formats.catalogues.catalogue import Catalogue
+from seqedge.formats.catalogues.merge import Existing, Key, with_state
+from seqedge.formats.catalogues.message import MessageSyntax
 from seqedge.formats.catalogues.tree import Node
-from seqedge.formats.source import MalformedError, Source
-from seqedge.formats.xml import Element, local_name, namespace_of
+from seqedge.formats.catalogues.tree_merge import fixed_entry
+from seqedge.formats.catalogues.xml_text import XmlText, declare_namespaces, with_attributes
+from seqedge.formats.passages.pieces import Piece, Role, Tag
+from seqedge.formats.source import MalformedError, Source, splice
+from seqedge.formats.xml import XML_LANG, XML_SPACE, Element, local_name, namespace_of
+
+Attributes = dict[str, str | None]
+
+_CONTAINERS = ("g", "pc", "mrk")
+_HALVES: dict[str, Role] = {
+    **dict.fromkeys(("bx", "bpt", "sc", "sm"), "open"),
+    **dict.fromkeys(("ex", "ept", "ec", "em"), "close"),
+}
+_ANGULAR_HALF = re.compile(r"(START|CLOSE)_(.+?)(?:_\d+)?")
+_AWAITS_TRANSLATION = ("new", "needs-translation", "initial")
+_SETTLED = ("final", "signed-off", "reviewed")
 
 _GROUPS = ("file", "body", "group", "unit")
 _DECLARATION = '<?xml version="1.0" encoding="UTF-8"?>\n'
@@ -27,27 +41,182 @@ _OUTDATED: dict[bool, Attributes] = {
 }
 
 
-def translate(job: CatalogueJob) -> bytes:
-    source, existing = job.trees(_parse)
-    units = _Units(job)
-    root = job.merged(source, existing, units)
+def translate(catalogue: Catalogue) -> bytes:
+    source, existing = catalogue.trees(_parse)
+    units = _Units(catalogue)
+    root = catalogue.merged(source, existing, units)
     for scope, attribute in _scopes(source):
         if units.due and _holds_translations(scope):
-            job.source.check_existing_translations(scope.data.get(attribute), scope.line)
+            catalogue.source.check_existing_translations(scope.data.get(attribute), scope.line)
     for scope, attribute in _scopes(existing) if existing and units.due else ():
         if _holds_translations(scope):
-            job.check_language(scope.data.get(attribute), scope.line)
+            catalogue.check_language(scope.data.get(attribute), scope.line)
     for scope, attribute in _scopes(root):
-        if job.source.target and not units.due.isdisjoint(scope.leaves()):
+        if catalogue.source.target and not units.due.isdisjoint(scope.leaves()):
             scope.head = with_attributes(
-                scope.head, {attribute: job.locale(scope.data.get(attribute, ""), "-")}
+                scope.head, {attribute: catalogue.locale(scope.data.get(attribute, ""), "-")}
             )
-    job.run()
+    catalogue.run()
     declare_namespaces(root, source.data)
     text = root.written()
     if existing is None:
         text = ("" if text.startswith("<?xml ") else _DECLARATION) + text.removesuffix("\n") + "\n"
-    return job.encode(text)
+    return catalogue.encode(text)
+
+
+@dataclass(frozen=True)
+class Unit:
+    xml: XmlText
+    element: Element
+
+    @property
+    def is_segment(self) -> bool:
+        return local_name(self.element) == "segment"
+
+    @property
+    def source(self) -> Element:
+        """A target mirrors the segmented source where there is one."""
+        for name in ("seg-source", "source"):
+            if (found := self._child(name)) is not None:
+                return found
+        raise MalformedError(f"this <{local_name(self.element)}> has no <source>", self.element.sourceline)
+
+    @property
+    def target(self) -> Element | None:
+        return self._child("target")
+
+    @property
+    def is_translatable(self) -> bool:
+        return _has_content(self.source) and _inherited(self.element, "translate") != "no"
+
+    @property
+    def is_indented(self) -> bool:
+        return _inherited(self.source, XML_SPACE) != "preserve"
+
+    @property
+    def states(self) -> list[str]:
+        holder = self.element if self.is_segment or self.target is None else self.target
+        return [holder.get("state", ""), self.element.get("subState", ""), self.element.get("approved", "")]
+
+    def pieces(self, element: Element) -> list[Piece]:
+        """The value of each tag is its XML, and its name or text tells it from the others."""
+        return list(_pieces(self.xml, element))
+
+    def source_text(self) -> str:
+        text = spelling(self.pieces(self.source))
+        return " ".join(text.split()) if self.is_indented else text
+
+    def translation(self) -> str | None:
+        """With its state. None where the unit waits for a translation."""
+        if self.target is None:
+            return None
+        state, sub_state, approved = self.states
+        if state not in _SETTLED and approved != "yes":
+            # Some tools begin a target as a copy of its source.
+            is_copy = state in _AWAITS_TRANSLATION and _text(self.target) == _text(self.source)
+            if not _has_content(self.target) or (is_copy and not sub_state.startswith("seqedge:")):
+                return None
+        return with_state(spelling(self.pieces(self.target)), *self.states)
+
+    def edited(self, like: "Unit", own: Attributes, target: Attributes, content: str | None = None) -> str:
+        """With the source of `like`, new attributes on itself and its target, and the target's `content`."""
+        xml, base = self.xml, self.xml.spans[self.element]
+        edits = [(base.start, base.inner_start, with_attributes(xml.start_tag(self.element), own))]
+        first, last = xml.spans[self._first_source()], xml.spans[self.source]
+        if like.source_text() != self.source_text():
+            start, end = like.xml.spans[like._first_source()].start, like.xml.spans[like.source].end
+            edits.append((first.start, last.end, like.xml.text[start:end]))
+        name = f"{self.source.prefix}:target" if self.source.prefix else "target"
+        if self.target is not None:
+            span, tag = xml.spans[self.target], with_attributes(xml.start_tag(self.target), target)
+            if content is None:
+                edits.append((span.start, span.inner_start, tag))
+            else:
+                edits.append((span.start, span.end, f"{tag.rstrip('/> ')}>{content}</{name}>"))
+        elif content is not None:
+            before = xml.text[base.inner_start : last.start]
+            tag = with_attributes(f"<{name}>", {"xml:space": self.source.get(XML_SPACE), **target})
+            edits.append((last.end, last.end, f"{before[len(before.rstrip()) :]}{tag}{content}</{name}>"))
+        moved = sorted((start - base.start, end - base.start, text) for start, end, text in edits)
+        return splice(xml.whole(self.element), moved)
+
+    def language_attributes(self, language: str | None) -> Attributes:
+        has_own = language and self.target is not None and XML_LANG in self.target.attrib
+        return {"xml:lang": language} if has_own else {}
+
+    def _first_source(self) -> Element:
+        found = self._child("source")
+        is_before = found is not None and self.xml.spans[found].start < self.xml.spans[self.source].start
+        return found if is_before else self.source
+
+    def _child(self, name: str) -> Element | None:
+        return self.element.find(namespace_of(self.element) + name)
+
+
+def written(pieces: Sequence[Piece]) -> str:
+    return "".join(
+        escape(piece, {"\r": "&#13;"}) if isinstance(piece, str) else piece.value for piece in pieces
+    )
+
+
+def spelling(pieces: Sequence[Piece]) -> str:
+    """The text with each element's name and id. Its other attributes may change with no change of meaning."""
+
+    def spell(tag: str) -> str:
+        return "<{}>".format(
+            " ".join(re.findall(r"""(?<=<)/?[\w:-]+|(?<=\sid=["'])[^"']*|(?<=>)[^<]+""", tag))
+        )
+
+    return "".join(piece if isinstance(piece, str) else spell(piece.value) for piece in pieces)
+
+
+def _inherited(element: Element, attribute: str) -> str | None:
+    values = (holder.get(attribute) for holder in (element, *element.iterancestors()))
+    return next(filter(None, values), None)
+
+
+def _has_content(element: Element) -> bool:
+    codes = (inner for inner in element.iterdescendants() if local_name(inner) not in ("mrk", ""))
+    return bool(_text(element).strip()) or next(codes, None) is not None
+
+
+def _text(element: Element) -> str:
+    return str(element.xpath("string()"))
+
+
+def _pieces(xml: XmlText, parent: Element) -> Iterator[Piece]:
+    yield parent.text or ""
+    for element in parent:
+        name = local_name(element)
+        ordered = element.get("canReorder") in ("no", "firstNo") if name else False
+        if name in _CONTAINERS and not _is_protected(element):
+            is_segment = element.get("mtype") == "seg"
+            yield Tag("boundary" if is_segment else "open", xml.start_tag(element), name, ordered)
+            yield from _pieces(xml, element)
+            yield Tag("boundary" if is_segment else "close", xml.end_tag(element), name)
+        elif name:
+            role, pair = _role(element)
+            shown = element.get("equiv-text") or element.get("equiv") or _text(element)
+            yield Tag(role, xml.whole(element), pair, ordered, shown)
+        yield element.tail or ""
+
+
+def _is_protected(element: Element) -> bool:
+    return bool(element.get("translate") == "no" or element.get("mtype") == "protected")
+
+
+def _role(element: Element) -> tuple[Role, str]:
+    name = local_name(element)
+    if name in _HALVES:
+        return _HALVES[name], element.get("startRef") or element.get("rid") or element.get("id", "")
+    if name == "x" and (half := _ANGULAR_HALF.fullmatch(element.get("id", ""))):
+        return "open" if half[1] == "START" else "close", half[2]
+    is_break = (
+        element.get("ctype") == "lb"
+        or element.get("subType") == "xlf:lb"
+        or element.get("id") == "LINE_BREAK"
+    )
+    return "break" if is_break else "boundary" if name == "it" else "word", ""
 
 
 def _parse(file: Source) -> Node:
@@ -90,8 +259,8 @@ def _holds_translations(scope: Node) -> bool:
 
 
 class _Units:
-    def __init__(self, job: CatalogueJob) -> None:
-        self._job, self._merge = job, job.merge
+    def __init__(self, catalogue: Catalogue) -> None:
+        self._catalogue, self._merge = catalogue, catalogue.merge
         self.due: set[Node] = set()
 
     def entry(self, source: Node, existing: Node | None, key: Key, old_key: Key) -> Node:
@@ -100,10 +269,10 @@ class _Units:
         node = replace(existing or source)
         unit: Unit = node.data
         like: Unit = source.data
-        given = None if self._job.in_place else like.translation()
+        given = None if self._catalogue.in_place else like.translation()
         action = "keep"
         if like.is_translatable:
-            action = self._merge.decide(key, source.text, _held(existing, key), given)
+            action = self._merge.decide(key, source.text, _current(existing, key), given)
         if action == "translate":
             self._translate(node, source, key)
         elif action == "copy" and given:
@@ -122,29 +291,29 @@ class _Units:
         if existing.is_fixed:
             # A segment that stays may refer to it. If none stays, it goes with its unit.
             return replace(existing, is_optional=True)
-        held = _held(existing, key)
-        return None if held is None or self._merge.may_remove(key, held) else replace(existing)
+        current = _current(existing, key)
+        return None if current is None or self._merge.may_remove(key, current) else replace(existing)
 
     def _translate(self, node: Node, source: Node, key: Key) -> None:
         unit: Unit = node.data
         like: Unit = source.data
-        dialect = Dialect(indented=like.is_indented)
-        message = self._job.message(like.pieces(like.source), like.source.sourceline, dialect)
+        message_syntax = MessageSyntax(indented=like.is_indented)
+        message = self._catalogue.message(like.pieces(like.source), like.source.sourceline, message_syntax)
         own, target = _placed(_FOR_REVIEW, unit)
         self.due.add(node)
 
         def fill() -> None:
-            language = unit.language_attributes(self._job.source.target)
+            language = unit.language_attributes(self._catalogue.source.target)
             node.value = unit.edited(like, own, target | language, written(message.result))
             states = [(own | target)["state"] or "", own.get("subState") or "", unit.states[2]]
             self._merge.wrote(key, source.text, with_state(spelling(message.result), *states))
 
-        self._job.later(fill)
+        self._catalogue.later(fill)
 
 
-def _held(existing: Node | None, key: Key) -> Held | None:
+def _current(existing: Node | None, key: Key) -> Existing | None:
     translation = existing.data.translation() if existing else None
-    return Held(key, translation, existing.text) if existing and translation else None
+    return Existing(key, translation, existing.text) if existing and translation else None
 
 
 def _placed(states: dict[bool, Attributes], unit: Unit) -> tuple[Attributes, Attributes]:

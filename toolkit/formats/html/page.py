@@ -1,22 +1,83 @@
-"""One page on its way through a batch. Tags are copied from the source, so nothing else changes."""
+"""HTML pages and fragments. Tags are copied from the source, so nothing but the text changes."""
 
+import html
+import re
 from collections.abc import Iterable
+from dataclasses import dataclass
 
+import regex
+import turbohtml
+import turbohtml.detect
 from turbohtml import Element
 
-from seqedge.formats.html.attributes import is_shown, prose_left_in
-from seqedge.formats.html.blocks import blocks
-from seqedge.formats.html.charset import CHARSET, XML_ENCODING, charset_of_meta
-from seqedge.formats.html.drop_caps import DropCap, without_drop_cap
-from seqedge.formats.html.edits import Edits
-from seqedge.formats.html.language import language_attributes
-from seqedge.formats.html.leftovers import Leftovers
-from seqedge.formats.html.parsing import markup, masked, parse_tree
-from seqedge.formats.html.text import BRACKETED_WORD, TextSyntax, prose_in_shortcodes
-from seqedge.formats.html.tree import Layout, Scope, scopes
+from seqedge.formats.html.text import (
+    BRACKETED_WORD,
+    TextSyntax,
+    blocks,
+    markup,
+    masked,
+    parse_tree,
+    prose_in_shortcodes,
+)
+from seqedge.formats.html.tree import Scope, TagRoles, is_shown, language_attributes, prose_left_in, scopes
+from seqedge.formats.leftovers import Leftovers
 from seqedge.formats.passages.batch import Batch, Passage
-from seqedge.formats.passages.pieces import Piece, Tag
-from seqedge.formats.source import LineNumbers
+from seqedge.formats.passages.pieces import Piece, Tag, merged, role_of
+from seqedge.formats.source import LineNumbers, Replacements, Source
+
+_INITIAL = regex.compile(r"\s*[\p{Pi}\p{Ps}\p{Pf}\"'¿¡]*\s?(?=\w)\X")
+_NAMED = regex.compile(r"(?i)drop|initial|first-?letter|lettrine")
+
+CHARSET = re.compile(r"""(?i)(charset\s*=\s*["']?\s*)([\w.:-]+)""")
+XML_ENCODING = re.compile(r"""\s*<\?xml\s[^<>]*encoding\s*=\s*["']([\w.:-]+)""")
+
+
+def translate(source: Source, batch: Batch) -> bytes:
+    text = source.text(declared_encoding(source.data))
+    page = HtmlPage(text, batch, source.language, source.target)
+    batch.run()
+    return source.encode(page.translated())
+
+
+@dataclass(frozen=True)
+class DropCap:
+    opening: list[Piece]
+    closing: list[Piece]
+
+    def around_first_letter(self, pieces: list[Piece]) -> list[Piece]:
+        for index, piece in enumerate(pieces):
+            if isinstance(piece, str) and (initial := _INITIAL.match(piece)):
+                start = _skip(pieces, index - 1, "open", -1) + 1
+                cap = [*self.opening, initial[0], *self.closing]
+                return [
+                    *pieces[:start],
+                    *cap,
+                    *pieces[start:index],
+                    piece[initial.end() :],
+                    *pieces[index + 1 :],
+                ]
+        return [*self.opening, *self.closing, *pieces]
+
+
+def without_drop_cap(pieces: list[Piece], page: str) -> tuple[list[Piece], DropCap | None]:
+    index = next(i for i, piece in enumerate(pieces) if isinstance(piece, str) and piece.strip())
+    end = _skip(pieces, index + 1, "close", 1)
+    start, rest = index - (end - index - 1), _skip(pieces, end, "open", 1)
+    initial, after = str(pieces[index]), pieces[rest] if rest < len(pieces) else None
+    if not (_skip(pieces, index - 1, "open", -1) < start < index and isinstance(after, str)):
+        return pieces, None
+    spans = (span for tag in pieces[start:index] if not isinstance(tag, str) for span in tag.value)
+    is_named = any(_NAMED.search(page, *span) for span in spans if isinstance(span, tuple))
+    if not _INITIAL.fullmatch(initial) or not (is_named or regex.match(r"[\p{Ll}\p{Lu}]", after)):
+        return pieces, None
+    joined = merged([*pieces[:start], *pieces[end:rest], initial, *pieces[rest:]])
+    return joined, DropCap(pieces[start:index], pieces[index + 1 : end])
+
+
+def _skip(pieces: list[Piece], index: int, role: str, step: int) -> int:
+    while 0 <= index < len(pieces) and role_of(pieces[index]) == role:
+        index += step
+    return index
 
 
 class HtmlPage:
@@ -47,9 +108,9 @@ class HtmlPage:
 
         if declaration := XML_ENCODING.match(text):
             self._declare_utf8(*declaration.span(1))
-        masked_text, layout, leftovers = masked(text, xml), Layout(), Leftovers()
+        masked_text, tag_roles, leftovers = masked(text, xml), TagRoles(), Leftovers()
         for scope in scopes(parse_tree(masked_text), language):
-            layout.add(scope)
+            tag_roles.add(scope)
             self._read_element(scope)
             for name, value in language_attributes(scope, language, target) if target else ():
                 self._set_attribute(scope.element, name, value)
@@ -58,7 +119,9 @@ class HtmlPage:
         for offset in prose_in_shortcodes(text):
             leftovers.add("text in a shortcode", self._lines.at(offset))
         self._blocks: list[tuple[int, int, Passage, DropCap | None]] = []
-        for start, end, pieces in blocks(text, markup(text, masked_text, self._lines), layout, self._syntax):
+        for start, end, pieces in blocks(
+            text, markup(text, masked_text, self._lines), tag_roles, self._syntax
+        ):
             whole, drop_cap = without_drop_cap(pieces, text)
             self._blocks.append((start, end, self._add(whole, start), drop_cap))
             if any(isinstance(piece, Tag) and piece.name == BRACKETED_WORD for piece in pieces):
@@ -68,10 +131,12 @@ class HtmlPage:
     def translated(self) -> str:
         """The page, declared as UTF-8."""
         edits = [*self._edits, *self._attribute_edits()]
-        result = self._write(Edits(self._text, edits))
+        result = self._write(Replacements(self._text, edits))
         if result.isascii() or self._xml or self._declares_encoding or self._top is None:
             return result
-        return self._write(Edits(self._text, [*edits, (self._top, self._top, '<meta charset="utf-8">')]))
+        return self._write(
+            Replacements(self._text, [*edits, (self._top, self._top, '<meta charset="utf-8">')])
+        )
 
     def _add(self, pieces: list[Piece], offset: int) -> Passage:
         line = self._lines.at(offset)
@@ -140,7 +205,7 @@ class HtmlPage:
             if isinstance(piece, str) or isinstance(piece.value, str)
         )
 
-    def _write(self, edits: Edits[str]) -> str:
+    def _write(self, edits: Replacements[str]) -> str:
         written, position = [], 0
         for start, end, passage, drop_cap in self._blocks:
             if not passage.changed:
@@ -154,3 +219,32 @@ class HtmlPage:
                     written += [part if isinstance(part, str) else edits.copy(*part) for part in parts]
             position = end
         return "".join([*written, edits.copy(position, len(self._text))])
+
+
+def declared_encoding(data: bytes) -> str | None:
+    text = data.decode("latin-1")
+    metas = (token for token in turbohtml.tokenize(text) if token.tag == "meta")
+    label = next(filter(None, (charset_of_meta(dict(token.attrs or ())) for token in metas)), None)
+    if label is None and (declaration := XML_ENCODING.match(text)):
+        label = declaration[1]
+    if label is None:
+        return None
+    # Browsers read some labels as a wider encoding: ISO-8859-1 as Windows-1252, GB2312 as GBK.
+    match = turbohtml.detect.detect(f'<meta charset="{html.escape(label)}">\xff'.encode("latin-1"))
+    if match.confidence < 1 or match.encoding is None:
+        return label
+    wider = {
+        "Shift_JIS": "cp932",
+        "EUC-KR": "cp949",
+        "GBK": "gb18030",
+        "Big5": "cp950",
+        "windows-874": "cp874",
+    }
+    return wider.get(match.encoding, match.encoding.removesuffix("-I").removeprefix("x-"))
+
+
+def charset_of_meta(attributes: dict[str, str]) -> str | None:
+    if attributes.get("http-equiv", "").lower() == "content-type":
+        match = CHARSET.search(attributes.get("content", ""))
+        return match[2] if match else None
+    return attributes.get("charset", "").strip() or None

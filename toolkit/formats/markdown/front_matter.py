@@ -30,7 +30,7 @@ _TOML_LINE = regex.compile(
 
 
 @dataclass(frozen=True)
-class Entry:
+class FrontMatterValue:
     key: str  # with a dot for each level
     text: str
     start: int  # of the value as it is written, in characters
@@ -50,7 +50,7 @@ def end_of_front_matter(data: bytes) -> int:
     return block.end() if block else 0
 
 
-def entries(block: str) -> list[Entry] | None:
+def entries(block: str) -> list[FrontMatterValue] | None:
     """Every string in the front matter, or None if it can't be parsed."""
     try:
         return list(_toml_entries(block) if block.startswith("+++") else _yaml_entries(block))
@@ -58,17 +58,17 @@ def entries(block: str) -> list[Entry] | None:
         return None
 
 
-def _toml_entries(block: str) -> Iterator[Entry]:
+def _toml_entries(block: str) -> Iterator[FrontMatterValue]:
     table = ""
     for line in _TOML_LINE.finditer(block):
         if line["table"]:
             table = f"{line['table']}."
         else:
             key, text = table + line["key"], tomllib.loads(f"value = {line['value']}")["value"]
-            yield Entry(key, text, *line.span("value"), is_shown=key.lower() in _SHOWN)
+            yield FrontMatterValue(key, text, *line.span("value"), is_shown=key.lower() in _SHOWN)
 
 
-def _yaml_entries(block: str) -> Iterator[Entry]:
+def _yaml_entries(block: str) -> Iterator[FrontMatterValue]:
     content = block if block.startswith("{") else block[: block.rstrip().rfind("\n") + 1]
     # For each open collection: its path, and for a mapping the key whose value comes next.
     path: list[str | None] = []
@@ -93,10 +93,10 @@ def _yaml_entries(block: str) -> Iterator[Entry]:
             path[-1] = None
 
 
-def _yaml_entry(key: str, event: yaml.ScalarEvent, content: str) -> Entry:
+def _yaml_entry(key: str, event: yaml.ScalarEvent, content: str) -> FrontMatterValue:
     start = event.start_mark.index
     end = start + len(content[start : event.end_mark.index].rstrip())
     is_bare = not event.style
     is_string = not is_bare or event.value.lower() not in ("true", "false", "yes", "no", "null", "on", "off")
     is_shown = key.lower() in _SHOWN and is_string and not (event.anchor or event.tag)
-    return Entry(key.rstrip("."), event.value.strip(), start, end, is_bare, is_shown)
+    return FrontMatterValue(key.rstrip("."), event.value.strip(), start, end, is_bare, is_shown)

@@ -1,4 +1,8 @@
-"""One page on its way through a batch. Only its prose is rewritten; all else is copied."""
+"""Markdown and MDX pages. Only the prose is rewritten; all else is copied.
+
+Markdown is CommonMark with the extensions of GitHub, MkDocs, Docusaurus, Hugo, Jekyll and Obsidian. MDX adds
+JSX, expressions, imports and exports, and its indentation makes no code.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -6,46 +10,65 @@ from functools import partial
 
 import regex
 
-from seqedge.formats.html.edits import Edits
-from seqedge.formats.html.leftovers import Leftovers, holds_prose
+from seqedge.formats.leftovers import Leftovers, holds_prose
 from seqedge.formats.markdown import front_matter
-from seqedge.formats.markdown.anchors import anchor_edits, html_anchor_edits, is_computed
-from seqedge.formats.markdown.fields import read_field, read_plain, write_field, write_plain
-from seqedge.formats.markdown.heading_links import HeadingLinks, write_heading_link
-from seqedge.formats.markdown.reading import Reading, read
-from seqedge.formats.markdown.runs import Run
-from seqedge.formats.markdown.site import Dialect, site_of
-from seqedge.formats.markdown.syntax.scanner import MODULE
-from seqedge.formats.markdown.syntax.spans import Field, text_of
-from seqedge.formats.markdown.writing import MOST_CAUTION, draft, reads_as
+from seqedge.formats.markdown.anchors import (
+    HeadingLinks,
+    anchor_edits,
+    html_anchor_edits,
+    is_computed,
+    write_heading_link,
+)
+from seqedge.formats.markdown.reading import InlineRun, ParsedPage, read
+from seqedge.formats.markdown.scanner import MODULE
+from seqedge.formats.markdown.site import Flavor, site_of
+from seqedge.formats.markdown.spans import Field, text_of
+from seqedge.formats.markdown.writing import (
+    MOST_CAUTION,
+    draft,
+    read_field,
+    read_plain,
+    reads_as,
+    write_field,
+    write_plain,
+)
 from seqedge.formats.passages.batch import Batch, Passage
 from seqedge.formats.passages.pieces import Piece, Tag, has_letters, merged
-from seqedge.formats.source import LineNumbers, Source, splice
+from seqedge.formats.source import LineNumbers, Replacements, Source, splice
 
 _HUGO = regex.compile(rb"\A\+\+\+|\{\{[<%] *+\w")
 _FENCED = regex.compile(rb"(?ms)^ *+```(?:(?!^ *+```).)*+ *+```|`[^`\n]++`")
 _OBSIDIAN = regex.compile(rb"(?<![\w\]])\[\[(?!_?(?i:toc)_?\])[^\[\]\n]++\]\](?![(\[])")
 
 
+def translate(source: Source, batch: Batch, *, mdx: bool = False) -> bytes:
+    page = MarkdownPage(source, batch, mdx)
+    batch.run()
+    return source.encode(page.translated())
+
+
+translate_mdx = partial(translate, mdx=True)
+
+
 class MarkdownPage:
     """Adds a page's passages to a batch. Once the batch has run, `translated` gives the page."""
 
-    def __init__(self, source: Source, batch: Batch, *, mdx: bool = False) -> None:
+    def __init__(self, source: Source, batch: Batch, mdx: bool) -> None:
         self._data, self._batch = source.text().encode(), batch
         self._lines = LineNumbers(self._data)
-        self._dialect = _dialect(source, self._data, mdx)
-        self._reading = read(self._data, self._dialect)
+        self._flavor = _flavor(source, self._data, mdx)
+        self._reading = read(self._data, self._flavor)
         leftovers = Leftovers()
         self._entries = list(self._add_front_matter(leftovers))
         self._runs = [(run, self._add_run(run)) for run in self._reading.runs if has_letters(run.pieces)]
         self._fields: list[tuple[Field, Passage]] = []
         self._links: list[tuple[Field, list[Passage | str]]] = []
-        links = HeadingLinks(self._reading.headings, self._dialect, source)
+        links = HeadingLinks(self._reading.headings, self._flavor, source)
         for field in dict.fromkeys(self._reading.fields):
             written, add = self._written(field), partial(self._add, offset=field.start)
             if field.style in ("attribute", "parameter", "title"):
                 self._fields.append((field, add(read_field(field, written))))
-            elif field.style == "heading" or (self._dialect.generator == "obsidian" and self._dialect.root):
+            elif field.style == "heading" or (self._flavor.generator == "obsidian" and self._flavor.root):
                 self._links.append((field, links.add(field, written, add)))
         for what, offset in self._reading.left:
             leftovers.add(what, self._lines.at(offset))
@@ -56,7 +79,7 @@ class MarkdownPage:
                 batch.notify(notice, self._lines.at(heading.start))
 
     def translated(self) -> str:
-        edits = Edits(self._data, self._field_edits())
+        edits = Replacements(self._data, self._field_edits())
         changed = []
         for run, passage in self._runs:
             result = merged(_unfold(passage.result))
@@ -65,8 +88,8 @@ class MarkdownPage:
         output, reading = self._write(changed, edits)
         old, new = self._reading.headings, reading.headings
         if len(old) == len(new):
-            anchors = list(anchor_edits(old, new, output, self._dialect))
-            if self._dialect.generator == "unknown" and not self._dialect.mdx:
+            anchors = list(anchor_edits(old, new, output, self._flavor))
+            if self._flavor.generator == "unknown" and not self._flavor.mdx:
                 anchors += html_anchor_edits(self._reading.runs, reading.runs)
             output = splice(output, sorted(anchors))
         else:
@@ -79,7 +102,9 @@ class MarkdownPage:
     def _add(self, pieces: list[Piece], offset: int) -> Passage:
         return self._batch.add(pieces, self._lines.at(offset))
 
-    def _add_front_matter(self, leftovers: Leftovers) -> Iterator[tuple[front_matter.Entry, Passage]]:
+    def _add_front_matter(
+        self, leftovers: Leftovers
+    ) -> Iterator[tuple[front_matter.FrontMatterValue, Passage]]:
         block = text_of(self._data, 0, self._reading.body_start)
         lines, entries = LineNumbers(block), front_matter.entries(block)
         if entries is None:
@@ -90,7 +115,7 @@ class MarkdownPage:
             elif holds_prose(entry.text) and not entry.key.startswith(("_", "alias")):
                 leftovers.add(f"{entry.key} in the front matter", lines.at(entry.start))
 
-    def _add_run(self, run: Run) -> Passage:
+    def _add_run(self, run: InlineRun) -> Passage:
         """An image is one word of its sentence, and its description a passage of its own."""
         stack: list[list[Piece]] = [[]]
         for piece in run.pieces:
@@ -119,21 +144,19 @@ class MarkdownPage:
             yield field.start, field.end, write_heading_link(field, self._written(field), levels).encode()
 
     def _write(
-        self, changed: list[tuple[Run, Passage, list[Piece]]], edits: Edits[bytes]
-    ) -> tuple[bytes, Reading]:
+        self, changed: list[tuple[InlineRun, Passage, list[Piece]]], edits: Replacements[bytes]
+    ) -> tuple[bytes, ParsedPage]:
         """Whether a character is syntax depends on its neighbours, so the output is read again.
 
         A run that doesn't read back as it was meant is written more cautiously, and in the end is kept.
         """
-        lenient = replace(self._dialect, refuses_broken_code=False)
+        lenient = replace(self._flavor, refuses_broken_code=False)
         caution = {run.start: 0 for run, _, _ in changed}
         while True:
             output, position, meant = bytearray(), 0, []
             for run, passage, result in changed:
                 source = text_of(self._data, run.start, run.end)
-                written, pieces = draft(
-                    result, run, source, caution[run.start], self._dialect.has_expressions
-                )
+                written, pieces = draft(result, run, source, caution[run.start], self._flavor.has_expressions)
                 output += edits.copy(position, run.start)
                 meant.append((run, passage, len(output), pieces))
                 output += written.encode()
@@ -157,13 +180,13 @@ class MarkdownPage:
             changed = [item for item in changed if caution[item[0].start] <= MOST_CAUTION]
 
 
-def _dialect(source: Source, data: bytes, mdx: bool) -> Dialect:
+def _flavor(source: Source, data: bytes, mdx: bool) -> Flavor:
     """Where no site is found around the page, its own syntax may tell."""
     site, prose = site_of(source), _FENCED.sub(b"", data)
     if site.generator == "unknown" and not mdx and _HUGO.search(prose):
-        site = Dialect("hugo", reads_ids=True)
+        site = Flavor("hugo", reads_ids=True)
     elif site.generator == "unknown" and not mdx and _OBSIDIAN.search(prose):
-        site = Dialect("obsidian")
+        site = Flavor("obsidian")
     return replace(
         site,
         mdx=mdx,
@@ -178,7 +201,7 @@ def _unfold(pieces: Sequence[Piece]) -> Iterator[Piece]:
         yield from _unfold(piece.value.result) if is_image and isinstance(piece, Tag) else [piece]
 
 
-def _edited(piece: Piece, edits: Edits[bytes]) -> Piece:
+def _edited(piece: Piece, edits: Replacements[bytes]) -> Piece:
     if isinstance(piece, str) or piece.value.start is None:
         return piece
     start = piece.value.start

@@ -23,7 +23,7 @@ _ATTRIBUTE_LISTS = regex.compile(rb"(?m)^[^#\n]*?(?:\battr_list\b|(?:- |\.)extra
 
 
 @dataclass(frozen=True)
-class Dialect:
+class Flavor:
     generator: Generator = "unknown"
     mdx: bool = False
     has_expressions: bool = False  # {...} is JavaScript, as it is in MDX and in Docusaurus's .md files
@@ -33,20 +33,20 @@ class Dialect:
     root: Path | None = None  # of its site or vault
 
 
-def site_of(source: Source) -> Dialect:
+def site_of(source: Source) -> Flavor:
     """Goes by the nearest folder above the page that has a generator's settings."""
     try:
         if source.path is None or not source.path.is_file():
-            return Dialect()
+            return Flavor()
         path = source.path.resolve()
         for folder in path.parents:
             if generator := _generator_in(folder, path.relative_to(folder).parts):
-                return Dialect(generator, reads_ids=_reads_ids(generator, folder), path=path, root=folder)
+                return Flavor(generator, reads_ids=_reads_ids(generator, folder), path=path, root=folder)
             if (folder / ".git").exists():
                 break
     except (OSError, ValueError):
         pass
-    return Dialect()
+    return Flavor()
 
 
 def _reads_ids(generator: Generator, root: Path) -> bool:

@@ -1,13 +1,18 @@
-"""Writes a run's translation as Markdown in which the text stays text."""
+"""Writes a translation as Markdown in which the text stays text.
 
+A field is a short text inside syntax: an attribute, a shortcode's parameter, a link's or a page's title.
+"""
+
+import html
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import pairwise
 
 import regex
 
-from seqedge.formats.markdown.runs import Run, Syntax
-from seqedge.formats.passages.pieces import Piece, Tag, merged, role_of
+from seqedge.formats.markdown.reading import InlineRun, TagSource
+from seqedge.formats.markdown.spans import Field
+from seqedge.formats.passages.pieces import Piece, Tag, disarmed, merged, role_of, scan
 
 MOST_CAUTION = 2
 
@@ -26,8 +31,18 @@ _HEADING_END = regex.compile(r"(?<= )#(?=#*\Z)")
 _BACKSLASHED = "\\`*_[]()>#+-.!"
 _NAMED = {"<": "&lt;", "&": "&amp;", "\xa0": "&nbsp;"}
 
+# Themes render some of these texts as Markdown or HTML, and others as they are.
+_FIELD_SYNTAX = regex.compile(
+    r"(?s)(?P<open>\[(?=[^\[\]]*+\]\([^()]*+\)))|(?P<close>\]\([^()]*+\))|(?P<wrap>(?<![ \t])[ \t]*+\n\s*+)"
+    r"|`[^`]++`|\{\{(?:(?!\{\{|\}\}).)*+\}\}|\{%(?:(?!\{%|%\}).)*+%\}|</?[A-Za-z][^<>]*+>|&#?\w++;"
+)
+_ACTIVE_IN_FIELD = regex.compile(r"<(?=[A-Za-z/!?%]|\Z)|\{(?=[{%#]|\Z)|(?<=[}%>])\}|(?<=\])\(")
+_QUOTES = {'"': "”", "'": "’"}
 
-def draft(pieces: list[Piece], run: Run, source: str, caution: int, jsx: bool) -> tuple[str, list[Piece]]:
+
+def draft(
+    pieces: list[Piece], run: InlineRun, source: str, caution: int, jsx: bool
+) -> tuple[str, list[Piece]]:
     """The run as Markdown, and the pieces that it should read back as.
 
     At caution 0, what the author left unescaped stays so. At 1, everything is escaped, and the lines are
@@ -53,7 +68,7 @@ def draft(pieces: list[Piece], run: Run, source: str, caution: int, jsx: bool) -
                 written.append(" ")  # or the footnote and the link would read as one reference
             is_own_label = value.startswith("][") and written[-2:] == ["[", value[2:-1]]
             written.append("]" if is_own_label and caution == 0 and value not in references else value)
-            starts_line = "\n" in value and piece.role in ("wrap", "wall")
+            starts_line = "\n" in value and piece.role in ("wrap", "boundary")
             continue
         text = _escape(piece, plain, in_html, run.escaped)
         if starts_line and not (
@@ -120,10 +135,10 @@ def _is_bare_address(piece: Piece) -> bool:
 
 
 def _unwrapped(pieces: list[Piece]) -> list[Piece]:
-    """With a space for each line break between words. Those beside a wall lay out the source."""
+    """With a space for each line break between words. Those beside a boundary lay out the source."""
     roles = [None, *map(role_of, pieces), None]
     return merged(
-        " " if roles[index + 1] == "wrap" and "wall" not in (roles[index], roles[index + 2]) else piece
+        " " if roles[index + 1] == "wrap" and "boundary" not in (roles[index], roles[index + 2]) else piece
         for index, piece in enumerate(pieces)
     )
 
@@ -145,6 +160,49 @@ def _as_html(piece: Piece) -> Piece:
     if isinstance(piece, Tag) and piece.name in _ELEMENTS:
         attributes = piece.value.written.strip().lstrip("*_~=^")
         return replace(
-            piece, value=Syntax(f"<{'/' * (piece.role == 'close')}{_ELEMENTS[piece.name]}>{attributes}")
+            piece, value=TagSource(f"<{'/' * (piece.role == 'close')}{_ELEMENTS[piece.name]}>{attributes}")
         )
     return piece
+
+
+def read_plain(text: str) -> list[Piece]:
+    def tag(match: regex.Match[str]) -> Tag:
+        if match["wrap"]:
+            return Tag("break", match[0])
+        return Tag(
+            "open" if match["open"] else "close" if match["close"] else "word", match[0], text=match[0]
+        )
+
+    return list(scan(text, _FIELD_SYNTAX, tag))
+
+
+def write_plain(pieces: list[Piece]) -> str:
+    """For a place with no escape that every theme knows, so syntax is written with look-alikes."""
+    return "".join(
+        disarmed(piece, _ACTIVE_IN_FIELD) if isinstance(piece, str) else piece.value for piece in pieces
+    )
+
+
+def read_field(field: Field, quoted: str) -> list[Piece]:
+    text = quoted[1:-1]
+    if field.style == "parameter":
+        return read_plain(text)
+    if field.style == "title":
+        text = regex.sub(r"\\([[:punct:]])", lambda match: f"&#{ord(match[1])};", text)
+    pieces = read_plain(text)
+    return [
+        html.unescape(p) if isinstance(p, str) else html.unescape(p.value) if p.value[0] == "&" else p
+        for p in pieces
+    ]
+
+
+def write_field(field: Field, pieces: list[Piece], quote: str) -> str:
+    if field.style == "parameter":
+        unquoted = [
+            p.replace(quote, _QUOTES[quote]).replace("\\", "＼") if isinstance(p, str) else p for p in pieces
+        ]
+        return quote + write_plain(unquoted) + quote
+    parts = (
+        entities(p).replace(quote, html.escape(quote)) if isinstance(p, str) else p.value for p in pieces
+    )
+    return quote + "".join(parts) + quote

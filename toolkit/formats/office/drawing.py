@@ -8,7 +8,7 @@ from functools import partial
 
 from lxml import etree
 
-from seqedge.formats.office.edits import Edits
+from seqedge.formats.office.package import Edits
 from seqedge.formats.office.runs import Run, look_of, paragraph_pieces, write_paragraph
 from seqedge.formats.passages.pieces import Piece, Role, Tag, has_letters
 from seqedge.formats.xml import Element, local_name, namespace_of
@@ -32,7 +32,7 @@ _INVISIBLE = (
     "rtl",
     "extLst",
 )
-_ROLES: dict[str, Role] = {"br": "break", "": "anchor"}  # fields and equations are words
+_ROLES: dict[str, Role] = {"br": "break", "": "position"}  # fields and equations are words
 _CODE_FONT = re.compile(r"(?i)courier|consol|menlo|monaco|\bmono\b|\bcode\b")
 _DESCRIPTIONS = {"docPr": ("descr", "title"), "cNvPr": ("descr", "title"), "hlinkClick": ("tooltip",)}
 _MIRRORED = {"l": "r", "r": "l"}

@@ -1,25 +1,68 @@
-"""OpenDocument texts."""
+"""OpenDocument texts. The formatting of a run is the chain of spans around it."""
 
+import re
+from collections.abc import Iterable, Iterator
 from functools import partial
 
-from seqedge.formats.office.edits import Edits
-from seqedge.formats.office.odf.paragraphs import OdfWriter, read_paragraph
-from seqedge.formats.office.odf.styles import (
-    OFFICE,
-    SVG,
-    TEXT,
-    Styles,
-    extend_emphasis,
-    set_direction,
-    set_language,
+from lxml import etree
+
+from seqedge.formats.office.package import Edits, Package
+from seqedge.formats.office.runs import (
+    Look,
+    Run,
+    ScriptClass,
+    container_pieces,
+    look_of,
+    paragraph_pieces,
+    range_end,
+    script_change,
+    script_class,
+    write_paragraph,
 )
-from seqedge.formats.office.package import Package
-from seqedge.formats.office.runs import write_paragraph
-from seqedge.formats.office.scripts import script_change
 from seqedge.formats.passages.batch import Batch
-from seqedge.formats.passages.pieces import has_letters
+from seqedge.formats.passages.pieces import Piece, Role, Tag, has_letters
 from seqedge.formats.source import MalformedError, Source
 from seqedge.formats.xml import Element, local_name
+
+OFFICE, TEXT, STYLE, FO, SVG = (
+    f"{{urn:oasis:names:tc:opendocument:xmlns:{name}:1.0}}"
+    for name in ("office", "text", "style", "xsl-fo-compatible", "svg-compatible")
+)
+
+_CODE_STYLES = ("Preformatted_20_Text", "Source_20_Text", "Teletype", "Source_Text", "Source_Code")
+_LANGUAGE_ATTRIBUTES = {
+    "western": (FO + "language", FO + "country", FO + "script", STYLE + "rfc-language-tag"),
+    **{
+        kind: tuple(f"{STYLE}{name}-{kind}" for name in ("language", "country", "script", "rfc-language-tag"))
+        for kind in ("asian", "complex")
+    },
+}
+_INVISIBLE = (
+    *(name.rpartition("}")[2] for names in _LANGUAGE_ATTRIBUTES.values() for name in names),
+    *("rsid", "letter-spacing", "letter-kerning"),
+)
+# The standard's "start" follows the direction, but LibreOffice takes it for the left. Sides suit both.
+_MIRRORED = {
+    "rl-tb": {"start": "right", "left": "right", "end": "left", "right": "left"},
+    "lr-tb": {"left": "right", "end": "left", "right": "left"},
+}
+_PER_SCRIPT = ("font-size", "font-weight", "font-style")
+
+_CONTAINERS = (TEXT + "a", TEXT + "meta", TEXT + "meta-field")
+_ROLES: dict[str, Role] = {
+    **dict.fromkeys(("tab", "number"), "boundary"),
+    **dict.fromkeys(("line-break", "s"), "break"),
+    **dict.fromkeys(
+        ("", "annotation", "annotation-end", "soft-page-break", "bookmark", "change"), "position"
+    ),
+    "note": "object",
+}
+_RANGE = re.compile(r"(annotation|change|bookmark|reference-mark)(-start|-end|(?<=annotation))")
+_POSITION_MARK = re.compile(r".*-(?:start|end|mark)")
+_WHITE_SPACE = re.compile(r"[ \t\r\n]+")
+_SPACES_THAT_WOULD_COLLAPSE = re.compile(r"(?<= )( +)")
+
+Spans = tuple[Element, ...]
 
 _KIND = "an OpenDocument text"
 _MANIFEST = "META-INF/manifest.xml"
@@ -53,6 +96,192 @@ def translate(source: Source, batch: Batch) -> bytes:
                 set_direction(package.tree(part), change.right_to_left)
             edits.touch(part)
     return edits.finish()
+
+
+class Styles:
+    """The styles that one part can use: its own automatic ones, and the document's named ones."""
+
+    def __init__(self, root: Element, named: Element | None) -> None:
+        automatic = root.findall(f"{OFFICE}automatic-styles/{STYLE}style")
+        shared = [] if named is None else named.findall(f"{OFFICE}styles/{STYLE}style")
+        self._looks = {
+            style.get(STYLE + "name"): _look(style) for style in automatic if _key(style)[0] == "text"
+        }
+        self._styles = {_key(style): style for style in [*shared, *automatic]}
+
+    def look(self, spans: Iterable[Element]) -> Look:
+        """LibreOffice makes an automatic style for each editing session, so names don't tell looks apart."""
+        names = [name for span in spans if (name := span.get(TEXT + "style-name"))]
+        return frozenset().union(*(self._looks.get(name, {name}) for name in names))
+
+    def is_raised(self, span: Element) -> bool:
+        for style in self._lineage(span):
+            for properties in style.iterfind(f"{STYLE}text-properties[@{STYLE}text-position]"):
+                return not properties.get(STYLE + "text-position").startswith("0")
+        return False
+
+    def is_code(self, element: Element) -> bool:
+        parents = (style.get(STYLE + "parent-style-name") for style in self._lineage(element))
+        return any(name in _CODE_STYLES for name in (element.get(TEXT + "style-name"), *parents))
+
+    def _lineage(self, element: Element) -> list[Element]:
+        """The element's style and its nearest ancestors."""
+        family = "text" if local_name(element) == "span" else "paragraph"
+        name, found = element.get(TEXT + "style-name"), list[Element]()
+        while (family, name) in self._styles and len(found) < 8:
+            found.append(self._styles[family, name])
+            name = found[-1].get(STYLE + "parent-style-name")
+        return found
+
+
+def _look(style: Element) -> Look:
+    parent = style.get(STYLE + "parent-style-name")
+    return look_of(style.find(STYLE + "text-properties"), _INVISIBLE) | ({parent} if parent else set())
+
+
+def _key(style: Element) -> tuple[str, str | None]:
+    return style.get(STYLE + "family", ""), style.get(STYLE + "name")
+
+
+def set_language(root: Element, language: str) -> None:
+    """Sets the language for spelling and hyphenation, in the default style and wherever one is set."""
+    code, *subtags = language.split("-")
+    attribute, country, *others = _LANGUAGE_ATTRIBUTES[script_class(language)]
+    defaults = [_properties(style, "text-properties") for style in _default_styles(root)]
+    for properties in root.iter(STYLE + "text-properties"):
+        if properties in defaults or properties.get(attribute, "none") not in ("none", "zxx"):
+            properties.set(attribute, code)
+            properties.set(country, next((tag for tag in subtags if len(tag) == 2), "none"))
+            for name in others:
+                properties.attrib.pop(name, None)
+
+
+def extend_emphasis(root: Element, kind: ScriptClass) -> None:
+    """Asian and complex scripts ignore size, bold and italic unless their own attributes say the same."""
+    for properties in root.iter(STYLE + "text-properties"):
+        for name in _PER_SCRIPT:
+            properties.attrib.pop(f"{STYLE}{name}-{kind}", None)
+            if FO + name in properties.attrib:
+                properties.set(f"{STYLE}{name}-{kind}", properties.get(FO + name))
+
+
+def set_direction(root: Element, right_to_left: bool) -> None:
+    mode = "rl-tb" if right_to_left else "lr-tb"
+    for style in _default_styles(root):
+        properties = _properties(style, "paragraph-properties")
+        properties.set(STYLE + "writing-mode", properties.get(STYLE + "writing-mode", "page"))
+        properties.set(FO + "text-align", properties.get(FO + "text-align", "start"))
+    for kind in ("paragraph", "page-layout", "table", "section"):
+        for properties in root.iter(f"{STYLE}{kind}-properties"):
+            old = properties.get(STYLE + "writing-mode", "page" if kind == "page-layout" else "")
+            if old != mode and properties.get(FO + "text-align") in _MIRRORED[mode]:
+                properties.set(FO + "text-align", _MIRRORED[mode][properties.get(FO + "text-align")])
+            if old.startswith(("lr", "rl", "page")):
+                properties.set(STYLE + "writing-mode", mode)
+
+
+def _default_styles(root: Element) -> list[Element]:
+    """The default paragraph style, added if it is missing. None for a part without named styles."""
+    wanted = f"{STYLE}default-style[@{STYLE}family='paragraph']"
+    for styles in root.iterfind(OFFICE + "styles"):
+        if styles.find(wanted) is None:
+            styles.insert(0, styles.makeelement(STYLE + "default-style", {STYLE + "family": "paragraph"}))
+    return list(root.iterfind(f"{OFFICE}styles/{wanted}"))
+
+
+def _properties(style: Element, name: str) -> Element:
+    if style.find(STYLE + name) is None:
+        # The schema wants a paragraph's properties before those of its text.
+        style.insert(0 if name == "paragraph-properties" else len(style), style.makeelement(STYLE + name))
+    return style.find(STYLE + name)
+
+
+def read_paragraph(paragraph: Element, styles: Styles) -> list[Piece]:
+    if styles.is_code(paragraph):
+        return []
+    items = list(_items(paragraph, (), styles))
+    # Readers ignore white space at the start of a paragraph, but not a text:s.
+    if paragraph.text and isinstance(first := items[0], Run):
+        items[0] = Run(str(first.content).lstrip(" "), ())
+    return paragraph_pieces(items)
+
+
+def _items(parent: Element, spans: Spans, styles: Styles) -> Iterator[Run | Piece]:
+    look = styles.look(spans)
+    is_raised, is_code = any(map(styles.is_raised, spans)), any(map(styles.is_code, spans))
+
+    def text(written: str | None) -> Iterator[Run]:
+        if written:
+            yield Run(_WHITE_SPACE.sub(" ", written), spans, look, is_raised, is_code)
+
+    yield from text(parent.text)
+    for child in parent:
+        if child.tag == TEXT + "span":
+            yield from _items(child, (*spans, child), styles)
+        elif child.tag in _CONTAINERS or local_name(child) == "content-control":
+            yield from container_pieces(child, list(_items(child, spans, styles)))
+        elif child.tag == TEXT + "s" and child.get(TEXT + "c", "1") == "1":
+            yield from text(" ")
+        else:
+            yield _tag(child, spans)
+        yield from text(child.tail)
+
+
+def _tag(element: Element, spans: Spans) -> Tag:
+    run = Run(element, spans)
+    if found := _RANGE.fullmatch(local_name(element)):
+        key = element.get(OFFICE + "name") or element.get(TEXT + "name") or element.get(TEXT + "change-id")
+        return range_end([run], f"{found[1]} {key}", is_start=found[2] != "-end")
+    return Tag(_role(element), [run])
+
+
+def _role(element: Element) -> Role:
+    name = local_name(element)
+    if name in _ROLES:
+        return _ROLES[name]
+    if _POSITION_MARK.fullmatch(name):
+        return "position"
+    if ":drawing:" in element.tag or ":dr3d:" in element.tag:
+        anchoring = next((value for e in element.iter() if (value := e.get(TEXT + "anchor-type"))), None)
+        return "object" if anchoring == "as-char" else "position"
+    return "word"  # a field
+
+
+class OdfWriter:
+    """Writes one paragraph."""
+
+    def __init__(self) -> None:
+        self._drops_a_space = True  # as readers do at the start, and after another space
+
+    def empty(self, container: Element) -> Element:
+        container.text = None
+        del container[:]
+        return container
+
+    def write(self, parent: Element, run: Run, *, is_translated: bool) -> None:
+        holder = parent
+        for span in run.model or ():
+            holder = etree.SubElement(holder, span.tag, span.attrib)
+        if not isinstance(run.content, str):
+            run.content.tail = None
+            holder.append(run.content)
+            self._drops_a_space &= run.content.tag in _CONTAINERS or _role(run.content) == "position"
+            return
+        before = " " * self._drops_a_space
+        self._drops_a_space = run.content.endswith(" ")
+        for index, part in enumerate(_SPACES_THAT_WOULD_COLLAPSE.split(before + run.content)):
+            if index % 2:
+                etree.SubElement(holder, TEXT + "s", {TEXT + "c": str(len(part))} if len(part) > 1 else {})
+            else:
+                _append_text(holder, part if index else part.removeprefix(before))
+
+
+def _append_text(parent: Element, text: str) -> None:
+    last = next(parent.iterchildren(reversed=True), None)
+    if last is None:
+        parent.text = (parent.text or "") + text
+    else:
+        last.tail = (last.tail or "") + text
 
 
 def _add_part(edits: Edits, part: str, styles: Styles) -> None:

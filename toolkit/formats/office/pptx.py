@@ -1,9 +1,8 @@
 """PowerPoint presentations, with their notes and comments."""
 
 from seqedge.formats.office.drawing import GRAPHIC_TYPES, add_drawings, add_graphic, set_direction
-from seqedge.formats.office.edits import Edits
-from seqedge.formats.office.ooxml import OfficePackage, add_title, leave_embedded_files
-from seqedge.formats.office.scripts import script_change
+from seqedge.formats.office.package import Edits, OfficePackage, add_title, leave_embedded_files
+from seqedge.formats.office.runs import script_change
 from seqedge.formats.passages.batch import Batch
 from seqedge.formats.source import Source
 from seqedge.formats.xml import Element

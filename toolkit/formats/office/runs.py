@@ -8,13 +8,24 @@ from collections import Counter
 from collections.abc import Collection, Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
-from typing import Any, Protocol
+from typing import Any, Literal, Protocol
 
 import regex
 
-from seqedge.formats.office.ranges import paired
 from seqedge.formats.passages.pieces import Piece, Tag, role_of, scan
+from seqedge.formats.source import Source, is_right_to_left
 from seqedge.formats.xml import Element, local_name
+
+_START, _END = "start of ", "end of "
+
+# Office programs keep a font, size and language for each of three classes of script.
+ScriptClass = Literal["western", "asian", "complex"]
+
+_LETTER = regex.compile(r"\p{L}")
+_RIGHT_TO_LEFT = regex.compile(r"[\p{bc=R}\p{bc=AL}]")
+_WESTERN = regex.compile(r"[\p{Latin}\p{Greek}\p{Cyrillic}\p{Armenian}\p{Georgian}]")
+_ASIAN = ("zh", "yue", "ja", "ko")
+_COMPLEX = "as bn bo gu hi km kn lo ml mr my ne or pa sa si ta te th".split()  # noqa: SIM905
 
 Look = frozenset[Hashable]
 
@@ -22,6 +33,71 @@ _INDEX_LENGTH = 3
 _LINE_END_OR_TAB = regex.compile(r"(?<! ) *+[\r\n\t]\s*")
 _CAPITAL = regex.compile(r"\p{P}*\p{Lu}\p{M}*")
 _FIRST_LETTER = regex.compile(r"[\s\p{P}]*\X")
+
+
+def range_end(value: Any, key: str, *, is_start: bool) -> Tag:
+    return Tag("position", value, (_START if is_start else _END) + key)
+
+
+def paired(pieces: Sequence[Piece]) -> list[Piece]:
+    """Makes each range a pair of tags, so that it stays around its words and a reference to it still holds.
+
+    A range that is empty, crosses another pair or leaves the paragraph stays two positions.
+    """
+    result = list(pieces)
+    starts: list[dict[str, int]] = [{}]  # the ranges that have begun, for each pair that is open
+    last_content = -1
+    for index, piece in enumerate(pieces):
+        role = role_of(piece)
+        if role == "open":
+            starts.append({})
+        elif role == "close" and len(starts) > 1:
+            starts.pop()
+        elif role in ("close", "boundary"):
+            starts = [{}]
+        elif isinstance(piece, str) or role != "position":
+            last_content = index
+        elif piece.name.startswith(_START):
+            starts[-1].setdefault(piece.name.removeprefix(_START), index)
+        elif (start := starts[-1].pop(piece.name.removeprefix(_END), index)) < last_content:
+            while starts[-1] and next(reversed(starts[-1].values())) > start:
+                starts[-1].popitem()
+            opening = pieces[start]
+            assert isinstance(opening, Tag)
+            result[start] = replace(opening, role="open", name=piece.name)
+            result[index] = replace(piece, role="close")
+    return result
+
+
+def script_class(language: str) -> ScriptClass:
+    code = language.partition("-")[0]
+    return (
+        "asian"
+        if code in _ASIAN
+        else "complex"
+        if code in _COMPLEX or is_right_to_left(language)
+        else "western"
+    )
+
+
+@dataclass(frozen=True)
+class ScriptChange:
+    turns: bool  # the target is written in the other direction than the source
+    right_to_left: bool  # the target's direction
+    new_class: ScriptClass | None  # the target's, if a western source may never have formatted that class
+
+
+def script_change(source: Source, text: str = "") -> ScriptChange:
+    """`text` is a sample of the source, which tells its script where the language is left to detection."""
+    if source.target is None:
+        return ScriptChange(False, False, None)
+    half = len(_LETTER.findall(text)) / 2
+    was_right_to_left = is_right_to_left(source.language) or len(_RIGHT_TO_LEFT.findall(text)) > half
+    was_western = script_class(source.language or "en") == "western" and len(_WESTERN.findall(text)) >= half
+    right_to_left, kind = is_right_to_left(source.target), script_class(source.target)
+    return ScriptChange(
+        right_to_left != was_right_to_left, right_to_left, kind if was_western and kind != "western" else None
+    )
 
 
 @dataclass(frozen=True)
@@ -74,7 +150,7 @@ def paragraph_pieces(items: Sequence[Run | Piece]) -> list[Piece]:
             _CAPITAL.fullmatch(letter) and rest[0].isalpha()
         ):
             initial, pieces = look.value.model, [letter + rest, *others]
-    return [Tag("wall", _Enter(None, model, initial)), *pieces]
+    return [Tag("boundary", _Enter(None, model, initial)), *pieces]
 
 
 def container_pieces(container: Element, items: Sequence[Run | Piece]) -> list[Piece]:
@@ -154,7 +230,7 @@ def _text(runs: list[Run], *, is_plain: bool) -> Iterator[Piece]:
         return
 
     def separator(match: regex.Match[str]) -> Tag:
-        return Tag("wall" if "\t" in match[0] else "break", [replace(first, content=match[0])])
+        return Tag("boundary" if "\t" in match[0] else "break", [replace(first, content=match[0])])
 
     for piece in scan(text, _LINE_END_OR_TAB, separator):
         if is_plain or isinstance(piece, Tag):

@@ -1,4 +1,4 @@
-"""What formats reduce a paragraph, cue or message to: text and tags."""
+"""What formats reduce a paragraph, cue or message to: text and tags, each tag with a role."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -15,15 +15,30 @@ Role = Literal[
     "close",
     "word",  # is part of the sentence and moves with it: code, a placeholder
     "object",  # a word inside a sentence, but no part of it at either end: an image
-    "anchor",  # belongs to no word, and keeps its relative position: a bookmark, a timestamp
+    "position",  # belongs to no word, and keeps its relative position: a bookmark, a timestamp
     "wrap",  # stands for a space, near the same position; may be left out: a soft line break
-    "gap",  # a wrap that can't be left out: the change from one cue to the next
-    "break",  # a gap where the sentence plainly runs on, and else a wall: <br>
-    "wall",  # nothing moves across it
+    "firm_wrap",  # a wrap that can't be left out: the change from one cue to the next
+    "break",  # a firm wrap where the sentence plainly runs on, and else a boundary: <br>
+    "boundary",  # nothing moves across it
 ]
 
 _LETTER = regex.compile(r"\p{L}")
 _T = TypeVar("_T")
+
+KEPT = frozenset(
+    """code kbd samp var tt pre listing xmp plaintext script style math textarea iframe noembed
+    noframes""".split()  # noqa: SIM905
+)
+_INLINE = frozenset(
+    """a abbr acronym b bdi bdo big cite code data del dfn em font i ins kbd mark nobr q s samp small span
+    strike strong sub sup time tt u var ruby rb rt rp rtc""".split()  # noqa: SIM905
+)
+_BLOCKS = frozenset(
+    """address article aside blockquote body button caption center dd details div dl dt figcaption figure
+    footer form h1 h2 h3 h4 h5 h6 head header hr html label li main nav ol option p pre script section
+    select style summary table tbody td th thead title tr ul""".split()  # noqa: SIM905
+)
+_EMPTY: dict[str, Role] = {"br": "break", "wbr": "position", "img": "object", "input": "object"}
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -70,7 +85,7 @@ def disarmed(text: str, syntax: regex.Pattern[str]) -> str:
 
 
 def partners(pieces: Sequence[Piece]) -> dict[int, int]:
-    """The other end of each open and close, by index. Stray, crossed and walled-off ones have none."""
+    """The other end of each open and close, by index. Stray, crossed and separated ones have none."""
     found: dict[int, int] = {}
     stack: list[tuple[int, str]] = []
     depths: list[int] = []
@@ -88,6 +103,15 @@ def partners(pieces: Sequence[Piece]) -> dict[int, int]:
                 raise MalformedError(limits.TOO_DEEP)
             if depths:
                 depths[-1] = max(depths[-1], depth + 1)
-        elif piece.role in ("close", "wall"):
+        elif piece.role in ("close", "boundary"):
             stack, depths = [], []
     return found
+
+
+def role_of_element(name: str, *, closes: bool, empty: bool = False, in_page: bool = False) -> Role:
+    """An unknown element is a block in a page, and elsewhere a component inside the sentence."""
+    if name in _EMPTY:
+        return _EMPTY[name]
+    if name in _BLOCKS or (in_page and name not in _INLINE):
+        return "boundary"
+    return "word" if empty else "close" if closes else "open"

@@ -7,9 +7,8 @@ import srt
 
 from seqedge.formats.passages.batch import Batch
 from seqedge.formats.passages.pieces import Tag, disarmed
-from seqedge.formats.passages.rolling import Cue
-from seqedge.formats.passages.subtitles import Dialect, check_line_lengths, translate_cues
 from seqedge.formats.source import MalformedError, Source
+from seqedge.formats.subtitles.cues import Cue, CueSyntax, check_line_lengths, translate_cues
 
 _MARKUP = regex.compile(
     r"<(?P<slash>/?)(?P<name>[A-Za-z]+)[^<>]*>|(?P<override>\{(?:\\|[a-zA-Z]:)[^{}]*\}|\\N)|\\h"
@@ -24,8 +23,8 @@ _ACTIVE = regex.compile(
 def translate(source: Source, batch: Batch) -> bytes:
     text = source.text()
     check_line_lengths(text)
-    dialect = Dialect(_MARKUP, _tag, unescape=str, escape=escape)
-    return source.encode(translate_cues(text, list(_cues(text)), dialect, batch))
+    syntax = CueSyntax(_MARKUP, _tag, unescape=str, escape=escape)
+    return source.encode(translate_cues(text, list(_cues(text)), syntax, batch))
 
 
 def _cues(text: str) -> Iterator[Cue]:
@@ -60,7 +59,7 @@ def _tag(match: regex.Match[str]) -> Tag:
     name = (match["name"] or "").lower()
     if name in ("i", "b", "u", "s", "font", "span"):
         return Tag("close" if match["slash"] else "open", match[0], name)
-    return Tag("wall" if match["override"] or name == "br" else "word", match[0])
+    return Tag("boundary" if match["override"] or name == "br" else "word", match[0])
 
 
 def escape(text: str) -> str:

@@ -94,7 +94,7 @@ class TranslateText(Translating):
                 splitting_tags=splitting,
                 non_splitting_tags=non_splitting,
                 outline_detection=self.outline_detection,
-                newline="wrap" if joins_lines else "wall",
+                newline="wrap" if joins_lines else "boundary",
             )
         if ignored or splitting or non_splitting:
             raise Refusal(400, 'Lists of tags need tag_handling=xml. In HTML, use translate="no".')

@@ -29,7 +29,7 @@ class XmlOptions:
     splitting_tags: frozenset[str] = frozenset()
     non_splitting_tags: frozenset[str] = frozenset()
     outline_detection: bool = True  # an element among elements, with no text around it, is a block
-    newline: Role = "wall"
+    newline: Role = "boundary"
 
 
 def translate_xml(text: str, options: XmlOptions, batch: Batch) -> str:
@@ -53,13 +53,13 @@ def _pieces(text: str, options: XmlOptions) -> list[Piece]:
         if name := match["name"]:
             role: Role = "close" if match["closes"] else "word" if match[0].endswith("/>") else "open"
             return Tag(role, match[0], name)
-        return Tag("anchor" if match["aside"] else "word" if match["kept"] else options.newline, match[0])
+        return Tag("position" if match["aside"] else "word" if match["kept"] else options.newline, match[0])
 
     return list(scan(text, _MARKUP, tag))
 
 
 def _with_roles(pieces: list[Piece], options: XmlOptions) -> Iterator[Piece]:
-    """Turns each element into one word, a pair around words, two walls, or two marks that split nothing."""
+    """Turns each element into one word, a pair around words, two boundaries, or two positions."""
     partner = partners([p if isinstance(p, Tag) and p.role in ("open", "close") else "" for p in pieces])
     roles: dict[int, Role] = {}
     has_text = [_has_own_text(pieces, partner, range(len(pieces)))]  # for each element that is open
@@ -76,11 +76,11 @@ def _with_roles(pieces: list[Piece], options: XmlOptions) -> Iterator[Piece]:
             has_text.pop()
             yield replace(piece, role=roles.get(end, "close"))
         elif piece.name in options.splitting_tags:
-            roles[index] = "wall"
+            roles[index] = "boundary"
         elif end > index and not has_text[-1] and piece.name in options.non_splitting_tags:
-            roles[index] = "anchor"
+            roles[index] = "position"
         elif end > index and not has_text[-1] and len(has_text) > 1:
-            roles[index] = "wall" if options.outline_detection else "anchor"
+            roles[index] = "boundary" if options.outline_detection else "position"
         else:
             yield piece
         if isinstance(piece, Tag) and index in roles:

@@ -20,7 +20,7 @@ from docutils.core import publish_doctree
 from hypothesis import example, given
 from markdown_it import MarkdownIt
 
-from seqedge.formats.catalogues.messages.literals import forbids_translation
+from seqedge.formats.catalogues.placeholders import forbids_translation
 
 
 def message(text, translator=None, **options):

@@ -18,7 +18,7 @@ from seqedge.documents import translate_document
 from seqedge.formats.passages.batch import Batch
 from seqedge.formats.passages.pieces import Tag, merged
 
-ROLES = ["open", "close", "word", "object", "anchor", "wrap", "gap", "break", "wall"]
+ROLES = ["open", "close", "word", "object", "position", "wrap", "firm_wrap", "break", "boundary"]
 words = st.sampled_from(["one ", " two", "Three.", " ", "4", "five six seven", "東京", ","])
 tags = st.builds(Tag, st.sampled_from(ROLES), st.none(), st.sampled_from("ab"), st.booleans())
 passages = st.lists(words | tags, max_size=14)
@@ -50,7 +50,7 @@ def test_no_translator_can_lose_repeat_or_disorder_a_tag(pieces, kind):
         for side in (pieces, run(pieces, translator))
     )
     assert sorted(map(id, before)) == sorted(map(id, after))
-    for keeps_order in (lambda tag: tag.role == "wall", lambda tag: tag.ordered and tag.role == "word"):
+    for keeps_order in (lambda tag: tag.role == "boundary", lambda tag: tag.ordered and tag.role == "word"):
         assert list(filter(keeps_order, before)) == list(filter(keeps_order, after))
 
 

@@ -1,1 +1,0 @@
-"""Each syntax read as a tree of entries, with the parts of it that a translation rewrites."""

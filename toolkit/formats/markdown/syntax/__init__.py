@@ -1,1 +1,0 @@
-"""Finds the syntax that site generators add to CommonMark, and hides it from the CommonMark parser."""

@@ -1,1 +1,0 @@
-"""The files that hold an EPUB book together."""

@@ -1,1 +1,0 @@
-"""SpreadsheetML, the XML of Excel workbooks."""

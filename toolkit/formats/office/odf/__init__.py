@@ -1,1 +1,0 @@
-"""OpenDocument, the XML of LibreOffice."""

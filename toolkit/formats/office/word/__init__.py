@@ -1,1 +1,0 @@
-"""WordprocessingML, the XML of Word documents."""
