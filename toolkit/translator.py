@@ -21,7 +21,7 @@ from seqedge.translation.options import TranslateArguments, TranslateOptions
 from seqedge.translation.texts import WINDOW_TEXTS, Texts, checked_text, each_text, windows
 
 if TYPE_CHECKING:
-    from seqedge.explaining.records import Explanation
+    from seqedge.explaining import Explanation
 
 LONG_INPUT = 50  # texts; fewer are done before a progress bar is of use
 
@@ -153,7 +153,7 @@ class Translator:
 
     def explain(self, texts: Texts, **options: Unpack[TranslateArguments]) -> list["Explanation"]:
         """Attention maps and each step's best tokens, for every sequence that `translate` gives the model."""
-        from seqedge.explaining.records import check_size
+        from seqedge.explaining import check_size
 
         texts = list(map(checked_text, each_text(texts)))
         check_size(texts)

@@ -6,7 +6,7 @@ from html import escape
 from importlib.resources import files
 from typing import TYPE_CHECKING
 
-from seqedge.explaining.records import ExplainedStep, Explanation
+from seqedge.explaining import ExplainedStep, Explanation
 from seqedge.runtime.results import TokenScore, Translation
 
 if TYPE_CHECKING:

@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from seqedge.explaining.records import ExplainedStep, Explanation
+from seqedge.explaining import ExplainedStep, Explanation
 from seqedge.exporters.bundle.weights import weights_of
 from seqedge.exporters.graphs.cpu.decoder import build_decoder
 from seqedge.exporters.graphs.cpu.encoder import build_encoder

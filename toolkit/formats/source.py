@@ -16,6 +16,7 @@ from seqedge.runtime.errors import InputError, LanguageError
 from seqedge.runtime.languages.codes import language_code, tag_of_name
 
 _BYTE_ORDER_MARKS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
+XML_ENCODING = re.compile(r"""\s*<\?xml\s[^<>]*encoding\s*=\s*["']([\w.:-]+)""")
 # mBART's codes end in XX where they have no region.
 _SUBTAGS = re.compile(
     r"(?i)[a-z]{2,3}(?:[-_](?P<script>[a-z]{4})(?![a-z]))?(?:[-_](?!XX)(?P<region>[a-z]{2}|\d{3})\b)?"
@@ -32,6 +33,10 @@ class MalformedError(InputError):
     def __init__(self, cause: str, line: int | None = None) -> None:
         super().__init__(cause)
         self.line = line
+
+    def located(self, name: str) -> str:
+        """The cause, after the name of its file and its line."""
+        return f"{name}:{self.line}: {self}" if self.line else f"{name}: {self}"
 
 
 @dataclass(frozen=True)
@@ -57,6 +62,11 @@ class Source:
                 ) from None
         text = decode(self.data, name=self.name, language=self.language, encoding=self.encoding or declared)
         return text.replace("\r\n", "\n").replace("\r", "\n")
+
+    def xml_encoding(self) -> str | None:
+        """What an XML declaration names. One that can be read as ASCII can't be right about UTF-16."""
+        declared = XML_ENCODING.match(self.data[:1000].decode("latin-1"))
+        return declared[1] if declared and not re.match(r"(?i)utf-?(?:16|32)", declared[1]) else None
 
     def encode(self, text: str) -> bytes:
         """UTF-8, with CRLF where the source's first line ends that way."""
@@ -100,6 +110,11 @@ class LineNumbers:
         return bisect_right(self.starts, offset)
 
 
+def with_joined_surrogates(text: str) -> str:
+    """For text whose escapes spell a character as the two halves that UTF-16 has for it."""
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")
+
+
 def splice(text: AnyStr, edits: list[tuple[int, int, AnyStr]]) -> AnyStr:
     """The text with each (start, end, replacement) applied. The edits are in order and don't overlap."""
     parts: list[AnyStr] = []
@@ -127,7 +142,10 @@ def is_right_to_left(tag: str | None) -> bool:
 
 
 class Replacements(Generic[AnyStr]):
-    """A translated attribute is one: it lies inside a tag, and the tag moves with its words."""
+    """Edits that are made wherever their part of a page is copied to.
+
+    A translated attribute is one: it lies inside a tag, and the tag moves with its words.
+    """
 
     def __init__(self, text: AnyStr, edits: Iterable[tuple[int, int, AnyStr]]) -> None:
         self._text: AnyStr = text

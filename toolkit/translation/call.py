@@ -20,7 +20,7 @@ from seqedge.translation.options import TranslateOptions
 from seqedge.translation.texts import text_of
 
 if TYPE_CHECKING:
-    from seqedge.explaining.records import Explanation
+    from seqedge.explaining import Explanation
 
 
 class TranslationCall:

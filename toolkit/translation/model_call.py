@@ -18,7 +18,7 @@ from seqedge.translation.options import TranslateOptions
 from seqedge.translation.texts import checked_text
 
 if TYPE_CHECKING:
-    from seqedge.explaining.records import Explanation
+    from seqedge.explaining import Explanation
     from seqedge.runtime.text.protect.glossary import Glossary
     from seqedge.translation.memory import Memory, Part
 

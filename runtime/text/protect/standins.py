@@ -9,6 +9,7 @@ import regex
 
 from seqedge.runtime.results import Markup
 from seqedge.runtime.text.check.numbers import NUMBER
+from seqedge.runtime.text.pattern_table import PARTS
 from seqedge.runtime.text.protect.patterns import Kind
 from seqedge.runtime.text.protect.protection import Kept
 from seqedge.runtime.text.protect.sentence import SLOTS, Sentence
@@ -20,12 +21,13 @@ _RUN = rf"(?:(?<![\d.,]){_TOUCHING}|)[{SLOTS}](?:(?:\ ++|[\p{{P}}\p{{S}}\d]*+)[{
 _SPANS_AND_NUMBERS = regex.compile(rf"{_RUN}|(?P<number>{NUMBER})")
 _LABEL_LIKE = regex.compile(r"(?<!\w)[A-Z]\d*+(?!\w)")
 _COUNT = regex.compile(
-    r"\#|%(?:\d+\$|\(\w+\))?[\d.]*l*[diuf]|\{\ ?\w+\ ?(?:,\ ?number\b[^{}]*|:[,_]?d)\}"
+    rf"\#|{PARTS['PRINTF_NUMBER']}"
+    r"|\{\ ?\w+\ ?(?:,\ ?number\b[^{}]*|:[,_]?d)\}"
     r"|[$%:]?[{(]*\ ?(?:\w+[_.]|\w*[a-z](?=[A-Z]))?"
     r"(?i:count|n|num|number|total|quantity|qty|min|max|length|size|days|hours|minutes|seconds)\ ?[})]*s?"
 )
 # A placeholder of any name is a count in "{0} files were deleted".
-_PLACEHOLDER = regex.compile(r"\{\{?\ ?\w*\ ?\}\}?|%(?:\d+\$|\(\w+\))?[s@]")
+_PLACEHOLDER = regex.compile(r"\{\{?\ ?\w*\ ?\}\}?|" + PARTS["PRINTF_STRING"])
 _COUNTED_NOUN = regex.compile(
     r"\ (?!(?:was|is|has|does|gets|needs|seems|says|\w*ss|\w*us|\w*ways)\b)\p{Ll}{2,}s"
     r"\ (?:were|are|have|left|remaining|ago|found|\p{Ll}{3,}ed)\b"

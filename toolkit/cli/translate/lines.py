@@ -64,8 +64,8 @@ def translate_lines(request: Request) -> int:
 
 def _write_explained(request: Request, job: TextJob, groups: Iterable[list[Line]], page: Path) -> int:
     """Never resumes, as the page needs every line to pass through the model."""
+    from seqedge.explaining import check_size
     from seqedge.explaining.page import render_page
-    from seqedge.explaining.records import check_size
 
     lines: list[Line] = []
     for group in groups:

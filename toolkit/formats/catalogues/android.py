@@ -7,14 +7,14 @@ from xml.sax.saxutils import escape
 
 from lxml import etree
 
-from seqedge.formats.catalogues.catalogue import Catalogue, ValueSyntax, plain, translated_tree
+from seqedge.formats.catalogues.catalogue import Catalogue, ValueSyntax, translated_tree
 from seqedge.formats.catalogues.message import MessageSyntax
 from seqedge.formats.catalogues.placeholders import has_directives
 from seqedge.formats.catalogues.plurals import with_target_forms
 from seqedge.formats.catalogues.tree import Node
 from seqedge.formats.catalogues.xml_text import XmlText, declare_namespaces, with_attributes
-from seqedge.formats.passages.pieces import Piece, Tag, merged, role_of_element
-from seqedge.formats.source import MalformedError, Source
+from seqedge.formats.passages.pieces import Piece, Tag, joined, merged, plain_text, role_of_element
+from seqedge.formats.source import MalformedError, Source, with_joined_surrogates
 from seqedge.formats.xml import Element, local_name
 
 _TOKEN = re.compile(r'(?s)\\u(?P<hex>[0-9a-fA-F]{4})|\\(?P<escaped>.)|(?P<quote>")|(?P<space>[ \t\n]+)')
@@ -40,7 +40,7 @@ def translate(catalogue: Catalogue) -> bytes:
     return catalogue.encode(root.written())
 
 
-def read_string(xml: XmlText, element: Element) -> list[Piece]:
+def _read_string(xml: XmlText, element: Element) -> list[Piece]:
     """The text as an app shows it. The value of each tag is its XML."""
     is_quoted = False
 
@@ -60,11 +60,11 @@ def read_string(xml: XmlText, element: Element) -> list[Piece]:
         if isinstance(piece := pieces[index], str):
             pieces[index] = strip(piece, _LOOSE_SPACE)
     return merged(
-        _joined_surrogates(p.replace(_LOOSE_SPACE, " ")) if isinstance(p, str) else p for p in pieces
+        with_joined_surrogates(p.replace(_LOOSE_SPACE, " ")) if isinstance(p, str) else p for p in pieces
     )
 
 
-def write_string(pieces: Sequence[Piece], *, in_cdata: bool) -> str:
+def _write_string(pieces: Sequence[Piece], *, in_cdata: bool) -> str:
     parts = []
     for index, piece in enumerate(pieces):
         if isinstance(piece, Tag):
@@ -94,10 +94,6 @@ def _content(xml: XmlText, parent: Element) -> Iterator[Piece]:
                 yield from _content(xml, element)
                 yield Tag(role_of_element(name, closes=True), end, name, text=end)
         yield element.tail or ""
-
-
-def _joined_surrogates(text: str) -> str:
-    return text.encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")
 
 
 @dataclass(frozen=True)
@@ -140,8 +136,8 @@ def _resource(xml: XmlText, element: Element) -> Node:
 
 def _string(xml: XmlText, key: str, element: Element) -> Node:
     """The value runs from the end of the attributes, so that it can take the place of an empty element's."""
-    pieces = read_string(xml, element)
-    node = xml.leaf(key, element, text=_spelling(pieces))
+    pieces = _read_string(xml, element)
+    node = xml.leaf(key, element, text=joined(pieces))
     head = xml.start_tag(element).removesuffix(">").removesuffix("/")
     node.head, node.value = head, node.value[len(head) :]
     is_reference = bool(_REFERENCE.match(element.text or ""))
@@ -155,10 +151,6 @@ def _is_label(node: Node) -> bool:
     return " " in node.text or node.text.istitle() or not node.text.isascii()
 
 
-def _spelling(pieces: Sequence[Piece]) -> str:
-    return "".join(piece if isinstance(piece, str) else piece.value for piece in pieces)
-
-
 def _message_syntax(node: Node) -> MessageSyntax:
     return MessageSyntax(printf=has_directives(node.text))
 
@@ -168,12 +160,12 @@ def _write(pieces: Sequence[Piece], node: Node, source: Node) -> None:
     if (
         string.is_formatted
         and not has_directives(source.text)
-        and plain(pieces).count("%") > max(source.text.count("%"), 1)
+        and plain_text(pieces).count("%") > max(source.text.count("%"), 1)
     ):
         # aapt would take them for directives without a position, and stop the build.
         pieces = [piece.replace("%", "％") if isinstance(piece, str) else piece for piece in pieces]
     if not string.is_formatted:
         node.head = with_attributes(node.head, {"formatted": "false"})
     name = re.split(r"[<\s]", node.head)[1]
-    node.value = f">{write_string(pieces, in_cdata=string.is_cdata)}</{name}>"
-    node.text = _spelling(pieces)
+    node.value = f">{_write_string(pieces, in_cdata=string.is_cdata)}</{name}>"
+    node.text = joined(pieces)

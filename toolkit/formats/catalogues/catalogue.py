@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 from seqedge.formats.catalogues.merge import Existing, Key, Merge
 from seqedge.formats.catalogues.message import Message, MessageSyntax, Setting
 from seqedge.formats.catalogues.placeholders import forbids_translation
-from seqedge.formats.catalogues.tree import Node
+from seqedge.formats.catalogues.tree import Node, leading_space
 from seqedge.formats.catalogues.tree_merge import Editor, fixed_entry, lines_of, merged_tree
 from seqedge.formats.catalogues.update import ExistingOutputError, Update
 from seqedge.formats.passages.batch import Batch
@@ -32,7 +32,7 @@ _MARKED_ENCODINGS = {
     codecs.BOM_UTF16_BE: "utf-16-be",
 }
 
-REVIEW = "seqedge: the source has changed, so review this translation"
+_REVIEW = "seqedge: the source has changed, so review this translation"
 
 _LONGEST_MARK = 200  # a longer comment is about the file, not about the entry after it
 
@@ -77,7 +77,7 @@ class Catalogue:
 
     @contextmanager
     def reading_existing(self) -> Iterator[None]:
-        """Lays a fault at the door of the existing output."""
+        """Reports an error as one in the existing output, and not in the input."""
         try:
             yield
         except InputError as error:
@@ -85,7 +85,7 @@ class Catalogue:
                 raise
             cause = str(error)
             if isinstance(error, MalformedError):
-                cause = f"{self.existing.name}{f':{error.line}' if error.line else ''}: {error}."
+                cause = f"{error.located(self.existing.name)}."
             raise ExistingOutputError(f"{cause} The existing output is left as it is.") from None
 
     def check_language(self, declared: str | None, line: int | None = None) -> None:
@@ -103,11 +103,11 @@ class Catalogue:
         self,
         content: Sequence[Piece],
         line: int,
-        message_syntax: MessageSyntax,
+        syntax: MessageSyntax,
         number: int | None = None,
         context: str = "",
     ) -> Message:
-        return Message(content, line, self._setting, message_syntax, number, context)
+        return Message(content, line, self._setting, syntax, number, context)
 
     def later(self, fill: Callable[[], None]) -> None:
         """Has `fill` called once the messages are translated."""
@@ -145,7 +145,7 @@ def _carry_comments(empty: Node, source: Node) -> None:
     comments = [found for found in _COMMENT.findall(empty.tail) if found not in known]
     if comments and source.children and not source.has_commas:
         first = source.children[0]
-        space = first.prefix[: len(first.prefix) - len(first.prefix.lstrip())]
+        space = leading_space(first.prefix)
         first.prefix = space + "\n".join(comments) + f"\n\n{first.indent}" + first.prefix.lstrip()
 
 
@@ -165,10 +165,6 @@ def translated_tree(source: Node, existing: Node | None, syntax: ValueSyntax, ca
     root = catalogue.merged(source, existing, _Values(syntax, catalogue))
     catalogue.run()
     return root
-
-
-def plain(pieces: Sequence[Piece]) -> str:
-    return "".join(piece for piece in pieces if isinstance(piece, str))
 
 
 def _obey_comments(root: Node) -> None:
@@ -217,8 +213,8 @@ class _Values:
         elif action == "copy":
             self._write(node, self.syntax.content(source), source)
             merge.wrote(key, source.text, node.text, "copy")
-        elif action == "mark" and self.syntax.comment and REVIEW not in node.prefix and _begins_line(node):
-            node.prefix += f"{self.syntax.comment.format(REVIEW)}\n{node.indent}"
+        elif action == "mark" and self.syntax.comment and _REVIEW not in node.prefix and _begins_line(node):
+            node.prefix += f"{self.syntax.comment.format(_REVIEW)}\n{node.indent}"
         return node
 
     def orphan(self, existing: Node, key: Key, old_key: Key) -> Node | None:

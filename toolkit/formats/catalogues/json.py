@@ -5,11 +5,11 @@ import re
 from collections.abc import Iterator, Sequence
 
 from seqedge.formats import limits
-from seqedge.formats.catalogues.catalogue import Catalogue, ValueSyntax, plain, translated_tree
+from seqedge.formats.catalogues.catalogue import Catalogue, ValueSyntax, translated_tree
 from seqedge.formats.catalogues.placeholders import forbids_translation
 from seqedge.formats.catalogues.plurals import with_target_forms
 from seqedge.formats.catalogues.tree import Cutter, Node
-from seqedge.formats.passages.pieces import Piece
+from seqedge.formats.passages.pieces import Piece, plain_text
 from seqedge.formats.source import MalformedError
 
 _TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"|[\[\]{}]|[^\s,:\[\]{}]+')
@@ -28,7 +28,7 @@ def translate(catalogue: Catalogue) -> bytes:
     for root in filter(None, (source, existing)):
         if (locale := root.child("@@locale")) and catalogue.source.target:
             locale.text = catalogue.locale(locale.text if root is existing else "", "_")
-            locale.value = json_string(locale.text)
+            locale.value = _json_string(locale.text)
     with_target_forms(source, catalogue.source)
     return catalogue.encode(translated_tree(source, existing, ValueSyntax(_write), catalogue).written())
 
@@ -67,7 +67,7 @@ def parse_json(text: str, depth: int = limits.NESTING + 1) -> Node:
     return root
 
 
-def json_string(text: str) -> str:
+def _json_string(text: str) -> str:
     # Half of a surrogate pair is legal in JSON, but only as an escape.
     return json.dumps(text, ensure_ascii=False).encode(errors="backslashreplace").decode()
 
@@ -83,8 +83,8 @@ def _end_of_group(tokens: Iterator[re.Match[str]], cutter: Cutter, level: int) -
 
 
 def _write(pieces: Sequence[Piece], node: Node, source: Node) -> None:
-    node.text = plain(pieces)
-    node.value = json_string(node.text)
+    node.text = plain_text(pieces)
+    node.value = _json_string(node.text)
 
 
 def _fix_metadata(root: Node) -> None:

@@ -9,7 +9,7 @@ from itertools import pairwise
 import regex
 
 from seqedge.formats.catalogues.placeholders import is_id
-from seqedge.formats.passages.pieces import Piece, Role, Tag, disarmed
+from seqedge.formats.passages.pieces import SHORTCODE_END, Piece, Role, Tag, disarmed, plain_text
 
 # Takes some syntax, its role and the name that pairs it, and gives one character to stand in its place.
 Hide = Callable[[str, Role, str], str]
@@ -40,10 +40,9 @@ _LINKS = regex.compile(
     | (?P<open>\[(?:https?://\S++|\$\d)[ ])(?P<text>{_TEXT})(?P<close>\])
     | !\[\]{_URL} | \[\[[^\[\]\n]{{1,200}}+\]\] | <(?:https?://|mailto:)[^\s<>]++>"""
 )
+# A name may also be a placeholder's, as in [user:name], or that of reStructuredText's footnote [1]_.
 _SHORTCODE = regex.compile(
-    rf"""(?x) {_SKIPPED}
-    | \[(?P<slash>/?)(?P<name>[A-Za-z_][\w.:-]*+|[\#*\d]\w*+(?=\]_))
-      (?:=[^\[\]\n]*+|(?:\s++[\w-]++=(?:"[^"\n]*+"|'[^'\n]*+'|[^\s\]]++))++)?\s*+/?\]_?"""
+    rf"{_SKIPPED}|\[(?P<slash>/?)(?P<name>[A-Za-z_][\w.:-]*+|[#*\d]\w*+(?=\]_)){SHORTCODE_END}_?"
 )
 _EMPHASIS = [
     regex.compile(
@@ -101,6 +100,8 @@ def hide_markup(text: str, hide: Hide, *, is_icu: bool) -> str:
         if match[0].endswith("_"):
             return hide(match[0], "word", BOUNDED)
         is_closed = match.string.find(f"[/{name}]", match.end(), match.end() + 5000) >= 0
+        if match["loose_words"] and not (is_closed or match["arguments"].startswith("=")):
+            return match[0]
         return hide(match[0], "close" if match["slash"] else "open" if is_closed else "word", f"[{name}")
 
     def emphasis(match: regex.Match[str]) -> str:
@@ -124,7 +125,7 @@ def hide_markup(text: str, hide: Hide, *, is_icu: bool) -> str:
 
 def without_new_markup(result: Sequence[Piece], source: Sequence[Piece]) -> list[Piece]:
     """The translation without a dash or markup that its source lacks, and with its own markup readable."""
-    own = "".join(piece for piece in source if isinstance(piece, str))
+    own = plain_text(source)
     has_dash = any(
         _begins(source, i) and _LEADING_DASH.match(p) for i, p in enumerate(source) if isinstance(p, str)
     )

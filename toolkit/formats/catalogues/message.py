@@ -17,6 +17,7 @@ from seqedge.formats.catalogues.markup import BOUNDED, hide_markup, without_new_
 from seqedge.formats.catalogues.placeholders import (
     ACTIVE,
     ACTIVE_PERCENT,
+    DIRECTIVE,
     HIDDEN,
     HIDDEN_CHARACTER,
     PATTERNS,
@@ -28,22 +29,22 @@ from seqedge.formats.catalogues.placeholders import (
     role_of_match,
     with_wrapping_placeholders,
 )
+from seqedge.formats.catalogues.tree import leading_space
 from seqedge.formats.passages.batch import Batch, Passage
-from seqedge.formats.passages.pieces import Piece, Role, Tag, disarmed, merged, scan
+from seqedge.formats.passages.pieces import Piece, Role, Tag, disarmed, merged, plain_text, scan
 from seqedge.formats.source import MalformedError
 
 if TYPE_CHECKING:
     from seqedge.translation.memory import Memory
 
-_MARKER = regex.compile(
+_ACCESS_KEY = regex.compile(
     r"(?P<marker>(?<!&)(?:(?<![A-Z])|(?=.\p{Ll}))&(?!\w+;)"
     r"|(?<=(?:^|[\s(])(?:\p{Lu}\p{Ll}*)?)_(?=[^\W_]+(?!\w)))(?P<key>[^\W_])"
 )
 _LONGEST_LABEL = 60
 
-_APOSTROPHE = regex.compile(r"(?<=\p{L})'")
 _NAMED = regex.compile(r"(?|%\(([^()]*)\)|\{\s*+([\w.]*+)\s*+[,:!}])")
-_PRINTF = regex.compile(r"(?<![\d%])%(?:\d++\$)?[-+#0,]*+\d*+(?:\.\d+)?l{0,2}([diufs@])")
+_APOSTROPHE = regex.compile(r"(?<=\p{L})'")
 
 _ICU_VERBATIM = regex.compile(r"''|'[{}#](?:''|[^'])*+'?|#")
 _LAST_APOSTROPHE = regex.compile(r"(?<=(?P<letter>\w)?)'\Z")
@@ -51,6 +52,8 @@ _LAST_APOSTROPHE = regex.compile(r"(?<=(?P<letter>\w)?)'\Z")
 
 @dataclass(frozen=True)
 class AccessKey:
+    """A menu's shortcut, as in &Save or _Open. Its marker would split the word for the model."""
+
     marker: str
     letter: str
     label: str  # without the marker
@@ -68,17 +71,25 @@ class AccessKey:
         return translation if at is None else translation[:at] + self.marker + translation[at:]
 
 
-def access_key(text: str) -> AccessKey | None:
+def _find_access_key(text: str) -> AccessKey | None:
     if len(text) >= _LONGEST_LABEL or regex.search(r"[/=`]|[^\W_]_(?!\w)", text):
         return None
-    found = list(_MARKER.finditer(text))
+    found = list(_ACCESS_KEY.finditer(text))
     if len(found) != 1:
         return None
     [match] = found
     return AccessKey(match["marker"], match["key"], text[: match.start()] + text[match.start("key") :])
 
 
-def approved_message(
+def _filled_in(text: str, source: str) -> tuple[set[str], list[str]]:
+    """The names and printf types that a program fills in. A date pattern's fields differ by language."""
+    if date_pattern_words(source) is not None:
+        return set(), []
+    # In an ICU selector, a branch of one word looks like a placeholder.
+    return set() if icu.has_selector(source) else set(_NAMED.findall(text)), sorted(DIRECTIVE.findall(text))
+
+
+def _approved_message(
     content: Sequence[Piece],
     memory: "Memory | None",
     context: str,
@@ -86,19 +97,19 @@ def approved_message(
     *,
     doubles_apostrophes: bool,
 ) -> list[Piece] | None:
-    """None unless the memory's translation has the message's own placeholders and tags."""
+    """The whole message from a translation memory, if that has the message's own placeholders and tags."""
     tags = [piece for piece in content if isinstance(piece, Tag)]
     if memory is None or not all(tag.text for tag in tags):
         return None
     source = "".join(piece if isinstance(piece, str) else piece.text for piece in content)
     found = memory.get(source, context, count)
     # A form of a plural may spell its count out, or show one that the source spells out.
-    if found is None or (count is None and _placeholders(found, source) != _placeholders(source, source)):
+    if found is None or (count is None and _filled_in(found, source) != _filled_in(source, source)):
         return None
     if doubles_apostrophes and "''" not in found:
         found = _APOSTROPHE.sub("''", found)
     # A memory ignores the space at a message's ends, and programs don't.
-    text = source[: len(source) - len(source.lstrip())] + found + source[len(source.rstrip()) :]
+    text = leading_space(source) + found + source[len(source.rstrip()) :]
     if not tags:
         return [text]
     spellings = sorted({tag.text for tag in tags}, key=len, reverse=True)
@@ -111,14 +122,6 @@ def approved_message(
         return None
     unused = {spelling: iter([tag for tag in tags if tag.text == spelling]) for spelling in spellings}
     return merged(next(unused[part]) if index % 2 else part for index, part in enumerate(parts))
-
-
-def _placeholders(text: str, source: str) -> tuple[set[str], list[str]]:
-    """The names and printf types that a program fills in. A date pattern's fields differ by language."""
-    if date_pattern_words(source) is not None:
-        return set(), []
-    # In an ICU selector, a branch of one word looks like a placeholder.
-    return set() if icu.has_selector(source) else set(_NAMED.findall(text)), sorted(_PRINTF.findall(text))
 
 
 @dataclass(frozen=True)
@@ -152,34 +155,34 @@ class Message:
         content: Sequence[Piece],
         line: int,
         setting: Setting,
-        message_syntax: MessageSyntax,
+        syntax: MessageSyntax,
         number: int | None = None,
         context: str = "",
     ) -> None:
         self._content = list(content)
-        self._setting, self._message_syntax, self._line = setting, message_syntax, line
+        self._setting, self._syntax, self._line = setting, syntax, line
         self._hidden: list[Tag] = []  # the value of each is the list of what it is written as
         self._passages: list[Passage] = []
         self._has_new_forms = False
-        self._approved = approved_message(
+        self._approved = _approved_message(
             self._content,
             setting.memory,
             context,
             number,
-            doubles_apostrophes=message_syntax.doubles_apostrophes,
+            doubles_apostrophes=syntax.doubles_apostrophes,
         )
         text = "".join(map(self._with_tags_hidden, content))
         if self._approved is not None or self._is_literal(text):
             return
-        self._access_key = access_key(text) if message_syntax.access_keys and not self._hidden else None
+        self._access_key = _find_access_key(text) if syntax.access_keys and not self._hidden else None
         text = self._access_key.label if self._access_key else text
-        self._printf = message_syntax.printf or (
+        self._printf = syntax.printf or (
             "%%" in text and not regex.search(r"%(?![\w(.])", text.replace("%%", ""))
         )
         self._may_be_printf = has_only_directives(text)
         self._is_icu = icu.has_selector(text)
         self._has_choice = bool(icu.CHOICE.search(text))
-        self._doubles_apostrophes = message_syntax.doubles_apostrophes or (self._is_icu and "''" in text)
+        self._doubles_apostrophes = syntax.doubles_apostrophes or (self._is_icu and "''" in text)
         self._has_entities = bool(regex.search(r"&(?:amp|lt|gt);", text))
         text = hide_markup(icu.CHOICE.sub(self._choice, text), self._hide_text, is_icu=self._is_icu)
         self._passage = self._add(self._icu(text) if self._is_icu else self._pieces(text), number)
@@ -195,7 +198,7 @@ class Message:
 
     @property
     def text(self) -> str:
-        return "".join(piece for piece in self.result if isinstance(piece, str))
+        return plain_text(self.result)
 
     def _is_literal(self, text: str) -> bool:
         words = date_pattern_words(text)
@@ -251,7 +254,7 @@ class Message:
             return html.unescape(match[0])
         if HIDDEN_CHARACTER.fullmatch(match[0]):
             return replace(self._tag(match[0]))
-        role = role_of_match(match, indented=self._message_syntax.indented)
+        role = role_of_match(match, indented=self._syntax.indented)
         name = BOUNDED if match["url"] else (match["element"] or "").lower()
         is_layout = match["newline"] or match["boundary"]
         is_ordered = role == "word" and is_positional(match)

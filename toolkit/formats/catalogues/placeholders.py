@@ -6,6 +6,7 @@ from dataclasses import replace
 import regex
 
 from seqedge.formats.passages.pieces import KEPT, Piece, Role, Tag, role_of_element
+from seqedge.runtime.text.pattern_table import PARTS
 
 # While a message is read, each piece of syntax that is already known is one of these unassigned characters.
 HIDDEN = range(0x40000, 0xE0000)
@@ -14,10 +15,8 @@ HIDDEN_CHARACTER = regex.compile(r"([\U00040000-\U000dffff])")
 ACTIVE = regex.compile(r"[{}|]|<(?=[A-Za-z/!?]|\d+/?>)|\$(?=[\w{])|&(?=\#?\w+;)|@(?=:)")
 ACTIVE_PERCENT = regex.compile(r"(?<!\d)%(?=[\w(@%]|[-+\#.]\w)")
 
-_PRINTF = (
-    r"%(?:\([^()]*\)|<\w+>|\d+\$)?[-+#0',{space}]*+(?:\d+|\*(?:\d+\$)?)?(?:\.(?:\d+|\*(?:\d+\$)?)?)?"
-    r"(?:<PRI\w+>|(?:(?:hh?|ll?|[Lzjt])(?=[diouxXfegcs]))?[a-zA-Z@])"
-)
+_POSITION, _OPTIONS = PARTS["PRINTF_POSITION"], PARTS["PRINTF_OPTIONS"]
+_START = f"%{PARTS['PRINTF_ARGUMENT']}?"
 _BRACES = r"[$%#]?\{(?:[^{}]|\{[^{}]*+\})*+\}"
 _SYNTAX = r"""(?x)
     (?P<quoted>(?<!\w)(?P<quote>''?)(?:{braces})(?P=quote))
@@ -28,7 +27,7 @@ _SYNTAX = r"""(?x)
   | (?P<percent>%%)
   | (?P<braces>{braces})
   | %(?:\d+\$)?\#@\w+@ | %arg\b
-  | %[A-Za-z]\w++%(?![a-zA-Z(%]) | %\d++\$[tT][a-zA-Z] | %L?\d++(?!\$|[\d.]*[a-zA-Z])
+  | %[A-Za-z]\w++%(?![a-zA-Z(%]) | %L?\d++(?!\$|[\d.]*[a-zA-Z])
   | (?P<printf>{printf})
   | \$t\([^()]*\) | \$\([\w.]++\) | \$\w+\$? | @(?:\.\w+)?:[\w.]*\w | (?<![\w:]):[a-z_]{{2,}}\b(?!:)
   | \x1b\[[\d;]*[A-Za-z] | (?<![\w\U00040000-\U000dffff-])--?[a-zA-Z][\w-]*(?:=[^\s\U00040000-\U000dffff]+)?
@@ -45,19 +44,20 @@ PATTERNS = {
             braces=_BRACES,
             active=f"{ACTIVE.pattern}|{ACTIVE_PERCENT.pattern}",
             kept="|".join(sorted(KEPT)),
-            # Outside a format string, "50% off" and "5%ig" hold no directive.
-            printf=_PRINTF.format(space=" ") if is_printf else r"(?<!\d)" + _PRINTF.format(space=""),
+            # Only in a format string is a space a flag. Elsewhere "50% off" and "5%ig" hold no directive.
+            printf=(rf"{_START}(?:[-+#0]*+[ ]++)?" if is_printf else rf"(?<!\d){_START}")
+            + PARTS["CONVERSION"],
         )
     )
     for is_printf in (False, True)
 }
 
-_DIRECTIVE = regex.compile(r"(?<![\d%])%(?:\d+\$)?[-+#0,]*+\d*+(?:\.\d+)?(?:l{0,2}[diuf]|[s@]|#@|arg)")
+DIRECTIVE = regex.compile(rf"(?<![\d%])%{_POSITION}?{_OPTIONS}l{{0,2}}([diufs@]|arg)")
 _PLACEHOLDER = regex.compile(r"%[^\s%{]|\{++|#")
 _COUNT = regex.compile(
-    r"(?i)\W*+(?:count|n|num|number|smart_count)(?:\W.*)?|%(?:\d+\$)?[',]?l{0,2}[diu]|%arg"
+    rf"(?i)\W*+(?:count|n|num|number|smart_count)(?:\W.*)?|%{_POSITION}?[',]?l{{0,2}}[diu]|%arg"
 )
-_TEXT_PLACEHOLDER = regex.compile(r"%(?:\d+\$)?[s@]|%\(\w+\)s|[%$]?\{+\w+\}+")
+_TEXT_PLACEHOLDER = regex.compile(PARTS["PRINTF_STRING"] + r"|[%$]?\{+\w+\}+")
 
 _FIELD = r"(?:(?P<letter>[yYMLdDEcHhkKmsSaAzZXxQwGPpFjnNlgiTUeOt])(?P=letter){0,4}|[DMQd]o|LTS?)"
 _JOINED_FIELDS = r"(?:yyyy|YYYY|yy|YY|MM|dd|DD|T?HH|hh|mm|ss|SSS|Z){2,}+|y?M{3,4}E*d?|yME?d?"
@@ -87,11 +87,11 @@ _ABOUT_A_PART = regex.compile(r"""(?i)(?:[%{"”`]|<(?!!)|placeholder|variable)[
 
 def has_directives(text: str) -> bool:
     """Whether a string of an Android or Apple app goes through printf."""
-    return bool(_DIRECTIVE.search(text))
+    return bool(DIRECTIVE.search(text))
 
 
 def has_only_directives(text: str) -> bool:
-    return 0 < len(_DIRECTIVE.findall(text)) == text.count("%")
+    return 0 < len(DIRECTIVE.findall(text)) == text.count("%")
 
 
 def shows_number(singular: str, plural: str) -> bool:

@@ -14,7 +14,7 @@ from seqedge.formats.source import Source
 CATEGORIES = ("zero", "one", "two", "few", "many", "other")
 
 # Counts to show a model, best first. It sees a category's form best in a small whole number.
-EXAMPLES = (7, 5, 3, 2, *range(4, 200), 0)
+_EXAMPLES = (7, 5, 3, 2, *range(4, 200), 0)
 
 _FORM_KEY = re.compile(rf"(?s)(?P<stem>.+_|)(?P<category>{'|'.join(CATEGORIES)})")
 _COUNT = re.compile(r"(?i)count|%\S*d")
@@ -43,7 +43,7 @@ class _Rule:
     def example(self, category: str) -> int | None:
         if category != "other" and self.of_number[1] == category:
             return 1
-        return next((number for number in EXAMPLES if self.of_number[number] == category), None)
+        return next((number for number in _EXAMPLES if self.of_number[number] == category), None)
 
 
 @cache
@@ -98,7 +98,10 @@ def _target_forms(
 
 
 def with_target_forms(root: Node, source: Source, *, always: tuple[str, ...] = ()) -> None:
-    """Changes the tree in place. The categories in `always` are never dropped."""
+    """Gives the target's categories to plurals whose forms are entries: `files_one`, or `one` under `files`.
+
+    Changes the tree in place. The categories in `always` are never dropped.
+    """
     for group in root.walk():
         plurals = _plurals(group)
         if not plurals:
@@ -156,6 +159,8 @@ def _form_node(stem: str, nodes: dict[str, Node], form: Form) -> Node:
 
 @dataclass(frozen=True)
 class PluralForms:
+    """gettext's rule: how many forms a language has, and a C expression that gives a count's form."""
+
     count: int
     expression: str
 
@@ -178,7 +183,7 @@ class PluralForms:
         """A count that takes the form."""
         if form == self.singular:
             return 1
-        return next((number for number in EXAMPLES if self._forms[number] == form), None)
+        return next((number for number in _EXAMPLES if self._forms[number] == form), None)
 
     @property
     def singular_means_one(self) -> bool:

@@ -213,12 +213,12 @@ class _Entries:
     def _message(self, template: PoEntry, form: int) -> Message:
         singular, *plural = self._texts(template)
         flags = template.flags
-        message_syntax = MessageSyntax(
+        syntax = MessageSyntax(
             any(map(_PRINTF_FLAG.fullmatch, flags)), "java-format" in flags, access_keys=True
         )
         context = template.fields.get("msgctxt", "")
         if not plural:
-            return self._catalogue.message([singular], template.line, message_syntax, context=context)
+            return self._catalogue.message([singular], template.line, syntax, context=context)
         # "One file" can't stand in a form that is also used for 0 or 21.
         fits = form == self.forms.singular and (
             self.forms.singular_means_one or shows_number(singular, plural[0])
@@ -226,7 +226,7 @@ class _Entries:
         return self._catalogue.message(
             [singular if fits else plural[0]],
             template.line,
-            message_syntax,
+            syntax,
             self.forms.example(form),
             context,
         )

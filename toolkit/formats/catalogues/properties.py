@@ -5,10 +5,10 @@ from collections.abc import Sequence
 
 import javaproperties
 
-from seqedge.formats.catalogues.catalogue import Catalogue, ValueSyntax, plain, translated_tree
+from seqedge.formats.catalogues.catalogue import Catalogue, ValueSyntax, translated_tree
 from seqedge.formats.catalogues.message import MessageSyntax
 from seqedge.formats.catalogues.tree import Cutter, Node
-from seqedge.formats.passages.pieces import Piece
+from seqedge.formats.passages.pieces import Piece, plain_text
 from seqedge.formats.source import MalformedError, Source
 
 _SPACE = r"(?:[ \t\f]|\\\n)*+"
@@ -77,7 +77,7 @@ def _message_syntax(node: Node) -> MessageSyntax:
 def _write(pieces: Sequence[Piece], node: Node, source: Node) -> None:
     if not re.search(r"(?<!\\)[ \t\f=:\n]\Z", node.head):
         node.head += "="
-    node.text = plain(pieces)
+    node.text = plain_text(pieces)
     node.value = _SPECIAL.sub(lambda match: javaproperties.escape(match[0]), node.text)
 
 

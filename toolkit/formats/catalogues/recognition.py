@@ -18,8 +18,8 @@ from seqedge.formats.source import Source, known_language
 from seqedge.formats.xml import local_name, parse_xml
 from seqedge.runtime.errors import InputError
 
-# Patterns for the end of a path in lower case.
-BY_NAME = {
+# Well-known files that programs read, by patterns for the end of their path in lower case.
+_BY_NAME = {
     "an npm package manifest": "package.json bower.json",
     "a PHP package manifest": "composer.json",
     "a Dart package manifest": "pubspec.yaml l10n.yaml analysis_options.yaml",
@@ -47,7 +47,7 @@ BY_NAME = {
 }
 
 # Top-level keys, all of which the file has.
-BY_KEYS = {
+_BY_KEYS = {
     "a package manifest": ("name dependencies", "name devDependencies", "name version scripts"),
     "an app's manifest": ("manifest_version", "start_url icons", "short_name icons"),
     "the settings of a JavaScript tool": ("compilerOptions",),
@@ -71,25 +71,7 @@ _LOCALE_WORD = regex.compile(
     r"|(?<![a-z])messages(?![a-z])|(?:Messages|Bundle)(?=[_.]|$)|\.arb$"
 )
 _LANGUAGE_NAME = regex.compile(r"(?:^|(?<=[._-]))(?P<code>[a-z]{2})(?P<region>[-_][A-Z][A-Za-z]{1,3})?$")
-_NOT_LANGUAGES = (
-    "to",
-    "io",
-    "os",
-    "ts",
-    "my",
-    "so",
-    "ci",
-    "as",
-    "or",
-    "an",
-    "be",
-    "cs",
-    "id",
-    "ml",
-    "qu",
-    "ps",
-    "wa",
-)
+_NOT_LANGUAGES = "to io os ts my so ci as or an be cs id ml qu ps wa".split()  # noqa: SIM905
 _WORDS = regex.compile(r"\p{L}{2}[,.:!?]?\s+\p{L}|\A\W*\p{Lu}\p{Ll}+\W*(?:\s|\Z)|[^\P{L}\p{ASCII}]|\AOK\Z")
 _COMMAND = regex.compile(
     r"\s--?[a-z]|&&|\$\{\{|\A(?:npm|npx|yarn|pip|python3?|node|git|make|echo|cd|SELECT)\s"
@@ -112,7 +94,7 @@ def recognize(path: str | PathLike[str], data: bytes) -> Recognition:
     if kind not in (*_PARSERS, "android"):
         return catalogue
     is_among_locales = _is_among_locales(path)
-    for title, patterns in BY_NAME.items():
+    for title, patterns in _BY_NAME.items():
         if any(fnmatchcase(f"/{path.as_posix().lower()}", f"*/{pattern}") for pattern in patterns.split()):
             return catalogue if _is_namespace(path, data, kind) else Recognition("other", title)
     doubtful = Recognition(
@@ -131,7 +113,7 @@ def recognize(path: str | PathLike[str], data: bytes) -> Recognition:
         return catalogue
     grade = _grade(root, is_among_locales, kind)
     keys = {child.key for child in root.children or ()}
-    for title, signs in BY_KEYS.items():
+    for title, signs in _BY_KEYS.items():
         if any(set(sign.split()) <= keys for sign in signs) and not (
             is_among_locales and grade == "catalogue"
         ):

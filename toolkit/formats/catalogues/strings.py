@@ -3,12 +3,12 @@
 import re
 from collections.abc import Sequence
 
-from seqedge.formats.catalogues.catalogue import Catalogue, ValueSyntax, plain, translated_tree
+from seqedge.formats.catalogues.catalogue import Catalogue, ValueSyntax, translated_tree
 from seqedge.formats.catalogues.message import MessageSyntax
 from seqedge.formats.catalogues.placeholders import has_directives
 from seqedge.formats.catalogues.tree import Cutter, Node
-from seqedge.formats.passages.pieces import Piece
-from seqedge.formats.source import MalformedError
+from seqedge.formats.passages.pieces import Piece, plain_text
+from seqedge.formats.source import MalformedError, with_joined_surrogates
 
 _GAP = r"(?:\s++|/\*.*?\*/|//[^\n]*+)*+"
 _STRING = r""""(?:[^"\\]++|\\.)*+"|'(?:[^'\\]++|\\.)*+'|[\w$/:.-]++"""
@@ -52,7 +52,7 @@ def _read(written: str) -> str:
         return _NAMED.get(match[0][1], match[0][1])
 
     text = _ESCAPE.sub(character, written[1:-1]) if written[0] in "\"'" else written
-    return text.encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")
+    return with_joined_surrogates(text)
 
 
 def _write(pieces: Sequence[Piece], node: Node, source: Node) -> None:
@@ -61,5 +61,5 @@ def _write(pieces: Sequence[Piece], node: Node, source: Node) -> None:
 
     if not node.value:
         node.head += " = "
-    node.text = plain(pieces)
+    node.text = plain_text(pieces)
     node.value = '"{}"'.format(re.sub(r'["\\\x00-\x1f\ud800-\udfff]', escape, node.text))

@@ -118,7 +118,7 @@ class Siblings:
             default = f",{self._opening}" if "\n" in self._opening else ", "
             self.separator = split_prefix(old[1].prefix)[0] if len(old) > 1 else default
         else:
-            spaces = (_space(node.prefix) for node in old[1:])
+            spaces = (leading_space(node.prefix) for node in old[1:])
             self.separator = min(spaces, key=len, default=f"\n{old[0].indent}" if old else "\n")
 
     def prefix_of(self, node: Node) -> str:
@@ -129,7 +129,7 @@ class Siblings:
     def add(self, node: Node, prefix: str) -> None:
         if self._left:
             comments = self._left.rstrip()
-            space = max(_space(prefix), self._left[len(comments) :], key=lambda text: text.count("\n"))
+            space = max(leading_space(prefix), self._left[len(comments) :], key=lambda text: text.count("\n"))
             prefix, self._left = comments + space + prefix.lstrip(), ""
         if self._children and "\n" not in prefix and "//" in self._children[-1].tail:
             prefix = f"\n{prefix.lstrip()}"  # the rest of the line is a comment
@@ -148,5 +148,5 @@ class Siblings:
         return replace(self._group, children=self._children, tail=tail)
 
 
-def _space(prefix: str) -> str:
+def leading_space(prefix: str) -> str:
     return prefix[: len(prefix) - len(prefix.lstrip())]

@@ -8,20 +8,22 @@ from dataclasses import dataclass, replace
 from typing import Protocol
 
 from seqedge.formats.catalogues.merge import Existing, Item, Key, Merge, digest
-from seqedge.formats.catalogues.tree import Node, Siblings, split_prefix
+from seqedge.formats.catalogues.tree import Node, Siblings, leading_space, split_prefix
 
-ORPHAN = "0"  # in place of a hash, for an item of a list that has no source
+_ORPHAN = "0"  # in place of a hash, for an item of a list that has no source
 
 
 @dataclass(frozen=True)
 class Pair:
+    """An entry of the source, and the entry of the existing translation that belongs to it."""
+
     source: Node | None
     existing: Node | None
     name: str  # the last part of its key
     old_name: str  # the same at the last run
 
 
-def named(nodes: Sequence[Node]) -> dict[str, Node]:
+def _named(nodes: Sequence[Node]) -> dict[str, Node]:
     """By key. A key that comes again gets a number."""
     seen: Counter[str] = Counter()
     found = {}
@@ -31,9 +33,9 @@ def named(nodes: Sequence[Node]) -> dict[str, Node]:
     return found
 
 
-def by_key(source: Sequence[Node], existing: Sequence[Node]) -> list[Pair]:
+def _by_key(source: Sequence[Node], existing: Sequence[Node]) -> list[Pair]:
     """In the existing order, with each new entry after the one that it follows in the source."""
-    ours, theirs = named(source), named(existing)
+    ours, theirs = _named(source), _named(existing)
     new: dict[str | None, list[Pair]] = defaultdict(list)
     previous = None
     for name, node in ours.items():
@@ -47,11 +49,11 @@ def by_key(source: Sequence[Node], existing: Sequence[Node]) -> list[Pair]:
     return pairs
 
 
-def item_hashes(items: Sequence[Node]) -> Item:
+def _item_hashes(items: Sequence[Node]) -> Item:
     return tuple(digest([leaf.text for leaf in item.leaves()])[:8] for item in items)
 
 
-def by_position(source: Sequence[Node], existing: Sequence[Node], recorded: Sequence[Item]) -> list[Pair]:
+def _by_position(source: Sequence[Node], existing: Sequence[Node], recorded: Sequence[Item]) -> list[Pair]:
     """In the source's order, since a program reads a list by position. Items without a source come last.
 
     `recorded` has the hashes of the source's items at the last run, which show where each has moved.
@@ -60,12 +62,12 @@ def by_position(source: Sequence[Node], existing: Sequence[Node], recorded: Sequ
     places: dict[str, deque[int]] = defaultdict(deque)
     for index, item in enumerate(before or ()):
         places[item].append(index)
-    origins = [places[item].popleft() if places[item] else None for item in item_hashes(source)]
+    origins = [places[item].popleft() if places[item] else None for item in _item_hashes(source)]
     free = set(range(len(existing))) - set(origins)
     expected = 0
     for index, origin in enumerate(origins):
         # An item that is new in the place of one that has gone is that item, reworded.
-        if origin is None and expected in free and (before is None or before[expected] != ORPHAN):
+        if origin is None and expected in free and (before is None or before[expected] != _ORPHAN):
             origins[index] = origin = expected
             free.remove(expected)
         expected = expected if origin is None else origin + 1
@@ -125,9 +127,9 @@ class _Merger:
         ours, theirs = (node.children or [] if node else [] for node in (source, existing))
         by_index = base.is_list and not all(item.key for item in (*ours, *theirs))
         if by_index:
-            pairs = by_position(ours, theirs, self._merge.record.get("list", old_key))
+            pairs = _by_position(ours, theirs, self._merge.record.get("list", old_key))
         else:
-            pairs = by_key(ours, theirs)
+            pairs = _by_key(ours, theirs)
         siblings, in_source = Siblings(base), Siblings(source or base)
         prefixes = self._prefixes(pairs, siblings, in_source) if existing else None
         count = 0
@@ -149,7 +151,7 @@ class _Merger:
             mark = child.prefix.removeprefix(original.prefix) if not is_new else ""
             siblings.add(child, (prefixes[index] if prefixes else siblings.prefix_of(original)) + mark)
         if by_index and count:
-            self._merge.record.put((*item_hashes(ours), *[ORPHAN] * (count - len(ours))), "list", key)
+            self._merge.record.put((*_item_hashes(ours), *[_ORPHAN] * (count - len(ours))), "list", key)
         return siblings.group()
 
     def _child(self, pair: Pair, key: Key, old_key: Key) -> tuple[Node | None, bool]:
@@ -192,7 +194,7 @@ class _Merger:
             return siblings.separator
         indent = siblings.separator.rpartition("\n")[2]
         apart, own = (part.strip(" \t\n,") for part in split_prefix(prefix))
-        text = "\n" * max(prefix[: len(prefix) - len(prefix.lstrip())].count("\n"), 1) + indent
+        text = "\n" * max(leading_space(prefix).count("\n"), 1) + indent
         for comment, end in ((apart, "\n\n"), (own, "\n")):
             if comment and (self._is_repeated(comment) or comment not in self._existing_comments):
                 text += comment + end + indent
@@ -292,7 +294,7 @@ def lines_of(root: Node, keys: Collection[Key]) -> dict[Key, int]:
         line += (node.head + node.value).count("\n")
         children = node.children or []
         by_index = node.is_list and not all(child.key for child in children)
-        for name, child in enumerate(children) if by_index else named(children).items():
+        for name, child in enumerate(children) if by_index else _named(children).items():
             line = visit(child, (*key, str(name)), line)
         return line + node.tail.count("\n")
 

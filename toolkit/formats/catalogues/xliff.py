@@ -13,7 +13,7 @@ from seqedge.formats.catalogues.message import MessageSyntax
 from seqedge.formats.catalogues.tree import Node
 from seqedge.formats.catalogues.tree_merge import fixed_entry
 from seqedge.formats.catalogues.xml_text import XmlText, declare_namespaces, with_attributes
-from seqedge.formats.passages.pieces import Piece, Role, Tag
+from seqedge.formats.passages.pieces import Piece, Role, Tag, joined
 from seqedge.formats.source import MalformedError, Source, splice
 from seqedge.formats.xml import XML_LANG, XML_SPACE, Element, local_name, namespace_of
 
@@ -66,6 +66,8 @@ def translate(catalogue: Catalogue) -> bytes:
 
 @dataclass(frozen=True)
 class Unit:
+    """A unit of XLIFF 1.2 or a segment of 2.x: what it holds, and its text with a part of it changed."""
+
     xml: XmlText
     element: Element
 
@@ -103,7 +105,7 @@ class Unit:
         return list(_pieces(self.xml, element))
 
     def source_text(self) -> str:
-        text = spelling(self.pieces(self.source))
+        text = _spelling(self.pieces(self.source))
         return " ".join(text.split()) if self.is_indented else text
 
     def translation(self) -> str | None:
@@ -116,7 +118,7 @@ class Unit:
             is_copy = state in _AWAITS_TRANSLATION and _text(self.target) == _text(self.source)
             if not _has_content(self.target) or (is_copy and not sub_state.startswith("seqedge:")):
                 return None
-        return with_state(spelling(self.pieces(self.target)), *self.states)
+        return with_state(_spelling(self.pieces(self.target)), *self.states)
 
     def edited(self, like: "Unit", own: Attributes, target: Attributes, content: str | None = None) -> str:
         """With the source of `like`, new attributes on itself and its target, and the target's `content`."""
@@ -153,13 +155,11 @@ class Unit:
         return self.element.find(namespace_of(self.element) + name)
 
 
-def written(pieces: Sequence[Piece]) -> str:
-    return "".join(
-        escape(piece, {"\r": "&#13;"}) if isinstance(piece, str) else piece.value for piece in pieces
-    )
+def _escape(text: str) -> str:
+    return escape(text, {"\r": "&#13;"})
 
 
-def spelling(pieces: Sequence[Piece]) -> str:
+def _spelling(pieces: Sequence[Piece]) -> str:
     """The text with each element's name and id. Its other attributes may change with no change of meaning."""
 
     def spell(tag: str) -> str:
@@ -297,16 +297,16 @@ class _Units:
     def _translate(self, node: Node, source: Node, key: Key) -> None:
         unit: Unit = node.data
         like: Unit = source.data
-        message_syntax = MessageSyntax(indented=like.is_indented)
-        message = self._catalogue.message(like.pieces(like.source), like.source.sourceline, message_syntax)
+        syntax = MessageSyntax(indented=like.is_indented)
+        message = self._catalogue.message(like.pieces(like.source), like.source.sourceline, syntax)
         own, target = _placed(_FOR_REVIEW, unit)
         self.due.add(node)
 
         def fill() -> None:
             language = unit.language_attributes(self._catalogue.source.target)
-            node.value = unit.edited(like, own, target | language, written(message.result))
+            node.value = unit.edited(like, own, target | language, joined(message.result, _escape))
             states = [(own | target)["state"] or "", own.get("subState") or "", unit.states[2]]
-            self._merge.wrote(key, source.text, with_state(spelling(message.result), *states))
+            self._merge.wrote(key, source.text, with_state(_spelling(message.result), *states))
 
         self._catalogue.later(fill)
 

@@ -8,11 +8,9 @@ from xml.sax.saxutils import quoteattr
 from lxml import etree
 
 from seqedge.formats.catalogues.tree import Cutter, Node
-from seqedge.formats.source import Source
+from seqedge.formats.source import XML_ENCODING, Source, splice
 from seqedge.formats.xml import Element, parse_xml
 
-_DECLARED = re.compile(rb"""\s*<\?xml\s[^<>]*encoding\s*=\s*["'](?!(?i:utf-?(?:16|32)))([\w.:-]+)""")
-_OTHER_ENCODING = re.compile(r"""\A(<\?xml\s[^<>]*encoding\s*=\s*["'])(?!(?i:utf-8)["'])[\w.:-]+""")
 _MARKUP = re.compile(
     r"""(?s)<!--.*?-->|<!\[CDATA\[.*?\]\]>|<\?.*?\?>|<!(?:[^<>"']|"[^"]*"|'[^']*')*+"""
     r"""|(?P<tag><(?:[^>"']++|"[^"]*+"|'[^']*+')*+>)"""
@@ -31,9 +29,9 @@ class ElementSpan:
 
 class XmlText:
     def __init__(self, source: Source) -> None:
-        declared = _DECLARED.match(source.data)
-        text = source.text(declared[1].decode() if declared else None).lstrip()
-        self.text = _OTHER_ENCODING.sub(r"\1UTF-8", text)
+        self.text = source.text(source.xml_encoding()).lstrip()
+        if (declared := XML_ENCODING.match(self.text)) and declared[1].lower() != "utf-8":
+            self.text = splice(self.text, [(*declared.span(1), "UTF-8")])
         self.root = parse_xml(self.text.encode(), "utf-8")
         self.spans: dict[Element, ElementSpan] = {}
         self._cutter = Cutter(self.text)

@@ -9,10 +9,10 @@ from typing import Any
 import yaml
 
 from seqedge.formats import limits
-from seqedge.formats.catalogues.catalogue import Catalogue, ValueSyntax, plain, translated_tree
+from seqedge.formats.catalogues.catalogue import Catalogue, ValueSyntax, translated_tree
 from seqedge.formats.catalogues.plurals import with_target_forms
 from seqedge.formats.catalogues.tree import Cutter, Node
-from seqedge.formats.passages.pieces import Piece
+from seqedge.formats.passages.pieces import Piece, plain_text
 from seqedge.formats.source import MalformedError, known_language
 
 LOADER: Any = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
@@ -205,7 +205,7 @@ def _fix_settings(root: Node, catalogue: Catalogue) -> None:
 
 def _write(pieces: Sequence[Piece], node: Node, source: Node) -> None:
     """In the old value's style if YAML reads the text back from that, and else in double quotes."""
-    text = plain(pieces)
+    text = plain_text(pieces)
     escaped = _UNPRINTABLE.sub(lambda match: _ESCAPES.get(match[0], f"\\u{ord(match[0]):04X}"), text)
     value = next(
         _in_style(text, node if node.value else replace(node, value=source.value[:1])), f'"{escaped}"'

@@ -23,17 +23,16 @@ from seqedge.formats.html.tree import Scope, TagRoles, is_shown, language_attrib
 from seqedge.formats.leftovers import Leftovers
 from seqedge.formats.passages.batch import Batch, Passage
 from seqedge.formats.passages.pieces import Piece, Tag, merged, role_of
-from seqedge.formats.source import LineNumbers, Replacements, Source
+from seqedge.formats.source import XML_ENCODING, LineNumbers, Replacements, Source
 
 _INITIAL = regex.compile(r"\s*[\p{Pi}\p{Ps}\p{Pf}\"'¿¡]*\s?(?=\w)\X")
 _NAMED = regex.compile(r"(?i)drop|initial|first-?letter|lettrine")
 
-CHARSET = re.compile(r"""(?i)(charset\s*=\s*["']?\s*)([\w.:-]+)""")
-XML_ENCODING = re.compile(r"""\s*<\?xml\s[^<>]*encoding\s*=\s*["']([\w.:-]+)""")
+_CHARSET = re.compile(r"""(?i)(charset\s*=\s*["']?\s*)([\w.:-]+)""")
 
 
 def translate(source: Source, batch: Batch) -> bytes:
-    text = source.text(declared_encoding(source.data))
+    text = source.text(_declared_encoding(source.data))
     page = HtmlPage(text, batch, source.language, source.target)
     batch.run()
     return source.encode(page.translated())
@@ -41,6 +40,8 @@ def translate(source: Source, batch: Batch) -> bytes:
 
 @dataclass(frozen=True)
 class DropCap:
+    """The tags around a paragraph's first letter. The word is translated whole, and then cut again."""
+
     opening: list[Piece]
     closing: list[Piece]
 
@@ -59,7 +60,7 @@ class DropCap:
         return [*self.opening, *self.closing, *pieces]
 
 
-def without_drop_cap(pieces: list[Piece], page: str) -> tuple[list[Piece], DropCap | None]:
+def _without_drop_cap(pieces: list[Piece], page: str) -> tuple[list[Piece], DropCap | None]:
     index = next(i for i, piece in enumerate(pieces) if isinstance(piece, str) and piece.strip())
     end = _skip(pieces, index + 1, "close", 1)
     start, rest = index - (end - index - 1), _skip(pieces, end, "open", 1)
@@ -122,7 +123,7 @@ class HtmlPage:
         for start, end, pieces in blocks(
             text, markup(text, masked_text, self._lines), tag_roles, self._syntax
         ):
-            whole, drop_cap = without_drop_cap(pieces, text)
+            whole, drop_cap = _without_drop_cap(pieces, text)
             self._blocks.append((start, end, self._add(whole, start), drop_cap))
             if any(isinstance(piece, Tag) and piece.name == BRACKETED_WORD for piece in pieces):
                 leftovers.add(BRACKETED_WORD, self._lines.at(start))
@@ -151,12 +152,12 @@ class HtmlPage:
         tag = location.start_tag
         if element.tag == "head" or (element.tag == "html" and self._top is None):
             self._top = tag.end_offset
-        if element.tag == "meta" and charset_of_meta(
+        if element.tag == "meta" and _charset_of_meta(
             {name: element.attr(name) or "" for name in element.attrs}
         ):
             self._declares_encoding = True
             span = location.attrs.get("charset") or location.attrs["content"]
-            if match := CHARSET.search(self._text, span.start_offset, span.end_offset):
+            if match := _CHARSET.search(self._text, span.start_offset, span.end_offset):
                 self._declare_utf8(*match.span(2))
         if element.tag == "option" and "value" not in location.attrs:
             self._options[tag.end_offset] = tag.start_offset + len("<option")
@@ -221,10 +222,10 @@ class HtmlPage:
         return "".join([*written, edits.copy(position, len(self._text))])
 
 
-def declared_encoding(data: bytes) -> str | None:
+def _declared_encoding(data: bytes) -> str | None:
     text = data.decode("latin-1")
     metas = (token for token in turbohtml.tokenize(text) if token.tag == "meta")
-    label = next(filter(None, (charset_of_meta(dict(token.attrs or ())) for token in metas)), None)
+    label = next(filter(None, (_charset_of_meta(dict(token.attrs or ())) for token in metas)), None)
     if label is None and (declaration := XML_ENCODING.match(text)):
         label = declaration[1]
     if label is None:
@@ -243,8 +244,8 @@ def declared_encoding(data: bytes) -> str | None:
     return wider.get(match.encoding, match.encoding.removesuffix("-I").removeprefix("x-"))
 
 
-def charset_of_meta(attributes: dict[str, str]) -> str | None:
+def _charset_of_meta(attributes: dict[str, str]) -> str | None:
     if attributes.get("http-equiv", "").lower() == "content-type":
-        match = CHARSET.search(attributes.get("content", ""))
+        match = _CHARSET.search(attributes.get("content", ""))
         return match[2] if match else None
     return attributes.get("charset", "").strip() or None

@@ -16,36 +16,41 @@ from turbohtml import Document, TokenType
 
 from seqedge.formats.html.tree import RUBY_READINGS, TagRoles
 from seqedge.formats.leftovers import quotes_prose
-from seqedge.formats.passages.pieces import Piece, Role, Tag, has_letters, role_of_element, scan
+from seqedge.formats.passages.pieces import (
+    SHORTCODE,
+    SHORTCODE_NAME,
+    Piece,
+    Role,
+    Tag,
+    has_letters,
+    role_of_element,
+    scan,
+)
 from seqedge.formats.source import LineNumbers, MalformedError
 
 BRACKETED_WORD = "a word in brackets, which may be a shortcode or placeholder"
 
 # Template code that may hold < and >, which the HTML parser must not see.
-SERVER_CODE = regex.compile(
+_SERVER_CODE = regex.compile(
     r"(?s)<\?(?:php|=)(?:(?!<\?|\?>).)*+\?>|<%(?:(?!<%|%>).)*+%>"
     r"|\{%-? *(?P<block>highlight|comment)\b(?:(?!\{%-? *(?:end)?(?P=block)\b).)*+\{%-? *end(?P=block) *-?%\}"
     r"|\{\{[<%] *highlight\b(?:(?!\{\{[<%] */? *highlight\b).)*+\{\{[<%] */ *highlight *[>%]\}\}"
     r"|\[(?P<block>code|sourcecode)\b(?:(?!\[/?(?P=block)\b).)*+\[/(?P=block)\]"
     r"|\{\{[<%](?:(?!\{\{|\}\}).)*+\}\}|\{%(?:(?!\{%|%\}|</).)*+%\}"
 )
-_SHORTCODE = (
-    r"\[(?P<slash>/?)(?P<name>[A-Za-z][\w-]*+)"
-    r"""(?P<arguments>=[^\[\]\n]++|\s++[\w-]++=(?:"[^"\n]*+"|[^\[\]"])*+|\s*+/)?\]"""
-)
 _BARE_SHORTCODE = regex.compile(r"gallery|playlist|audio|video|[a-z0-9]++-[a-z0-9-]++|[^_]*+_.*")
 # [newsletter] and [NAME] may be read by a program, and look no different from [sic].
 _BRACKETED_WORD = regex.compile(r"\[(?:[a-z][a-z0-9]++|[A-Z][A-Z0-9]++)\]")
-_SHORTCODE_END = regex.compile(r"\[/([A-Za-z][\w-]*+)\]")
+_CLOSER = regex.compile(rf"\[/({SHORTCODE_NAME})\]")
 _SYNTAX = regex.compile(
-    rf"(?s)(?P<template>{SERVER_CODE.pattern}|\{{\{{\{{?[^{{}}]*+\}}\}}\}}?|\{{#[^{{}}]*\}}|\$\{{[^{{}}]*\}})"
-    rf"|{_SHORTCODE}|(?P<entity>&[A-Za-z][\w.-]*+;)|(?<![ \t])[ \t]*+\n\s*"
+    rf"(?s)(?P<template>{_SERVER_CODE.pattern}|\{{\{{\{{?[^{{}}]*+\}}\}}\}}?|\{{#[^{{}}]*\}}|\$\{{[^{{}}]*\}})"
+    rf"|{SHORTCODE}|(?P<entity>&[A-Za-z][\w.-]*+;)|(?<![ \t])[ \t]*+\n\s*"
 )
 _PRINTS_A_VALUE = regex.compile(
     r"<[?%]=|<\?php\s+echo|\$\{|\{\{(?![-~ ]*(?:[#/^!<>%]|(?:else|end|if|range|with)\b))"
 )
 # Pages are often templates, in which these would run code.
-_ACTIVE = regex.compile(rf"\{{(?=[{{%#]|$)|(?<=\$)\{{|(?={_SHORTCODE})\[(?=/|[^\]]*[=_/])")
+_ACTIVE = regex.compile(rf"\{{(?=[{{%#]|$)|(?<=\$)\{{|(?={SHORTCODE})\[(?=/|[^\]]*[=_/])")
 
 # What XML allows and an HTML parser misreads: <title/> would swallow the rest of the page.
 _XML_ONLY = re.compile(
@@ -60,7 +65,7 @@ class TextSyntax:
 
     def __init__(self, page: str, xml: bool) -> None:
         self._xml = xml
-        self._paired = set(_SHORTCODE_END.findall(page))
+        self._paired = set(_CLOSER.findall(page))
 
     def read(self, written: str, newline: Role = "wrap") -> list[Piece]:
         pieces = scan(written, _SYNTAX, lambda match: self._piece(match, newline))
@@ -95,7 +100,7 @@ class TextSyntax:
 
 def prose_in_shortcodes(page: str) -> Iterator[int]:
     """The offsets of the shortcodes whose arguments hold prose, which is kept with them."""
-    return (match.start() for match in regex.finditer(_SHORTCODE, page) if quotes_prose(match[0]))
+    return (match.start() for match in regex.finditer(SHORTCODE, page) if quotes_prose(match[0]))
 
 
 @dataclass(frozen=True)
@@ -113,7 +118,7 @@ def masked(text: str, xml: bool) -> str:
     if xml:
         text = _XML_ONLY.sub(lambda match: match["comment"] or f"<!{_filled(match[0][2:-1])}>", text)
     else:
-        text = SERVER_CODE.sub(lambda match: _filled(match[0]), text)
+        text = _SERVER_CODE.sub(lambda match: _filled(match[0]), text)
     return re.sub(r"(?i)(?<=[</])n(?=oscript)", "x", text)
 
 

@@ -13,7 +13,7 @@ from seqedge.formats.source import MalformedError, is_right_to_left, known_langu
 _CODE_IN_A_SENTENCE = ("code", "kbd", "samp", "var", "tt", "math")
 RUBY_READINGS = ("rt", "rp", "rtc")
 
-SHOWN_ATTRIBUTES = frozenset(
+_SHOWN_ATTRIBUTES = frozenset(
     """title alt placeholder label aria-label aria-description aria-placeholder aria-roledescription
     aria-valuetext""".split()  # noqa: SIM905
 )
@@ -118,7 +118,7 @@ def is_shown(element: Element, name: str) -> bool:
         return any(key.lower() in _SHOWN_METADATA for key in keys)
     if element.tag in ("link", "style"):
         return False  # The title of a style sheet is a name that scripts select it by.
-    return name in SHOWN_ATTRIBUTES or (element.tag, name) in (("th", "abbr"), ("table", "summary"))
+    return name in _SHOWN_ATTRIBUTES or (element.tag, name) in (("th", "abbr"), ("table", "summary"))
 
 
 def prose_left_in(scope: Scope) -> Iterator[str]:

@@ -27,7 +27,7 @@ _EXPLICIT_ID = regex.compile(r"[{\[\s:*]#[^\s{}]|\bid=")
 _LINKED = regex.compile(rb"""(?:\]\(|\]: *+|href=["'])#([^\s()"']++)""")
 
 
-def shown_text(pieces: Sequence[Piece]) -> str:
+def _shown_text(pieces: Sequence[Piece]) -> str:
     parts, in_image = [], 0
     for piece in pieces:
         if isinstance(piece, Tag) and piece.name == "Image":
@@ -37,12 +37,12 @@ def shown_text(pieces: Sequence[Piece]) -> str:
     return "".join(parts)
 
 
-def github_slug(text: str) -> str:
+def _github_slug(text: str) -> str:
     """The id that GitHub gives a heading. Docusaurus, Hugo and Jekyll follow it."""
     return str(regex.sub(r"[^\p{L}\p{M}\p{Nd}\p{Nl}\p{Pc} -]", "", text.lower()).replace(" ", "-"))
 
 
-def mkdocs_slug(text: str) -> str:
+def _mkdocs_slug(text: str) -> str:
     without_icons = regex.sub(r"(?<!\w):[a-z][\w+-]*:(?!\w)", "", text)
     plain = unicodedata.normalize("NFKD", without_icons).encode("ascii", "ignore").decode()
     return str(regex.sub(r"[\s-]+", "-", regex.sub(r"[^\w\s-]", "", plain).strip().lower()))
@@ -52,9 +52,9 @@ def anchor_edits(
     old: Sequence[InlineRun], new: Sequence[InlineRun], output: bytes, flavor: Flavor
 ) -> Iterator[tuple[int, int, bytes]]:
     """Insertions into the translated page, whose headings are `new`."""
-    styles = {"mkdocs": [(mkdocs_slug, "_")], "unknown": [(github_slug, "-"), (mkdocs_slug, "_")]}
+    styles = {"mkdocs": [(_mkdocs_slug, "_")], "unknown": [(_github_slug, "-"), (_mkdocs_slug, "_")]}
     generator = "docusaurus" if flavor.mdx and flavor.generator == "unknown" else flavor.generator
-    slugs = styles.get(generator, [(github_slug, "-")])
+    slugs = styles.get(generator, [(_github_slug, "-")])
     before = zip(*(_ids(old, slug, separator) for slug, separator in slugs), strict=True)
     after = zip(*(_ids(new, slug, separator) for slug, separator in slugs), strict=True)
     linked = {unquote(match[1].decode()) for match in _LINKED.finditer(output)}
@@ -100,7 +100,7 @@ def _html_headings(runs: Sequence[InlineRun]) -> Iterator[tuple[str, int]]:
                 if not piece.value.written.startswith("</"):
                     first = None if " id=" in piece.value.written else index
                 elif first is not None:
-                    yield github_slug(shown_text(run.pieces[first:index]).strip()), piece.value.start
+                    yield _github_slug(_shown_text(run.pieces[first:index]).strip()), piece.value.start
 
 
 def is_computed(heading: InlineRun) -> bool:
@@ -135,7 +135,7 @@ def _ids(headings: Sequence[InlineRun], slug: Callable[[str], str], separator: s
         if any("{#" in tag.value.written for tag in tags) or _EXPLICIT_ID.search(_attributes(heading)):
             yield ""
             continue
-        id = base = slug(shown_text(heading.pieces[: -1 if _attributes(heading) else None]).strip())
+        id = base = slug(_shown_text(heading.pieces[: -1 if _attributes(heading) else None]).strip())
         while id in repeats or (not id and separator == "_"):
             repeats[base] = repeats.get(base, 0) + 1
             id = f"{base}{separator}{repeats[base]}"
@@ -202,13 +202,13 @@ def write_heading_link(field: Field, written: str, levels: Sequence[Passage | st
         if isinstance(level, str) or not level.changed:
             parts.append(old)
             continue
-        text = " ".join(regex.sub(r"[#|^:%\[\]\\{}<>`]", " ", shown_text(level.result)).split())
+        text = " ".join(regex.sub(r"[#|^:%\[\]\\{}<>`]", " ", _shown_text(level.result)).split())
         parts.append((quote(text) if field.style == "fragment" else text) or old)
     return "#".join(parts)
 
 
 def _by_text(headings: Sequence[InlineRun]) -> dict[str, list[Piece]]:
-    return {_key(shown_text(heading.pieces)): heading.pieces for heading in reversed(headings)}
+    return {_key(_shown_text(heading.pieces)): heading.pieces for heading in reversed(headings)}
 
 
 def _key(text: str) -> str:

@@ -56,6 +56,8 @@ _DEFINITION_TITLE = regex.compile(
 
 @dataclass(frozen=True)
 class Event:
+    """One of the CommonMark parser's events."""
+
     kind: str
     role: Role | None  # "open" at an element's start and "close" at its end
     detail: Any

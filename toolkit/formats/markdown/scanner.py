@@ -50,6 +50,7 @@ _HIDDEN = regex.compile(
 _JSX_COMMENT = regex.compile(rb"(?s)\{/\*(?:(?!\*/|\{/\*).)*+\*/\}")
 _ESCAPE = regex.compile(rb"\\[!-/:-@\[-`{-~]")
 
+# To find where JavaScript ends, only its brackets, strings and comments are read.
 _JAVASCRIPT_TOKEN = regex.compile(
     rb"""(?s)(?<!\w)"(?:[^"\\\n]|\\.){0,2000}+"|(?<!\w)'(?:[^'\\\n]|\\.){0,2000}+'|/\*(?:(?!\*/|/\*).)*+\*/"""
     rb"|(?<![:\w])//[^\n]*+|\\.|[`{}()\[\]]|\n(?=[ \t]*+\n)"
@@ -110,7 +111,7 @@ class Scanner:
     def _module(self, start: int) -> SyntaxSpan | None:
         if not MODULE.match(self._data, start) and not self._begins_mdx_module(start):
             return None
-        end = None if self._has_unclosed_code else end_of_module(self._data, start)
+        end = None if self._has_unclosed_code else _end_of_module(self._data, start)
         if end is None:
             self._unclosed(start, "an import or export has an unclosed bracket")
             end = self._end_of_paragraph(start)
@@ -236,7 +237,7 @@ def end_of_expression(data: bytes, start: int, limit: int) -> int | None:
     return _end_of_javascript(data, start, limit, is_module=False)
 
 
-def end_of_module(data: bytes, start: int) -> int | None:
+def _end_of_module(data: bytes, start: int) -> int | None:
     """An `import` or `export` runs to the first blank line outside of brackets."""
     return _end_of_javascript(data, start, len(data), is_module=True)
 

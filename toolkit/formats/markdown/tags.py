@@ -14,7 +14,7 @@ from seqedge.formats import limits
 from seqedge.formats.html.tree import Scope, is_marked_for_translation, is_shown, prose_left_in
 from seqedge.formats.leftovers import holds_prose, quotes_prose
 from seqedge.formats.markdown.spans import Field, SyntaxKind, SyntaxSpan, text_of
-from seqedge.formats.passages.pieces import KEPT, role_of_element
+from seqedge.formats.passages.pieces import KEPT, SHORTCODE, SHORTCODE_NAME, role_of_element
 from seqedge.formats.source import MalformedError
 
 _NAME = regex.compile(rb"<(?P<slash>/?)(?P<name>[A-Za-z][\w.-]*+|(?=>))")
@@ -57,12 +57,8 @@ _PARAMETER = regex.compile(
 )
 _LONGEST_RAW_WORD = 300
 
-_VALUE = rb"""=(?:"[^"\n]{0,1000}+"|'[^'\n]{0,1000}+'|[^\s\[\]]++)"""
-_SHORTCODE = regex.compile(
-    rb"\[(?P<slash>/?)(?P<name>[A-Za-z][\w-]*+)(?P<arguments>(?:%s)?(?: ++[\w-]++%s)*+)(?: ?/)?\](?![(:])"
-    % (_VALUE, _VALUE)
-)
-_CLOSER = regex.compile(rb"\[/([A-Za-z][\w-]*+)\](?![(:])")
+_SHORTCODE = regex.compile(rf"{SHORTCODE}(?![(:])".encode())
+_CLOSER = regex.compile(rf"\[/({SHORTCODE_NAME})\](?![(:])".encode())
 
 
 class Elements:
@@ -290,6 +286,9 @@ class Shortcodes:
         return span
 
     def _match(self, start: int) -> regex.Match[bytes] | None:
-        """A word in brackets, with no arguments and no closing tag, is a link or prose."""
+        """Without a closing tag, anything in brackets but a name and its arguments is a link or prose."""
         tag = _SHORTCODE.match(self._data, start)
-        return tag if tag and (tag["arguments"] or tag["name"] in self._paired) else None
+        if tag is None or b"\n" in tag[0]:
+            return None
+        has_only_arguments = b"=" in tag[0] and not tag["loose_words"]
+        return tag if has_only_arguments or tag["name"] in self._paired else None

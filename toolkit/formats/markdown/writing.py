@@ -12,7 +12,7 @@ import regex
 
 from seqedge.formats.markdown.reading import InlineRun, TagSource
 from seqedge.formats.markdown.spans import Field
-from seqedge.formats.passages.pieces import Piece, Tag, disarmed, merged, role_of, scan
+from seqedge.formats.passages.pieces import Piece, Tag, disarmed, joined, merged, role_of, scan
 
 MOST_CAUTION = 2
 
@@ -109,11 +109,6 @@ def reads_as(found: Sequence[Piece], meant: Sequence[Piece]) -> bool:
     return reading(found) == reading(meant)
 
 
-def entities(text: str) -> str:
-    """The text with an entity for each character that could be syntax."""
-    return _escape(text, set(), in_html=True, escaped_in_source=set())
-
-
 def _escape(text: str, plain: set[str], in_html: bool, escaped_in_source: set[str]) -> str:
     def escaped(match: regex.Match[str]) -> str:
         if match["elsewhere"]:
@@ -178,9 +173,7 @@ def read_plain(text: str) -> list[Piece]:
 
 def write_plain(pieces: list[Piece]) -> str:
     """For a place with no escape that every theme knows, so syntax is written with look-alikes."""
-    return "".join(
-        disarmed(piece, _ACTIVE_IN_FIELD) if isinstance(piece, str) else piece.value for piece in pieces
-    )
+    return joined(pieces, lambda text: disarmed(text, _ACTIVE_IN_FIELD))
 
 
 def read_field(field: Field, quoted: str) -> list[Piece]:
@@ -202,7 +195,8 @@ def write_field(field: Field, pieces: list[Piece], quote: str) -> str:
             p.replace(quote, _QUOTES[quote]).replace("\\", "＼") if isinstance(p, str) else p for p in pieces
         ]
         return quote + write_plain(unquoted) + quote
-    parts = (
-        entities(p).replace(quote, html.escape(quote)) if isinstance(p, str) else p.value for p in pieces
-    )
-    return quote + "".join(parts) + quote
+
+    def escape(text: str) -> str:
+        return _escape(text, set(), in_html=True, escaped_in_source=set()).replace(quote, html.escape(quote))
+
+    return quote + joined(pieces, escape) + quote

@@ -61,26 +61,26 @@ def translate(source: Source, batch: Batch) -> bytes:
         change = script_change(source, edits.sample())
         for part in [*stories, *package.of_type(r"wordprocessingml\.styles")]:
             if change.turns:
-                set_direction(package.tree(part), change.right_to_left)
+                _set_direction(package.tree(part), change.right_to_left)
                 edits.touch(part)
             if change.new_class == "complex":
-                extend_emphasis_to_complex_scripts(package.tree(part))
+                _extend_emphasis_to_complex_scripts(package.tree(part))
                 edits.touch(part)
     return edits.finish()
 
 
 def _add_paragraphs(edits: Edits, part: str, writer: WordWriter) -> None:
     def write(paragraph: Element, cap: Element | None, pieces: Sequence[Piece]) -> None:
-        write_paragraph(paragraph, writer, pieces if cap is None else fill_drop_cap(cap, pieces))
+        write_paragraph(paragraph, writer, pieces if cap is None else _fill_drop_cap(cap, pieces))
 
     root = edits.package.tree(part)
     paragraphs = {paragraph: read_paragraph(paragraph) for paragraph in root.iter(namespace_of(root) + "p")}
-    caps = {paragraph: drop_cap_before(paragraph) for paragraph, pieces in paragraphs.items() if pieces}
+    caps = {paragraph: _drop_cap_before(paragraph) for paragraph, pieces in paragraphs.items() if pieces}
     joined = set(caps.values())
     for number, (paragraph, pieces) in enumerate(paragraphs.items(), 1):
         if paragraph not in joined:
             cap = caps.get(paragraph)
-            whole = pieces if cap is None else with_drop_cap(cap, pieces)
+            whole = pieces if cap is None else _with_drop_cap(cap, pieces)
             edits.add(part, f"paragraph {number}", whole, partial(write, paragraph, cap))
 
 
@@ -104,20 +104,21 @@ def _leave_the_rest(edits: Edits, part: str) -> None:
         edits.leave("words in automatic numbers, as in Chapter 1", part)
 
 
-def drop_cap_before(paragraph: Element) -> Element | None:
+def _drop_cap_before(paragraph: Element) -> Element | None:
+    """A drop cap is a paragraph of its own, in a frame before the one that holds the rest of the word."""
     previous = next(paragraph.itersiblings("{*}p", "{*}tbl", "{*}sdt", preceding=True), None)
     if previous is None or attribute(previous.find("{*}pPr/{*}framePr"), "dropCap") not in ("drop", "margin"):
         return None
     return previous if _texts(previous) and _texts(paragraph) else None
 
 
-def with_drop_cap(cap: Element, pieces: Sequence[Piece]) -> list[Piece]:
+def _with_drop_cap(cap: Element, pieces: Sequence[Piece]) -> list[Piece]:
     """The paragraph's pieces, with the drop cap's letter joined to their first text."""
     first = next((i for i, piece in enumerate(pieces) if role_of(piece) in (None, "word")), len(pieces))
     return [*pieces[:first], "".join(text.text or "" for text in _texts(cap)), *pieces[first:]]
 
 
-def fill_drop_cap(cap: Element, pieces: Sequence[Piece]) -> list[Piece]:
+def _fill_drop_cap(cap: Element, pieces: Sequence[Piece]) -> list[Piece]:
     """Moves the first letter of a translation into the drop cap, and returns the rest.
 
     Where the frame is of no use, it is removed and the word stays whole in its paragraph.
@@ -153,7 +154,7 @@ def _texts(paragraph: Element) -> list[Element]:
     return list(paragraph.iter(namespace_of(paragraph) + "t"))
 
 
-def set_direction(root: Element, right_to_left: bool) -> None:
+def _set_direction(root: Element, right_to_left: bool) -> None:
     """For a story or the styles. Word mirrors alignment, indents and tabs of its own accord."""
     w = namespace_of(root)
     if right_to_left:
@@ -169,7 +170,7 @@ def set_direction(root: Element, right_to_left: bool) -> None:
         switch(section, "bidi", right_to_left)
 
 
-def extend_emphasis_to_complex_scripts(root: Element) -> None:
+def _extend_emphasis_to_complex_scripts(root: Element) -> None:
     """Arabic, Hebrew, Indic and Thai text ignores bold, italic and size unless their twins are set."""
     w = namespace_of(root)
     for twin in list(root.iter(*(w + name for name in _COMPLEX_SCRIPT_TWINS.values()))):

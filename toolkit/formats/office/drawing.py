@@ -19,19 +19,7 @@ _NAMESPACES = (
     "{http://schemas.openxmlformats.org/drawingml/2006/main}",
     "{http://purl.oclc.org/ooxml/drawingml/main}",
 )
-_INVISIBLE = (
-    "lang",
-    "altLang",
-    "dirty",
-    "err",
-    "noProof",
-    "smtClean",
-    "smtId",
-    "bmk",
-    "kern",
-    "rtl",
-    "extLst",
-)
+_INVISIBLE = "lang altLang dirty err noProof smtClean smtId bmk kern rtl extLst".split()  # noqa: SIM905
 _ROLES: dict[str, Role] = {"br": "break", "": "position"}  # fields and equations are words
 _CODE_FONT = re.compile(r"(?i)courier|consol|menlo|monaco|\bmono\b|\bcode\b")
 _DESCRIPTIONS = {"docPr": ("descr", "title"), "cNvPr": ("descr", "title"), "hlinkClick": ("tooltip",)}

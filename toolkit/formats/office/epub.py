@@ -13,7 +13,7 @@ from urllib.parse import unquote
 import regex
 from lxml import etree
 
-from seqedge.formats.html.page import XML_ENCODING, HtmlPage
+from seqedge.formats.html.page import HtmlPage
 from seqedge.formats.office.package import Edits, Package, in_part
 from seqedge.formats.office.runs import script_change
 from seqedge.formats.passages.batch import Batch
@@ -27,7 +27,7 @@ _ENTITY = re.compile(r"&(\w+;)")
 _TAG = re.compile(r"</\w+>|<br\s*/?>")
 _TAG_START = regex.compile(r"<(?=[A-Za-z/!])")
 
-DC = "{http://purl.org/dc/elements/1.1/}"
+_DC = "{http://purl.org/dc/elements/1.1/}"
 
 _ENCRYPTION = "META-INF/encryption.xml"
 # These scramble embedded fonts with the book's identifier, and lock nothing.
@@ -41,23 +41,23 @@ _LICENCES = {
 
 def translate(source: Source, batch: Batch) -> bytes:
     package = Package(source.data, "an EPUB book")
-    refuse_drm(package)
+    _refuse_drm(package)
     edits = Edits(package, batch)
-    opfs = publications(package)
-    types = dict(entry for opf in opfs for entry in files(package, opf))
+    opfs = _publications(package)
+    types = dict(entry for opf in opfs for entry in _files(package, opf))
     contents = [name for name, kind in types.items() if kind == _CONTENTS]
     originals = {name: etree.tostring(package.tree(name)) for name in [*opfs, *contents]}
     blurbs = {}
     for opf in opfs:
-        add_titles(edits, opf)
+        _add_titles(edits, opf)
         # Shops and Calibre store a blurb as HTML, so readers show any blurb that holds a tag as HTML.
-        for blurb in package.tree(opf).iter(DC + "description"):
+        for blurb in package.tree(opf).iter(_DC + "description"):
             if _TAG.search(blurb.text or ""):
                 blurbs[blurb] = HtmlPage(blurb.text, batch, source.language, source.target, place=opf)
             else:
                 edits.add_text(opf, blurb, syntax=_TAG_START)
     for ncx in contents:
-        add_contents(edits, ncx)
+        _add_contents(edits, ncx)
     chapters = {name: _chapter(package, name, source, batch) for name in types if types[name] in _CHAPTERS}
     _leave_the_rest(edits, types)
     edits.run()
@@ -66,7 +66,7 @@ def translate(source: Source, batch: Batch) -> bytes:
     for blurb, page in blurbs.items():
         blurb.text = page.translated()
     for name, original in originals.items():
-        set_language(package.tree(name), source)
+        _set_language(package.tree(name), source)
         if etree.tostring(package.tree(name)) != original:
             edits.touch(name)
     return edits.finish()
@@ -74,9 +74,9 @@ def translate(source: Source, batch: Batch) -> bytes:
 
 def _chapter(package: Package, name: str, book: Source, batch: Batch) -> tuple[Source, HtmlPage]:
     part = replace(book, data=package.read(name), name=f"{book.name}: {name}")
-    declaration = XML_ENCODING.match(part.data[:200].decode("latin-1"))
+
     with in_part(name):
-        text = part.text(declaration[1] if declaration else "utf-8")
+        text = part.text(part.xml_encoding() or "utf-8")
         # XHTML 1.1 takes entities such as &nbsp; from its DTD, which is never loaded.
         parse_xml(_ENTITY.sub(lambda match: "" if match[1] in html5 else match[0], text).encode(), "utf-8")
         return part, HtmlPage(text, batch, book.language, book.target, xml=True, place=name)
@@ -90,7 +90,7 @@ def _leave_the_rest(edits: Edits, types: dict[str, str]) -> None:
             edits.leave("text in an SVG picture", name)
 
 
-def publications(package: Package) -> list[str]:
+def _publications(package: Package) -> list[str]:
     """The package documents. There is one for each rendition of the book, so nearly always one."""
     paths = [
         entry.get("full-path", "")
@@ -102,7 +102,7 @@ def publications(package: Package) -> list[str]:
     return list(dict.fromkeys(package.find(unquote(path)) or path for path in paths))
 
 
-def files(package: Package, publication: str) -> Iterator[tuple[str, str]]:
+def _files(package: Package, publication: str) -> Iterator[tuple[str, str]]:
     """The name and media type of each file that the manifest lists."""
     root = package.tree(publication)
     spine = {entry.get("idref") for entry in root.iter("{*}itemref")}
@@ -114,10 +114,10 @@ def files(package: Package, publication: str) -> Iterator[tuple[str, str]]:
             raise MalformedError(f"damaged: the archive lacks the chapter {path.lstrip('/')}")
 
 
-def add_titles(edits: Edits, publication: str) -> None:
+def _add_titles(edits: Edits, publication: str) -> None:
     """Adds the title with the form that it is sorted by, and the titles of EPUB 2's landmarks."""
     root = edits.package.tree(publication)
-    titles = list(root.iter(DC + "title"))
+    titles = list(root.iter(_DC + "title"))
     refined = {f"#{title.get('id')}" for title in titles}
     for element in titles:
         edits.add_text(publication, element)
@@ -130,29 +130,29 @@ def add_titles(edits: Edits, publication: str) -> None:
         edits.add_attribute(publication, reference, "title")
 
 
-def add_contents(edits: Edits, ncx: str) -> None:
+def _add_contents(edits: Edits, ncx: str) -> None:
     for text in edits.package.tree(ncx).iter("{*}text"):
         if not any(True for _ in text.iterancestors("{*}docAuthor", "{*}pageTarget")):
             edits.add_text(ncx, text)
 
 
-def set_language(root: Element, source: Source) -> None:
+def _set_language(root: Element, source: Source) -> None:
     """For an OPF or NCX. A book's first language is its main one."""
     if source.target is None:
         return
-    declared = root.findtext(f".//{DC}language") or root.get(XML_LANG)
+    declared = root.findtext(f".//{_DC}language") or root.get(XML_LANG)
     old = {source.language, known_language(declared)} - {None}
     change = script_change(replace(source, language=known_language(declared) or source.language))
-    names = {e for creator in root.iter(DC + "creator", DC + "contributor") for e in creator.iter()}
+    names = {e for creator in root.iter(_DC + "creator", _DC + "contributor") for e in creator.iter()}
     for element in root.iterfind(f".//*[@{XML_LANG}]"):
         if element not in names and known_language(element.get(XML_LANG)) in old:
             element.set(XML_LANG, source.target)
     if XML_LANG in root.attrib:
         root.set(XML_LANG, source.target)
     for metadata in root.iterfind("{*}metadata"):
-        if metadata.find(f".//{DC}language") is None:
-            metadata.append(metadata.makeelement(DC + "language"))
-        for index, language in enumerate(metadata.iter(DC + "language")):
+        if metadata.find(f".//{_DC}language") is None:
+            metadata.append(metadata.makeelement(_DC + "language"))
+        for index, language in enumerate(metadata.iter(_DC + "language")):
             if index == 0 or known_language(language.text) in old:
                 language.text = source.target
     if change.turns and root.get("version", "").startswith("3"):
@@ -162,7 +162,8 @@ def set_language(root: Element, source: Source) -> None:
             spine.set("page-progression-direction", direction)
 
 
-def refuse_drm(package: Package) -> None:
+def _refuse_drm(package: Package) -> None:
+    """Refuses a book that is locked, and says by whom."""
     entries = package.tree(_ENCRYPTION).iter("{*}EncryptedData") if package.find(_ENCRYPTION) else ()
     methods = [entry.find("{*}EncryptionMethod") for entry in entries]
     # A licence alone locks nothing: books that are sold without DRM sometimes have one.

@@ -9,7 +9,6 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from typing import Protocol
 
 import regex
 
@@ -75,20 +74,6 @@ class Uses:
     shown: set[Operand] = field(default_factory=set)
 
 
-class Names(Protocol):
-    """What the names in a workbook's formulas stand for."""
-
-    def sheets(self, written: str) -> list[str]:
-        """The sheets of Jan or Jan:Dec. None for a sheet of another workbook."""
-
-    def defined(self, name: str) -> Uses: ...
-
-    def columns(self, table: str, written: str) -> Uses: ...
-
-    def anything(self, sheet: str, *, by_address: bool, on_any_sheet: bool) -> set[Operand]:
-        """What INDIRECT could reach from a sheet."""
-
-
 @dataclass
 class _Call:
     """A function whose closing bracket is still to come."""
@@ -101,7 +86,7 @@ class _Call:
     shown: set[Operand] = field(default_factory=set)
 
 
-def uses_of(formula: str, sheet: str, names: Names, copied_over: Area | None = None) -> Uses:
+def _uses_of(formula: str, sheet: str, names: "WorkbookNames", copied_over: Area | None = None) -> Uses:
     """`copied_over` is the area of a shared formula or a rule, whose references move from cell to cell."""
     formula = _FIXED_INDIRECT.sub(r"(\1)", formula)
     read: set[Operand] = set()
@@ -131,7 +116,7 @@ def uses_of(formula: str, sheet: str, names: Names, copied_over: Area | None = N
     return Uses(read, {operand for call in calls for operand in call.shown})
 
 
-def _operand(token: regex.Match[str], sheet: str, names: Names, copied_over: Area | None) -> Uses:
+def _operand(token: regex.Match[str], sheet: str, names: "WorkbookNames", copied_over: Area | None) -> Uses:
     if token["text"] is not None:
         return Uses(shown={token["text"].replace('""', '"')})
     if token["columns"]:
@@ -165,7 +150,7 @@ def _end_argument(call: _Call, written: str) -> set[Operand]:
     return set()
 
 
-def _result(call: _Call, sheet: str, names: Names) -> set[Operand]:
+def _result(call: _Call, sheet: str, names: "WorkbookNames") -> set[Operand]:
     if call.name == "INDIRECT":
         written = "".join(call.arguments).upper()
         is_composed = "ADDRESS(" in written
@@ -183,6 +168,8 @@ def _areas(operands: Iterable[Operand]) -> list[Area]:
 
 
 class WorkbookNames:
+    """Resolves the names of sheets, ranges, tables and columns that formulas use."""
+
     def __init__(self, workbook: Workbook) -> None:
         self._sheets = workbook.sheet_names
         self._sheet_numbers = {name.casefold(): number for number, name in enumerate(self._sheets)}
@@ -200,6 +187,7 @@ class WorkbookNames:
         self._depth = 0
 
     def sheets(self, written: str) -> list[str]:
+        """The sheets of Jan or Jan:Dec. None for a sheet of another workbook."""
         ends = (written[1:-1].replace("''", "'") if written.startswith("'") else written).split(":")
         numbers = [
             self._sheet_numbers[end.casefold()] for end in ends if end.casefold() in self._sheet_numbers
@@ -217,7 +205,7 @@ class WorkbookNames:
                 raise MalformedError(f"names are {limits.TOO_DEEP}")
             for formula in self._definitions[name]:
                 # A relative reference in a name moves with the cell that uses it.
-                found = uses_of(formula, "", self, Area(""))
+                found = _uses_of(formula, "", self, Area(""))
                 uses.read.update(found.read)
                 uses.shown.update(found.shown)
             self._depth -= 1
@@ -240,6 +228,7 @@ class WorkbookNames:
         return uses
 
     def anything(self, sheet: str, *, by_address: bool, on_any_sheet: bool) -> set[Operand]:
+        """What INDIRECT could reach from a sheet."""
         if self._named is None:
             self._named = set()
             for name in [*self._tables, *self._definitions]:
@@ -295,7 +284,7 @@ def _formulas(workbook: Workbook, names: WorkbookNames) -> dict[Cell, Uses]:
             continue
         sheet, kind = cell.sheet.name, cell.formula.get("t")
         area = parse_area(sheet, cell.formula.get("ref", ""))
-        found[cell] = uses_of(cell.formula.text or "", sheet, names, area if kind == "shared" else None)
+        found[cell] = _uses_of(cell.formula.text or "", sheet, names, area if kind == "shared" else None)
         if kind == "shared" and cell.formula.text:
             shared[sheet, cell.formula.get("si")] = found[cell]
         elif kind == "shared":
@@ -306,7 +295,7 @@ def _formulas(workbook: Workbook, names: WorkbookNames) -> dict[Cell, Uses]:
 
 
 def _all_read(formula: str, sheet: str, names: WorkbookNames, over: Area | None = None) -> set[Operand]:
-    uses = uses_of(formula, sheet, names, over)
+    uses = _uses_of(formula, sheet, names, over)
     return uses.read | uses.shown
 
 
@@ -341,7 +330,7 @@ def _tables(workbook: Workbook, names: WorkbookNames) -> Iterator[tuple[str, set
     for table in workbook.tables:
         yield from _filters(table.area.sheet, table.root)
         for formula in table.root.iter("{*}calculatedColumnFormula", "{*}totalsRowFormula"):
-            yield "a formula", uses_of(formula.text or "", table.area.sheet, names).read
+            yield "a formula", _uses_of(formula.text or "", table.area.sheet, names).read
         if has_queries or table.root.get("tableType", "worksheet") != "worksheet":
             yield "a data connection", {unescape(column.get("name", "")) for column in table.columns}
     for part in workbook.package.of_type("slicerCache"):

@@ -89,11 +89,11 @@ def translate(source: Source, batch: Batch) -> bytes:
     if edits.run() and source.target:
         change = script_change(source, edits.sample())
         for part in parts:
-            set_language(package.tree(part), source.target)
+            _set_language(package.tree(part), source.target)
             if change.new_class:
-                extend_emphasis(package.tree(part), change.new_class)
+                _extend_emphasis(package.tree(part), change.new_class)
             if change.turns:
-                set_direction(package.tree(part), change.right_to_left)
+                _set_direction(package.tree(part), change.right_to_left)
             edits.touch(part)
     return edits.finish()
 
@@ -143,7 +143,7 @@ def _key(style: Element) -> tuple[str, str | None]:
     return style.get(STYLE + "family", ""), style.get(STYLE + "name")
 
 
-def set_language(root: Element, language: str) -> None:
+def _set_language(root: Element, language: str) -> None:
     """Sets the language for spelling and hyphenation, in the default style and wherever one is set."""
     code, *subtags = language.split("-")
     attribute, country, *others = _LANGUAGE_ATTRIBUTES[script_class(language)]
@@ -156,7 +156,7 @@ def set_language(root: Element, language: str) -> None:
                 properties.attrib.pop(name, None)
 
 
-def extend_emphasis(root: Element, kind: ScriptClass) -> None:
+def _extend_emphasis(root: Element, kind: ScriptClass) -> None:
     """Asian and complex scripts ignore size, bold and italic unless their own attributes say the same."""
     for properties in root.iter(STYLE + "text-properties"):
         for name in _PER_SCRIPT:
@@ -165,7 +165,7 @@ def extend_emphasis(root: Element, kind: ScriptClass) -> None:
                 properties.set(f"{STYLE}{name}-{kind}", properties.get(FO + name))
 
 
-def set_direction(root: Element, right_to_left: bool) -> None:
+def _set_direction(root: Element, right_to_left: bool) -> None:
     mode = "rl-tb" if right_to_left else "lr-tb"
     for style in _default_styles(root):
         properties = _properties(style, "paragraph-properties")
@@ -196,7 +196,7 @@ def _properties(style: Element, name: str) -> Element:
     return style.find(STYLE + name)
 
 
-def read_paragraph(paragraph: Element, styles: Styles) -> list[Piece]:
+def _read_paragraph(paragraph: Element, styles: Styles) -> list[Piece]:
     if styles.is_code(paragraph):
         return []
     items = list(_items(paragraph, (), styles))
@@ -290,7 +290,7 @@ def _add_part(edits: Edits, part: str, styles: Styles) -> None:
     for number, paragraph in enumerate(root.iter(TEXT + "p", TEXT + "h"), 1):
         if paragraph not in deleted and not _shows_a_value(paragraph.getparent()):
             write = partial(write_paragraph, paragraph, OdfWriter())
-            edits.add(part, f"paragraph {number}", read_paragraph(paragraph, styles), write)
+            edits.add(part, f"paragraph {number}", _read_paragraph(paragraph, styles), write)
     for element in root.iter(SVG + "title", SVG + "desc", *(TEXT + name for name in _PROSE_FIELDS.split())):
         if element not in deleted:
             edits.add_text(part, element)

@@ -6,7 +6,7 @@ import re
 import zipfile
 import zlib
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from urllib.parse import unquote
@@ -16,7 +16,7 @@ from lxml import etree
 
 from seqedge.formats import limits
 from seqedge.formats.passages.batch import Batch, Passage
-from seqedge.formats.passages.pieces import Piece, Tag, disarmed, has_letters, scan
+from seqedge.formats.passages.pieces import Piece, Tag, disarmed, has_letters, joined, scan
 from seqedge.formats.source import MalformedError
 from seqedge.formats.xml import Element, local_name, parse_xml
 
@@ -149,7 +149,7 @@ def in_part(name: str) -> Iterator[None]:
     try:
         yield
     except MalformedError as error:
-        raise MalformedError(f"{name}{f':{error.line}' if error.line else ''}: {error}") from None
+        raise MalformedError(error.located(name)) from None
 
 
 def _key(name: str) -> str:
@@ -161,6 +161,8 @@ def _too_large(limit: int, what: str = "") -> MalformedError:
 
 
 class Edits:
+    """Collects the passages of a package's XML parts, each with the way to write its translation back."""
+
     def __init__(self, package: Package, batch: Batch) -> None:
         self.package = package
         self._batch = batch
@@ -220,11 +222,7 @@ class Edits:
     def _add_string(self, part: str, place: str, text: str, write: Callable[[str], None]) -> None:
         if not _FILE_NAME.fullmatch(text.strip()):
             pieces = list(scan(text, _LINE_END, lambda match: Tag("break", match[0])))
-            self.add(part, place, pieces, lambda result: write(_joined(result)))
-
-
-def _joined(pieces: Iterable[Piece]) -> str:
-    return "".join(piece if isinstance(piece, str) else piece.value for piece in pieces)
+            self.add(part, place, pieces, lambda result: write(joined(result)))
 
 
 class OfficePackage(Package):

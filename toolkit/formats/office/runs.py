@@ -12,7 +12,7 @@ from typing import Any, Literal, Protocol
 
 import regex
 
-from seqedge.formats.passages.pieces import Piece, Tag, role_of, scan
+from seqedge.formats.passages.pieces import LETTER, Piece, Tag, role_of, scan
 from seqedge.formats.source import Source, is_right_to_left
 from seqedge.formats.xml import Element, local_name
 
@@ -21,7 +21,6 @@ _START, _END = "start of ", "end of "
 # Office programs keep a font, size and language for each of three classes of script.
 ScriptClass = Literal["western", "asian", "complex"]
 
-_LETTER = regex.compile(r"\p{L}")
 _RIGHT_TO_LEFT = regex.compile(r"[\p{bc=R}\p{bc=AL}]")
 _WESTERN = regex.compile(r"[\p{Latin}\p{Greek}\p{Cyrillic}\p{Armenian}\p{Georgian}]")
 _ASIAN = ("zh", "yue", "ja", "ko")
@@ -36,10 +35,11 @@ _FIRST_LETTER = regex.compile(r"[\s\p{P}]*\X")
 
 
 def range_end(value: Any, key: str, *, is_start: bool) -> Tag:
+    """One end of a bookmark, a comment or a tracked insertion, which mark a range of text."""
     return Tag("position", value, (_START if is_start else _END) + key)
 
 
-def paired(pieces: Sequence[Piece]) -> list[Piece]:
+def _paired(pieces: Sequence[Piece]) -> list[Piece]:
     """Makes each range a pair of tags, so that it stays around its words and a reference to it still holds.
 
     A range that is empty, crosses another pair or leaves the paragraph stays two positions.
@@ -71,13 +71,9 @@ def paired(pieces: Sequence[Piece]) -> list[Piece]:
 
 def script_class(language: str) -> ScriptClass:
     code = language.partition("-")[0]
-    return (
-        "asian"
-        if code in _ASIAN
-        else "complex"
-        if code in _COMPLEX or is_right_to_left(language)
-        else "western"
-    )
+    if code in _ASIAN:
+        return "asian"
+    return "complex" if code in _COMPLEX or is_right_to_left(language) else "western"
 
 
 @dataclass(frozen=True)
@@ -91,7 +87,7 @@ def script_change(source: Source, text: str = "") -> ScriptChange:
     """`text` is a sample of the source, which tells its script where the language is left to detection."""
     if source.target is None:
         return ScriptChange(False, False, None)
-    half = len(_LETTER.findall(text)) / 2
+    half = len(LETTER.findall(text)) / 2
     was_right_to_left = is_right_to_left(source.language) or len(_RIGHT_TO_LEFT.findall(text)) > half
     was_western = script_class(source.language or "en") == "western" and len(_WESTERN.findall(text)) >= half
     right_to_left, kind = is_right_to_left(source.target), script_class(source.target)
@@ -220,7 +216,7 @@ def _join(items: Sequence[Run | Piece]) -> tuple[Any, list[Piece]]:
             pieces += [item for index in group if not isinstance(item := items[index], Run)]
         else:
             pieces += _text([runs[index] for index in group], is_plain=look == plain)
-    return next((run.model for index, run in runs.items() if looks[index] == plain), None), paired(pieces)
+    return next((run.model for index, run in runs.items() if looks[index] == plain), None), _paired(pieces)
 
 
 def _text(runs: list[Run], *, is_plain: bool) -> Iterator[Piece]:

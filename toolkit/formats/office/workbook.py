@@ -78,7 +78,7 @@ def around(areas: Iterable[Area]) -> list[Area]:
     return list(boxes.values())
 
 
-def cell_name(row: int, column: int) -> str:
+def _cell_name(row: int, column: int) -> str:
     letters = ""
     while column > 0:
         column, rest = divmod(column - 1, 26)
@@ -199,7 +199,7 @@ class Cell:
 
     @property
     def name(self) -> str:
-        return f"{self.sheet.name}!{cell_name(self.row, self.column)}"
+        return f"{self.sheet.name}!{_cell_name(self.row, self.column)}"
 
 
 @dataclass(frozen=True)

@@ -58,14 +58,14 @@ def translate(source: Source, batch: Batch) -> bytes:
         edits.add(first.string_part, first.name, read_string(string), partial(collect, string))
     _leave_the_rest(edits, workbook, dependencies)
     if edits.run():
-        refresh_results(edits, workbook, dependencies.formulas, write_cells(edits, workbook, translations))
+        _refresh_results(edits, workbook, dependencies.formulas, _write_cells(edits, workbook, translations))
         change = script_change(source, edits.sample())
         if change.turns:
-            set_direction(edits, workbook, change.right_to_left)
+            _set_direction(edits, workbook, change.right_to_left)
     return edits.finish()
 
 
-def write_cells(edits: Edits, workbook: Workbook, translations: dict[Cell, Element]) -> dict[Cell, str]:
+def _write_cells(edits: Edits, workbook: Workbook, translations: dict[Cell, Element]) -> dict[Cell, str]:
     """Puts each translated string in place of its source. Returns the new text of the cells that changed."""
     by_string = {string: text_of(string) for string in set(translations.values())}
     texts = {cell: by_string[string] for cell, string in translations.items()}
@@ -85,7 +85,7 @@ def write_cells(edits: Edits, workbook: Workbook, translations: dict[Cell, Eleme
     return texts
 
 
-def refresh_results(
+def _refresh_results(
     edits: Edits, workbook: Workbook, formulas: dict[Cell, Uses], texts: dict[Cell, str]
 ) -> None:
     """Updates the stored results of formulas that show a cell, and asks for a recalculation on opening."""
@@ -108,7 +108,7 @@ def refresh_results(
         edits.touch(workbook.package.main)
 
 
-def set_direction(edits: Edits, workbook: Workbook, right_to_left: bool) -> None:
+def _set_direction(edits: Edits, workbook: Workbook, right_to_left: bool) -> None:
     """Puts column A on the side where reading starts. Alignment names a side, so it is mirrored too."""
     for part in workbook.package.of_type(r"spreadsheetml\.styles"):
         for alignment in workbook.package.tree(part).iter("{*}alignment"):

@@ -53,10 +53,10 @@ class Batch:
         return len(self._flagged)
 
     def add(self, pieces: Iterable[Piece], line: int | None = None, place: str = "") -> Passage:
-        joined = merged(pieces)
-        passage = Passage(joined, line, place, joined)
+        whole = merged(pieces)
+        passage = Passage(whole, line, place, whole)
         try:
-            self._cuts[passage] = list(cut(joined))
+            self._cuts[passage] = list(_cut(whole))
         except MalformedError as error:
             raise MalformedError(str(error), line) from None
         return passage
@@ -70,7 +70,7 @@ class Batch:
         ]
         retries = []
         for passage, tagged in self._attempt(pending):
-            tagged.result = list(cut_apart(tagged))
+            tagged.result = list(_cut_apart(tagged))
             retries += [(passage, item) for item in tagged.result if isinstance(item, TaggedSegment)]
         for passage, _ in self._attempt(retries):
             self.flag(passage, "the translation held markup of its own; the source text is kept")
@@ -121,7 +121,7 @@ def runs_on(text: str) -> bool:
     return bool(_LOWER_CASE_START.match(text))
 
 
-def cut(pieces: Sequence[Piece]) -> Iterator[Piece | TaggedSegment]:
+def _cut(pieces: Sequence[Piece]) -> Iterator[Piece | TaggedSegment]:
     """The same pieces in the same order, with those that need translating gathered into segments."""
     partner = partners(pieces)
     boundaries = [
@@ -139,14 +139,14 @@ def cut(pieces: Sequence[Piece]) -> Iterator[Piece | TaggedSegment]:
             yield item
 
 
-def cut_apart(tagged: TaggedSegment) -> Iterator[Piece | TaggedSegment]:
+def _cut_apart(tagged: TaggedSegment) -> Iterator[Piece | TaggedSegment]:
     """The segment in parts that hold no tag that a translation could misplace."""
     pieces = tagged.pieces
     boundaries = [
         index for index, piece in enumerate(pieces) if role_of(piece) not in (None, "position", "wrap")
     ]
     for item in _split(pieces, range(len(pieces)), boundaries):
-        yield from cut(pieces[item.start : item.stop]) if isinstance(item, range) else [item]
+        yield from _cut(pieces[item.start : item.stop]) if isinstance(item, range) else [item]
 
 
 def _split(

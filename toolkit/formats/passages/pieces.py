@@ -22,7 +22,15 @@ Role = Literal[
     "boundary",  # nothing moves across it
 ]
 
-_LETTER = regex.compile(r"\p{L}")
+# A shortcode of WordPress, Grav or Discourse, as in [button url="/shop"]Buy[/button].
+# With `loose_words` after its arguments, it may also be prose: [for n=5 this fails].
+SHORTCODE_NAME = r"[A-Za-z][\w-]*+"
+_VALUE = r"""=(?:"[^"\n]{0,1000}+"|'[^'\n]{0,1000}+'|[^\s\[\]]*+)"""
+SHORTCODE_END = (
+    rf"(?P<arguments>(?:{_VALUE}|\s++[\w-]++{_VALUE})++(?:\s*+/?|(?P<loose_words>[^\[\]]++))|\s*+/)?\]"
+)
+SHORTCODE = rf"\[(?P<slash>/?)(?P<name>{SHORTCODE_NAME}){SHORTCODE_END}"
+LETTER = regex.compile(r"\p{L}")
 _T = TypeVar("_T")
 
 KEPT = frozenset(
@@ -59,8 +67,18 @@ def merged(pieces: Iterable[str | _T]) -> list[str | _T]:
     return list(merge_text(pieces))
 
 
+def plain_text(pieces: Iterable[Piece]) -> str:
+    """The text without the tags."""
+    return "".join(piece for piece in pieces if isinstance(piece, str))
+
+
+def joined(pieces: Iterable[Piece], escape: Callable[[str], str] = str) -> str:
+    """The pieces as their file has them, for tags whose value is how they are written."""
+    return "".join(escape(piece) if isinstance(piece, str) else piece.value for piece in pieces)
+
+
 def has_letters(pieces: Iterable[object]) -> bool:
-    return any(isinstance(piece, str) and _LETTER.search(piece) for piece in pieces)
+    return any(isinstance(piece, str) and LETTER.search(piece) for piece in pieces)
 
 
 def role_of(piece: Piece) -> Role | None:

@@ -49,16 +49,16 @@ class _Spot:
     after_pause: bool
 
 
-def width(part: str | Markup) -> int:
+def _width(part: str | Markup) -> int:
     return len(part) if isinstance(part, str) else _WORD_WIDTH * (part.role == "alone")
 
 
-def place(parts: Segment, marks: Sequence[Mark]) -> list[Piece | Markup] | None:
+def _place(parts: Segment, marks: Sequence[Mark]) -> list[Piece | Markup] | None:
     """The parts with the marks between words, outside all pairs. None if there are too few words."""
     if not marks:
         return list(parts)
     spots = list(_spots(parts))
-    chosen = _choose(spots, marks, sum(map(width, parts)))
+    chosen = _choose(spots, marks, sum(map(_width, parts)))
     if chosen is None:
         return None
     at_end = chosen.pop(len(spots), [])
@@ -87,7 +87,7 @@ def _spots(parts: Segment) -> Iterator[_Spot]:
             for match in _BOUNDARY.finditer(part):
                 start, end = match.span()
                 yield _Spot(position + start, index, start, end, part.endswith(_PAUSES, 0, start))
-        position += width(part)
+        position += _width(part)
 
 
 def _choose(spots: Sequence[_Spot], marks: Sequence[Mark], length: int) -> dict[int, list[Mark]] | None:
@@ -152,7 +152,7 @@ class TaggedSegment:
         """A cleaned translation as pieces, or None where its markup can't stand where it was put."""
         if parts == self.segment:
             return list(self.pieces)
-        if not self._is_sound(parts) or (placed := place(parts, self._marks)) is None:
+        if not self._is_sound(parts) or (placed := _place(parts, self._marks)) is None:
             return None
         first, last = self.pieces[0], self.pieces[-1]
         pieces: list[Piece] = [first[: len(first) - len(first.lstrip(" "))] if isinstance(first, str) else ""]
@@ -191,7 +191,7 @@ class TaggedSegment:
             if isinstance(part, Markup):
                 self._stands_for[part] = pieces[index : last + 1]
             parts.append(part)
-            length += width(part)
+            length += _width(part)
             before = (part[-1:] or before) if isinstance(part, str) else ""
             index = last + 1
         self._marks = [Mark(tag, position / length, follows) for tag, position, follows in marks]

@@ -12,7 +12,17 @@ import regex
 
 from seqedge.formats import limits
 from seqedge.formats.passages.batch import Batch, ends_sentence, runs_on
-from seqedge.formats.passages.pieces import Piece, Role, Tag, merged, partners, role_of, scan
+from seqedge.formats.passages.pieces import (
+    Piece,
+    Role,
+    Tag,
+    joined,
+    merged,
+    partners,
+    plain_text,
+    role_of,
+    scan,
+)
 from seqedge.formats.source import LineNumbers, MalformedError, splice
 
 _FILLED_LINE = regex.compile(r"(?m)^.*\S")
@@ -36,7 +46,7 @@ _CUE_CHANGE = "\0"  # no decoded text holds it
 
 _NAME_WORD = r"[\p{Lu}\p{Lo}\d#][\w.'’-]*+"
 _PARTICLE = r"(?:van|von|der|den|de|del|da|di|du|la|le|al|bin|ter|and|&)"
-LABEL = regex.compile(
+_LABEL = regex.compile(
     rf"(?P<name>(?:(?=\p{{L}}){_NAME_WORD}(?:,? (?:{_PARTICLE} ){{0,2}}{_NAME_WORD}){{0,4}}"
     r"|\p{Ll}[\w.@-]*+(?: \p{Ll}\w*+)?)"
     r"(?: ?(?:\([^()\n]{1,40}\)|\[[^\[\]\n]{1,40}\]))?)(?: ?:(?: +|$)|： *)"
@@ -58,10 +68,11 @@ class Cue:
     end: int
     shown: float  # seconds
     hidden: float
+    settings: str = ""  # WebVTT's, which place the cue on the screen
     is_further_line: bool = False  # of the cue before it, which was cut into its lines
 
 
-def without_repeats(
+def _without_repeats(
     text: str, cues: Sequence[Cue], markup: regex.Pattern[str]
 ) -> tuple[list[Cue], dict[Cue, Cue]]:
     """The cues to translate, and for each repeated line the one that first showed it.
@@ -118,7 +129,7 @@ class _Line:
 
     @property
     def text(self) -> str:
-        return "".join(piece for piece in self.body if isinstance(piece, str))
+        return plain_text(self.body)
 
 
 def check_line_lengths(text: str) -> None:
@@ -129,9 +140,9 @@ def check_line_lengths(text: str) -> None:
 
 def translate_cues(text: str, cues: Sequence[Cue], syntax: CueSyntax, batch: Batch) -> str:
     cues = [cue for cue in cues if text[cue.start : cue.end].strip()]
-    cues, repeats = without_repeats(text, cues, syntax.markup)
+    cues, repeats = _without_repeats(text, cues, syntax.markup)
     numbers = LineNumbers(text)
-    names = names_in(syntax.unescape(syntax.markup.sub("", text[cue.start : cue.end])) for cue in cues)
+    names = _names_in(syntax.unescape(syntax.markup.sub("", text[cue.start : cue.end])) for cue in cues)
     lines = [_lines(text[cue.start : cue.end], syntax, names) for cue in cues]
     groups = [
         (group, batch.add(_pieces([lines[index] for index in group]), numbers.at(cues[group[0]].start)))
@@ -141,7 +152,7 @@ def translate_cues(text: str, cues: Sequence[Cue], syntax: CueSyntax, batch: Bat
     translations: dict[Cue, str] = {}
     for group, passage in groups:
         if passage.changed:
-            written = "".join(syntax.escape(p) if isinstance(p, str) else p.value for p in passage.result)
+            written = joined(passage.result, syntax.escape)
             for index, new in zip(group, written.split(_CUE_CHANGE), strict=True):
                 translations[cues[index]] = _UNUSED_TIMING.sub("", new)
     for repeat, first in repeats.items():
@@ -159,7 +170,7 @@ def _restyled(translation: str, repeat: str, syntax: CueSyntax) -> str:
     row = list(scan(repeat, syntax.markup, syntax.tag))
     words = [index for index, piece in enumerate(row) if isinstance(piece, str) and piece.strip()]
     ends = (row[: words[0]], row[words[-1] + 1 :]) if len(words) == 1 else ([], [])
-    head, tail = ("".join(p if isinstance(p, str) else p.value for p in end) for end in ends)
+    head, tail = map(joined, ends)
     return f"{head}{syntax.markup.sub('', translation).strip()}{tail}"
 
 
@@ -195,9 +206,6 @@ def _line(
         end = next((i for i, p in enumerate(pieces) if p not in fixed and not _is_ornament(p)), len(pieces))
         return list(pieces[:end])
 
-    def written(pieces: Sequence[Piece]) -> str:
-        return "".join(syntax.escape(p) if isinstance(p, str) else p.value for p in pieces)
-
     head = peel(row)
     tail = peel(row[len(head) :][::-1])[::-1]
     body = row[len(head) : len(row) - len(tail)]
@@ -210,7 +218,7 @@ def _line(
     style = frozenset(piece.value for piece in head if isinstance(piece, Tag) and piece.role == "open")
     starts_turn = any(isinstance(piece, str) and piece.strip() for piece in head)
     speaker = ""
-    if body and isinstance(body[0], str) and (label := LABEL.match(body[0])):
+    if body and isinstance(body[0], str) and (label := _LABEL.match(body[0])):
         rest = body[0][label.end() :]
         if label["name"] in names:
             speaker = label["name"]
@@ -221,7 +229,9 @@ def _line(
             starts_turn = True
     # A stray tag must not pair up with one in another cue.
     body = [replace(p, role="boundary") if _is_stray(p, partner) and isinstance(p, Tag) else p for p in body]
-    return _Line(written(head), merged(body), written(tail), style, starts_turn, speaker)
+    return _Line(
+        joined(head, syntax.escape), merged(body), joined(tail, syntax.escape), style, starts_turn, speaker
+    )
 
 
 def _is_ornament(piece: Piece) -> bool:
@@ -321,10 +331,10 @@ def _take_dots(before: list[Piece], after: list[Piece]) -> tuple[str, str]:
     return trailing, leading
 
 
-def names_in(cues: Iterable[str]) -> set[str]:
+def _names_in(cues: Iterable[str]) -> set[str]:
     """The labels that are speakers' names, from the cues' text without its tags."""
     lines = (line.lstrip(_ORNAMENTS) for cue in cues for line in cue.split("\n"))
-    counts = Counter(label["name"] for line in lines if (label := LABEL.match(line)))
+    counts = Counter(label["name"] for line in lines if (label := _LABEL.match(line)))
     counts = Counter(
         {name: count for name, count in counts.items() if name.split()[0].lower() not in _NO_NAMES}
     )

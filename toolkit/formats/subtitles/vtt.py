@@ -33,13 +33,9 @@ _SUBRIP_MARKUP = re.compile(r"(</?[A-Za-z][^<>]*>|\{(?:\\|[a-zA-Z]:)[^{}]*\}|\\[
 _SUBRIP_TOP = re.compile(r"\{[^{}]*\\an[789]")
 _SUBRIP_SPACES = {"\\N": "\n", "\\h": "\u00a0", "<br>": "\n", "<br/>": "\n", "<br />": "\n"}
 _WEBVTT_MARKUP = re.compile(r"(</?[A-Za-z\d][^<>]*>)")
+_SPACES = re.compile(r"[ \t]+")
 _WEBVTT_RUBY = {"<rt>": "(", "</rt>": ")"}
-_TIME_FIELDS = r"(?:(\d+):)?(\d+):(\d+)(?:[.,](\d{1,3}))?"
-_WEBVTT_CUE = re.compile(
-    rf"(?m)^[ \t]*{_TIME_FIELDS}[ \t]*-->[ \t]*{_TIME_FIELDS}(.*)\n?((?:(?!.*-->).+\n?)*)"
-)
 _WEBVTT_BLOCK = re.compile(r"(?m)\n\n(?:NOTE|STYLE|REGION)(?!\S)")
-_NEXT_ID = re.compile(r"(?:\n[ \t]+\n.+|\n\d+)\n\Z")
 _log = logging.getLogger("seqedge")
 
 
@@ -73,7 +69,8 @@ def _cues(text: str) -> Iterator[Cue]:
         if runs_into_next_cue and (identifier := _NEXT_IDENTIFIER.match(content)):
             content = content[: identifier.start()]
         start = match.start("text")
-        yield Cue(start, start + len(content.rstrip()), _seconds(times[1]), _seconds(times[2]))
+        shown, hidden = map(_seconds, times.groups())
+        yield Cue(start, start + len(content.rstrip()), shown, hidden, match["times"][times.end() :].strip())
 
 
 def _seconds(time: str) -> float:
@@ -121,16 +118,14 @@ def to_webvtt(text: str, name: str) -> str:
 def to_subrip(text: str, name: str) -> str:
     plain = text.replace("\r\n", "\n")
     blocks, lost = [], bool(_WEBVTT_BLOCK.search(plain))
-    for number, cue in enumerate(_WEBVTT_CUE.finditer(plain), 1):
-        settings, content = cue.group(9, 10)
-        if plain[cue.end() : cue.end() + 1].strip("\n"):  # no blank line comes before the next cue
-            content = _NEXT_ID.sub("", content)
-        parts = _WEBVTT_MARKUP.split(content)
+    for number, cue in enumerate(_cues(plain), 1):
+        last_spaces = _SPACES.match(plain, cue.end)
+        parts = _WEBVTT_MARKUP.split(plain[cue.start : last_spaces.end() if last_spaces else cue.end])
         markup = [_shared(tag) or _WEBVTT_RUBY.get(tag, "") for tag in parts[1::2]]
-        lost |= "" in markup or bool(settings.strip())
+        lost |= "" in markup or bool(cue.settings)
         parts[::2] = ["\n".join(map(subrip.escape, html.unescape(part).split("\n"))) for part in parts[::2]]
         parts[1::2] = markup
-        times = _subrip_time(*cue.group(1, 2, 3, 4)), _subrip_time(*cue.group(5, 6, 7, 8))
+        times = (srt.timedelta_to_srt_timestamp(timedelta(seconds=time)) for time in (cue.shown, cue.hidden))
         blocks.append(f"{number}\n{' --> '.join(times)}\n{_lines(''.join(parts))}\n")
     if lost:
         _log.warning("%s: SubRip has no voices, styles, positions or notes, so those were left out.", name)
@@ -149,16 +144,6 @@ def _unescaped(text: str) -> str:
 def _lines(content: str) -> str:
     """Without blank lines, which would end the cue."""
     return "".join(f"{line}\n" for line in content.split("\n") if line.strip())
-
-
-def _subrip_time(hours: str | None, minutes: str, seconds: str, fraction: str | None) -> str:
-    time = timedelta(
-        hours=int(hours or 0),
-        minutes=int(minutes),
-        seconds=int(seconds),
-        milliseconds=int((fraction or "").ljust(3, "0")),
-    )
-    return str(srt.timedelta_to_srt_timestamp(time))
 
 
 def _with_line_ends_of(original: str, text: str) -> str:

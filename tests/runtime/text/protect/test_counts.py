@@ -12,7 +12,7 @@ from seqedge.runtime.text.pipeline import Pipeline
     [
         *(
             (Markup(1, "alone", text), "14")
-            for text in ("#", "{n}", "%d", "{{fileCount}}", "{x, number}", "{0}")
+            for text in ("#", "{n}", "%d", "%,d", "{{fileCount}}", "{x, number}", "{0}")
         ),
         (Markup(1, "alone", "{x}", number=2), "2"),
         (Markup(1, "alone", "<br/>"), "X1"),

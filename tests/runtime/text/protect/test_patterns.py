@@ -7,6 +7,7 @@ from seqedge.runtime.text.protect.patterns import find_spans
 
 SPANS = r"""
 %s %-10s %.2f %lld %@ %1 %1$s %(min)d {} {0} {name} {a[0]!r:>{w}} ${x} $HOME {{x}} #{x} %{x} %APPDATA% :name
+%,d %,.2f %1$,d %1$tY %2$tb %tH %.f %*2$d %<PRIu64> %lc
 https://en.wikipedia.org/wiki/Foo_(bar) www.example.de ftp://u:p@h:21/x?a=1&b=2#c example.com/a/b
 a.b+c@example.org o'neil@example.ie git@github.com:a/b.git
 /usr/local/bin ~/.config/a.json ./run.sh ../b/c src/main.py Docs/readme.md .gitignore *.txt
@@ -43,7 +44,7 @@ def test_a_span_is_found_whole_and_without_the_punctuation_around_it(frame):
     "prose",
     [
         "and/or km/h TCP/IP 24/7 1/2",
-        "50%off, 100% sure, 5% of them",
+        "50%off, 100% sure, 5% of them, 5 %,which 6 %.So",
         "e.g. i.e. U.S. a.m. Ph.D. file(s) McCarthy",
         "a 20-year-old in mid-2013, the 5th, the 1980s, 10km, £5m, 1.5million",
         "1,000,000 or 1.000.000 or 10 000 000 or 12,345.678 or 0.05 in 1990-2000 at 10:05",

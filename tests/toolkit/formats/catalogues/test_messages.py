@@ -48,6 +48,8 @@ def message(text, translator=None, **options):
         ("so %1$sread on%2$s now", "so [read on] now", "SO %1$sREAD ON%2$s NOW"),
         ("so &lt;b&gt;read&lt;/b&gt; on", "so [read] on", "SO &lt;b&gt;READ&lt;/b&gt; ON"),
         ("%1$@ of %2$,d on %3$tY", "@ of @ on @", "%1$@ OF %2$,d ON %3$tY"),
+        ("got %<PRIu64> bytes", "got @ bytes", "GOT %<PRIu64> BYTES"),
+        ("so [for n=5 it fails] now", "so [for n=5 it fails] now", "SO [FOR N=5 IT FAILS] NOW"),
         ("type a yyyy-MM-dd date", "type a @ date", "TYPE A yyyy-MM-dd DATE"),
         ("%b %-d, %Y at %H:%M", "@ at @", "%b %-d, %Y AT %H:%M"),
         ("set url=https://a.org/b now", "set url=@ now", "SET URL=https://a.org/b NOW"),

@@ -196,3 +196,7 @@ def test_what_a_program_reads_is_left_empty():
 def test_a_catalogue_in_the_source_language_is_translated_from_its_msgstr():
     text = 'msgid ""\nmsgstr "Language: en\\n"\n\nmsgid "menu.open"\nmsgstr "Open it"\n'
     assert entries(translated("po", text))[0].msgstr == "OPEN IT"
+
+
+def test_the_word_after_a_macro_of_inttypes_is_no_part_of_the_placeholder():
+    assert seen("po", '#, c-format\nmsgid "got %<PRIu64> bytes"\nmsgstr ""\n') == ["got @ bytes"]

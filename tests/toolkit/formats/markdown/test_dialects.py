@@ -1,6 +1,7 @@
 """With the shouting translator, what is in capitals was translated and the rest was kept."""
 
 import html
+import json
 import re
 import tomllib
 
@@ -220,3 +221,14 @@ def test_prose_that_is_left_is_named(format, page, notice, caplog):
 def test_malformed_mdx_is_refused(page, error):
     with pytest.raises(InputError, match=f"^in.mdx{error}"):
         translated("mdx", page)
+
+
+@pytest.mark.parametrize("format", ["markdown", "html", "json"])
+@pytest.mark.parametrize("opening", ["[quote=Ann Lee]", '[quote by="Ann" open]', "[quote by='A]B' n=1]"])
+def test_a_paired_shortcode_is_the_same_in_every_format(format, opening):
+    text = f"so {opening}buy it[/quote] now"
+    assert seen(format, json.dumps([text]) if format == "json" else text) == ["so [buy it] now"]
+
+
+def test_prose_in_brackets_is_no_shortcode_for_having_an_equals_sign():
+    assert seen("markdown", "It holds [for n=5 it fails] here") == ["It holds [for n=5 it fails] here"]
