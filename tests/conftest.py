@@ -1,8 +1,10 @@
-import functools
 import os
+import shutil
+from functools import partial
 from pathlib import Path
 
 import pytest
+from filelock import FileLock
 from hypothesis import settings
 
 import seqedge
@@ -14,6 +16,39 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 DOWNLOADING_FIXTURES = {"t5_float32", "t5_int8", "flan_float32", "whisper_float32"}
+
+
+NO_DATA = "the public test data is absent; SEQEDGE_DATA names its folder"
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--no-skips",
+        action="store_true",
+        help="fail a test that would skip, unless it needs a GPU, a large model or the public test data",
+    )
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    report = yield
+    if not any(map(item.get_closest_marker, ("gpu", "large"))):
+        _refuse_skip(report, item.config)
+    return report
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report(collector):
+    report = yield
+    _refuse_skip(report, collector.config)
+    return report
+
+
+def _refuse_skip(report, config):
+    if report.skipped and config.getoption("--no-skips") and not hasattr(report, "wasxfail"):
+        *_, reason = report.longrepr
+        if NO_DATA not in reason:
+            report.outcome, report.longrepr = "failed", f"{reason}\nAdd what this test needs to .ci/run."
 
 
 @pytest.hookimpl(tryfirst=True)  # before -m picks the tests
@@ -36,56 +71,75 @@ def _own_cache(tmp_path_factory):
 def shared_data():
     folder = Path(os.environ.get("SEQEDGE_DATA", Path(__file__).parents[2] / "shared" / "data"))
     if not folder.is_dir():
-        pytest.skip("the public test data is absent; SEQEDGE_DATA names its folder")
+        pytest.skip(NO_DATA)
     return folder
 
 
 @pytest.fixture(scope="session")
-def t5_float32(tmp_path_factory):
-    return seqedge.export("google-t5/t5-small", tmp_path_factory.mktemp("t5") / "float32")
+def once(tmp_path_factory):
+    """Given a name and a function that fills a folder, that folder, made once for all the test processes."""
+    root = tmp_path_factory.getbasetemp()
+    root = (root.parent if "PYTEST_XDIST_WORKER" in os.environ else root) / "made-once"
+
+    def make(name, fill):
+        folder, done = root / name, root / f"{name}.done"
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(root / f"{name}.lock"):
+            if not done.exists():
+                shutil.rmtree(folder, ignore_errors=True)
+                fill(folder)
+                done.touch()
+        return folder
+
+    return make
 
 
 @pytest.fixture(scope="session")
-def flan_float32(tmp_path_factory):
-    return seqedge.export("google/flan-t5-small", tmp_path_factory.mktemp("flan") / "float32")
+def t5_float32(once):
+    return once("t5/float32", partial(seqedge.export, "google-t5/t5-small"))
 
 
 @pytest.fixture(scope="session")
-def t5_int8(request, tmp_path_factory):
-    """SEQEDGE_TEST_BUNDLE names one that was made earlier, for quick runs of the text and document tests."""
+def flan_float32(once):
+    return once("flan/float32", partial(seqedge.export, "google/flan-t5-small"))
+
+
+@pytest.fixture(scope="session")
+def t5_int8(request, once):
+    """SEQEDGE_TEST_BUNDLE names one that was made earlier, as .ci/run does."""
     if ready := os.environ.get("SEQEDGE_TEST_BUNDLE"):
         return Path(ready)
-    return seqedge.quantize(request.getfixturevalue("t5_float32"), tmp_path_factory.mktemp("t5") / "int8")
+    return once("t5/int8", partial(seqedge.quantize, request.getfixturevalue("t5_float32")))
 
 
 @pytest.fixture(scope="session")
-def marian_checkpoint(tmp_path_factory):
+def marian_checkpoint(once):
     import tiny_models
 
-    return tiny_models.marian(tmp_path_factory.mktemp("marian") / "checkpoint", steps=200)
+    return once("marian/checkpoint", partial(tiny_models.marian, steps=200))
 
 
 @pytest.fixture(scope="session")
-def marian_float32(marian_checkpoint):
-    return seqedge.export(marian_checkpoint, marian_checkpoint.with_name("float32"))
+def marian_float32(marian_checkpoint, once):
+    return once("marian/float32", partial(seqedge.export, marian_checkpoint))
 
 
 @pytest.fixture(scope="session")
-def marian_int8(marian_float32):
-    return seqedge.quantize(marian_float32, marian_float32.with_name("int8"))
+def marian_int8(marian_float32, once):
+    return once("marian/int8", partial(seqedge.quantize, marian_float32))
 
 
 @pytest.fixture(scope="session")
-def unsure(tmp_path_factory):
+def unsure(once):
     """A checkpoint that is trained so little that the search matters."""
     import tiny_models
 
-    return tiny_models.marian(tmp_path_factory.mktemp("unsure"), steps=25)
+    return once("unsure/checkpoint", partial(tiny_models.marian, steps=25))
 
 
 @pytest.fixture(scope="session")
-def unsure_float32(unsure, tmp_path_factory):
-    return seqedge.export(unsure, tmp_path_factory.mktemp("unsure") / "float32", check=False)
+def unsure_float32(unsure, once):
+    return once("unsure/float32", partial(seqedge.export, unsure, check=False))
 
 
 @pytest.fixture
@@ -97,28 +151,26 @@ def fake_gpu(monkeypatch, tmp_path):
 
 
 @pytest.fixture(scope="session")
-def family_bundles(tmp_path_factory):
+def family_bundles(once):
     """Given a family with random weights, its checkpoint and its exported bundle."""
     import gpu_doubles
 
-    @functools.cache
     def make(family):
-        checkpoint = gpu_doubles.FAMILIES[family](tmp_path_factory.mktemp(family) / "checkpoint")
-        return checkpoint, seqedge.export(checkpoint, checkpoint.with_name("float32"), check=False)
+        checkpoint = once(f"random-{family}/checkpoint", gpu_doubles.FAMILIES[family])
+        return checkpoint, once(f"random-{family}/float32", partial(seqedge.export, checkpoint, check=False))
 
     return make
 
 
 @pytest.fixture(scope="session")
-def marian_for_gpu(marian_float32):
-    @functools.cache
+def marian_for_gpu(marian_float32, once):
     def make(provider, precision):
-        folder = marian_float32.with_name(f"{provider}-{precision}")
-        return seqedge.quantize(marian_float32, folder, device=provider, precision=precision)
+        quantize = partial(seqedge.quantize, marian_float32, device=provider, precision=precision)
+        return once(f"marian/{provider}-{precision}", quantize)
 
     return make
 
 
 @pytest.fixture(scope="session")
-def whisper_float32(tmp_path_factory):
-    return seqedge.export("openai/whisper-tiny", tmp_path_factory.mktemp("whisper") / "float32")
+def whisper_float32(once):
+    return once("whisper/float32", partial(seqedge.export, "openai/whisper-tiny"))

@@ -1,8 +1,8 @@
 """A link to a heading still leads there."""
 
 import os
-import shutil
 import subprocess
+import sys
 
 import pytest
 from document_doubles import HOSTILE, each_text, translated, writing
@@ -70,7 +70,6 @@ def test_a_link_into_another_note_follows_its_heading(tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.skipif(not shutil.which("mkdocs"), reason="needs MkDocs")
 @pytest.mark.parametrize("extensions", ["admonition", "admonition, attr_list"])
 def test_mkdocs_finds_every_anchor(extensions, tmp_path):
     settings = (
@@ -82,7 +81,7 @@ def test_mkdocs_finds_every_anchor(extensions, tmp_path):
         "content/b.md": "# Setup\n\n!!! note\n\n    Setup\n\n## Getting help & café\n\n## Setup\n",
     }
     site(tmp_path, files)
-    subprocess.run(["mkdocs", "build", "--strict", "--quiet"], cwd=tmp_path, check=True)
+    subprocess.run([sys.executable, "-m", "mkdocs", "build", "--strict", "--quiet"], cwd=tmp_path, check=True)
     assert "<p>Aufbau</p>" in (tmp_path / "site/b/index.html").read_text()
 
 
