@@ -16,7 +16,7 @@ from tokenizers import Tokenizer
 from workbench import HERE, argument_parser, processor_name
 
 import seqedge
-from seqedge.files.line_files import read_lines
+from seqedge.io.lines import read_lines
 
 sys.path.insert(0, str(HERE.parent / "examples"))
 from corpus import END, MASK, PAD, SPECIAL, START, vocabularies

@@ -24,6 +24,7 @@ from workbench import argument_parser, wmt14
 from seqedge import Translator, translate_file
 from seqedge.cli.app import run
 from seqedge.runtime.models.protocol import Generation
+from seqedge.translator import translator_for
 
 WAIT = 0.002  # seconds for a row: about what a small model takes on four cores
 ACTORS = 16
@@ -32,7 +33,7 @@ ACTORS = 16
 class StandIn:
     """A bare model that writes capitals. With a `log`, it waits first, and notes when it was busy."""
 
-    source, target, identity, is_loaded = "en", "de", "stand-in", True
+    source, target, is_loaded = "en", "de", True
 
     def __init__(self, log: Path | None = None) -> None:
         self._log = log
@@ -57,7 +58,7 @@ class StandIn:
 
 def load_stand_in(log: Path | None, *_: object) -> Translator:
     models: Any = StandIn(log)
-    return Translator.of(models)
+    return translator_for(models)
 
 
 def write_rows(path: Path, count: int) -> None:
@@ -114,7 +115,7 @@ def one_count(folder: Path) -> None:
 
 def actors(folder: Path) -> None:
     """A speed is taken from the moment that every actor has started until the output is whole."""
-    from seqedge.tables.cluster.session import session
+    from seqedge.jobs.cluster.session import session
 
     speeds = []
     with session("local", num_cpus=ACTORS):

@@ -9,7 +9,7 @@ import torch
 from tokenizers import Tokenizer, decoders, models, normalizers, pre_tokenizers, trainers
 from torch.nn.utils.rnn import pad_sequence
 
-from seqedge.files.line_files import read_lines
+from seqedge.io.lines import read_lines
 from seqedge.modules import Vocabulary
 from seqedge.runtime.errors import InputError
 

@@ -4,6 +4,9 @@ A message or a notice names an argument of the Python API in backticks: `beam`, 
 The command line shows the matching flag in its place.
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class SeqedgeError(Exception):
     """Base of every error that seqedge raises on purpose."""
@@ -64,3 +67,14 @@ class DeviceError(SeqedgeError):
 def first_line(error: BaseException) -> str:
     """The part of another library's error that fits into one of our messages."""
     return str(error).strip().partition("\n")[0][:300]
+
+
+@contextmanager
+def needing_extra(extra: str, purpose: str) -> Iterator[None]:
+    """Turns a failed import into an error that names the extra to install."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise MissingExtraError(
+            f'{purpose} needs seqedge\'s [{extra}] extra, for {error.name}: pip install ".[{extra}]"'
+        ) from error

@@ -119,7 +119,7 @@ def _check_calibration(given: Location | Iterable[str] | None, quantizes: bool) 
 
 
 def _calibration_input(manifest: AnyManifest, given: Location | Iterable[str] | None) -> list[str]:
-    from seqedge.files.line_files import read_lines
+    from seqedge.io.lines import read_lines
 
     if given is None:
         return []

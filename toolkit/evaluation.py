@@ -8,13 +8,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from seqedge.files.line_files import read_lines
+from seqedge.io.lines import read_lines
 from seqedge.models.loading import LoadOptions, load_translating_model
 from seqedge.runtime.bundle.manifest import Manifest, Route
 from seqedge.runtime.errors import InputError
 from seqedge.runtime.models.direction import direction_of
 from seqedge.translation.models import NamedModel
-from seqedge.translator import Translator
+from seqedge.translator import translator_for
 
 _RESAMPLES = 1000
 # Scripts without spaces, for which sacrebleu's own tokenizers need further programs or don't exist.
@@ -99,7 +99,7 @@ def evaluate(
 
     outputs, scores = [], []
     for name, bundle in zip(names, bundles, strict=True):
-        translator = Translator.of(NamedModel(models.pop(0), prefix))
+        translator = translator_for(NamedModel(models.pop(0), prefix))
         started = time.perf_counter()
         results = translator.translate(sources, source=source, target=target, beam=beam, raw=raw)
         seconds = time.perf_counter() - started

@@ -1,15 +1,14 @@
 """The public API for every task but translation."""
 
 import logging
-import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, TypeVar, Unpack
 
 import numpy as np
 
-from seqedge.models.loading import LoadOptions, load_model
+from seqedge.models.loading import LoadArguments, LoadOptions, ModelName, load_model, model_identity
 from seqedge.runtime.bundle.manifest import Embedding, Labelling, Transcription, Writing
 from seqedge.runtime.bundle.spec import ImageFrontend, SpeechFrontend
 from seqedge.runtime.bundle.tensors import Floats
@@ -39,26 +38,20 @@ _log = logging.getLogger("seqedge")
 class Runner:
     """A loaded model, with a method for each task. One instance can serve many threads at once.
 
-    `model` is a bundle, a checkpoint folder or a hub id; the last two are exported and quantized once, into
-    the user's cache. `prefix` goes before each text to summarize, to answer as a prompt or to embed.
+    Args:
+        model: A bundle, a checkpoint folder or a hub id. The last two are exported and quantized once, into
+            the user's cache.
+        options: How to load it. Its fields can be given as keywords too, as in `threads=2`. `prefix` goes
+            before each text to summarize, to answer as a prompt or to embed.
 
     A method takes one input or many, and gives a result for each, in order.
     """
 
     def __init__(
-        self,
-        model: str | os.PathLike[str],
-        *,
-        threads: int | None = None,
-        batch_size: int | None = None,
-        device: str = "auto",
-        offline: bool = False,
-        prefix: str | None = None,
+        self, model: ModelName, options: LoadOptions | None = None, **keywords: Unpack[LoadArguments]
     ) -> None:
-        options = LoadOptions(
-            threads=threads, batch_size=batch_size, device=device, offline=offline, prefix=prefix
-        )
-        self._model, self._prefix = load_model(model, options), prefix
+        options = replace(options or LoadOptions(), **keywords)
+        self._name, self._model, self._prefix = model, load_model(model, options), options.prefix
         self._manifest = self._model.manifest
 
     @property
@@ -69,7 +62,7 @@ class Runner:
     def summarize(
         self, texts: Texts, *, beam: int | None = None, decoding: Decoding | None = None
     ) -> list[GeneratedText]:
-        """With the checkpoint's own search settings, unless others are given."""
+        """A summary of each text, with the checkpoint's own search settings, unless others are given."""
         return self._write("summarize", texts, beam, decoding)
 
     def prompt(
@@ -81,10 +74,10 @@ class Runner:
     def transcribe(
         self, recording: MediaFile | Floats, *, language: str | None = None, timestamps: bool = False
     ) -> Transcript:
-        """One recording: a file, or mono samples at 16 kHz from -1 to 1.
+        """The speech in one recording: a file, or mono samples at 16 kHz from -1 to 1.
 
         The language is detected unless it is given. With `timestamps`, the segments are phrases, not
-        whole stretches of speech.
+        whole spans of speech.
         """
         task, frontend = (
             self._task("transcribe", Transcription),
@@ -101,19 +94,23 @@ class Runner:
         beam: int | None = None,
         decoding: Decoding | None = None,
     ) -> list[GeneratedText]:
-        """A picture is a file, a Pillow image or an array of uint8."""
+        """Reads or describes each picture, which is a file, a Pillow image or an array of uint8."""
         task, groups = self._task("image-to-text", Writing), self._pictures(pictures)
         results = (writing.write_for_pictures(self._decoder, task, group, beam, decoding) for group in groups)
         return _noted([result for group in results for result in group])
 
     def classify_images(self, pictures: "Picture | Iterable[Picture]") -> list[Classification]:
+        """A label for each picture, with the scores of all labels."""
         task, groups = self._task("classify-image", Labelling), self._pictures(pictures)
         return [
             result for group in groups for result in classifying.classify_pictures(self._encoder, task, group)
         ]
 
     def classify(self, texts: Texts, second: Texts | None = None) -> list[Classification]:
-        """With `second`, each text is the first of a pair. A single string is paired with every text."""
+        """A label for each text, with the scores of all labels.
+
+        With `second`, each text is the first of a pair. A single string is paired with every text.
+        """
         return self._classify("classify", texts, second)
 
     def next_sentence(self, texts: Texts, second: Texts) -> list[Classification]:
@@ -121,6 +118,7 @@ class Runner:
         return self._classify("next-sentence", texts, second)
 
     def entities(self, texts: Texts) -> list[list[Entity]]:
+        """The names of people, places and the like in each text, with their offsets."""
         task = self._task("entities", Labelling)
         return [
             found for group in _groups(texts) for found in entities.find_entities(self._encoder, task, group)
@@ -143,7 +141,7 @@ class Runner:
         return [filled for group in _groups(texts) for filled in masks.fill_masks(self._encoder, group, top)]
 
     def embed(self, texts: Texts) -> Floats:
-        """-> [texts, width]"""
+        """A vector for each text, as an array of the shape [texts, width]."""
         task = self._task("embed", Embedding)
         task = task if self._prefix is None else replace(task, prefix=self._prefix)
         results = [
@@ -156,10 +154,12 @@ class Runner:
     def translator(self) -> "Translator":
         """The same loaded model as a `Translator`, if translation is one of its tasks."""
         from seqedge.translation.models import NamedModel
-        from seqedge.translator import Translator
+        from seqedge.translator import translator_for
 
         self.require("translate")
-        return Translator.of(NamedModel(self._decoder, self._prefix))
+        return translator_for(
+            NamedModel(self._decoder, self._prefix), identity=model_identity(self._name, self._prefix)
+        )
 
     def require(self, task: str) -> None:
         """Raises an error that names the model's tasks, unless this is one of them."""
@@ -192,7 +192,7 @@ class Runner:
                 raise UsageError(
                     f"There are {len(columns[0]):,} first texts and {len(columns[1]):,} second ones."
                 )
-        groups = windows(zip(*columns, strict=True), lambda item: sum(map(len, item)), lambda: _TEXTS_AT_ONCE)
+        groups = windows(zip(*columns, strict=True), lambda item: sum(map(len, item)), _TEXTS_AT_ONCE)
         results = [
             result for group in groups for result in classifying.classify_texts(self._encoder, task, group)
         ]
@@ -238,7 +238,7 @@ def _listed(texts: Texts) -> list[str]:
 
 
 def _groups(texts: Texts) -> Iterator[list[str]]:
-    return windows(_listed(texts), len, lambda: _TEXTS_AT_ONCE)
+    return windows(_listed(texts), len, _TEXTS_AT_ONCE)
 
 
 def _noted(results: list[GeneratedText]) -> list[GeneratedText]:

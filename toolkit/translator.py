@@ -5,59 +5,45 @@ from concurrent.futures import Future
 from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
-from os import PathLike
-from typing import TYPE_CHECKING, Self, Unpack
+from typing import TYPE_CHECKING, Unpack
 
-from seqedge.models.identity import model_identity
-from seqedge.models.loading import LoadOptions
+from seqedge.models.loading import LoadArguments, LoadOptions, ModelName, model_identity
 from seqedge.runtime.engine.caller import Caller, Progress
 from seqedge.runtime.errors import InputError, SourceTooLongError, UsageError
 from seqedge.runtime.progress import progress_bar
 from seqedge.runtime.results import MarkedTranslation, Score, Segment, Translation
 from seqedge.runtime.text.split.wrapping import unwrap
-from seqedge.translation.call import TranslationCall
-from seqedge.translation.models import Models, is_auto, models_for
-from seqedge.translation.options import TranslateArguments, TranslateOptions
-from seqedge.translation.texts import WINDOW_TEXTS, Texts, checked_text, each_text, windows
+from seqedge.translation.call import TranslationCall, Watcher
+from seqedge.translation.models import Models, models_for
+from seqedge.translation.options import TranslateArguments, TranslateOptions, is_auto
+from seqedge.translation.texts import LONG_INPUT, WINDOW_TEXTS, Texts, checked_text, each_text, windows
 
 if TYPE_CHECKING:
     from seqedge.explaining import Explanation
 
-LONG_INPUT = 50  # texts; fewer are done before a progress bar is of use
-
 
 class Translator:
-    """A loaded model. One instance can serve many threads at once, and their sentences share its batches.
+    """A loaded translation model. One instance can serve many threads at once, which share its batches.
 
-    `model` is a bundle, a checkpoint folder or a hub id; the last two are exported and quantized
-    once, into the user's cache. Without one, a model is chosen for each pair of languages when that pair
-    is first asked for. `prefix` goes before each text in place of the model's own task prefix.
+    Args:
+        model: A bundle, a checkpoint folder or a hub id. The last two are exported and quantized once, into
+            the user's cache. Without one, a model is chosen for each pair of languages that is asked for.
+        options: How to load it. Its fields can be given as keywords too, as in `threads=2`.
+
+    Each method that translates takes a `TranslateOptions`, or its fields as keywords, as in `target="de"`.
     """
 
     def __init__(
         self,
-        model: str | PathLike[str] | None = None,
-        *,
-        threads: int | None = None,
-        batch_size: int | None = None,
-        device: str = "auto",
-        offline: bool = False,
-        prefix: str | None = None,
+        model: ModelName | None = None,
+        options: LoadOptions | None = None,
+        **keywords: Unpack[LoadArguments],
     ) -> None:
-        options = LoadOptions(
-            threads=threads, batch_size=batch_size, device=device, offline=offline, prefix=prefix
-        )
+        options = replace(options or LoadOptions(), **keywords)
         self._models = models_for(model, options)
-        self.identity = model_identity(model, prefix)  # a hash, for the record of outputs
+        self._watcher: Watcher | None = None
+        self.identity = model_identity(model, options.prefix)  # a hash, for the record of outputs
         self.model, self.load_options = model, options  # for a cluster, whose actors load it again
-
-    @classmethod
-    def of(cls, models: Models) -> Self:
-        """A translator for models that are already loaded, or for a test's stand-in."""
-        translator = cls.__new__(cls)
-        translator._models, translator.identity = models, ""
-        translator.model, translator.load_options = None, LoadOptions()
-        return translator
 
     def languages(
         self, source: str | None = None, target: str | None = None
@@ -65,72 +51,94 @@ class Translator:
         """The codes of the direction that these arguments select. The source "auto" gives None."""
         return self._models.languages(source, target)
 
-    def usual_source(self, target: str | None = None) -> str | None:
-        """The language that a text is taken to be in when none is named."""
-        return self._models.usual_source(target)
-
     def translate(
-        self, texts: Texts, *, join_lines: bool = False, **options: Unpack[TranslateArguments]
+        self,
+        texts: Texts,
+        options: TranslateOptions | None = None,
+        *,
+        join_lines: bool = False,
+        **keywords: Unpack[TranslateArguments],
     ) -> list[Translation]:
         """One translation for each text, in order. A single string counts as one text.
 
-        `source` and `target` may be left out where the model has only one such language.
-        `source="auto"` detects the language, once for all the texts.
-        `beam` is the width of the search. `decoding` holds penalties, n-best lists, sampling and the like.
-        `raw` gives each text to the model as one sequence, with no splitting, protection or retry.
-        `glossary` is a CSV or TSV file, or a mapping of terms to translations (None keeps a term).
-        `memory` is a TMX, PO or XLIFF file, or a mapping, of approved translations to use before the model.
-        `join_lines` joins each text's hard-wrapped lines into paragraphs first.
+        `join_lines` first joins each text's hard-wrapped lines into paragraphs.
         """
-        return list(self.stream(texts, join_lines=join_lines, **options))
+        return list(self.stream(texts, options, join_lines=join_lines, **keywords))
 
     def submit(
-        self, texts: Texts, *, join_lines: bool = False, **options: Unpack[TranslateArguments]
+        self,
+        texts: Texts,
+        options: TranslateOptions | None = None,
+        *,
+        join_lines: bool = False,
+        **keywords: Unpack[TranslateArguments],
     ) -> Future[list[Translation]]:
         """Like `translate`, but returns at once. Cancelling the future stops the work at any point."""
         from seqedge.translation.background import in_background
 
-        chosen, listed = TranslateOptions(**options), list(each_text(texts))
-        return in_background(
-            lambda caller: list(_stream(self.start(chosen, caller=caller), listed, WINDOW_TEXTS, join_lines))
-        )
+        chosen, listed = _options(options, keywords), list(each_text(texts))
+
+        def work(caller: Caller) -> list[Translation]:
+            return translator_for(self._models, Watcher(caller)).translate(
+                listed, chosen, join_lines=join_lines
+            )
+
+        return in_background(work)
 
     async def translate_async(
-        self, texts: Texts, *, join_lines: bool = False, **options: Unpack[TranslateArguments]
+        self,
+        texts: Texts,
+        options: TranslateOptions | None = None,
+        *,
+        join_lines: bool = False,
+        **keywords: Unpack[TranslateArguments],
     ) -> list[Translation]:
         """Like `translate`, without blocking the event loop. Cancelling the task stops the work."""
         import asyncio
 
-        return await asyncio.wrap_future(self.submit(texts, join_lines=join_lines, **options))
+        return await asyncio.wrap_future(self.submit(texts, options, join_lines=join_lines, **keywords))
 
     def stream(
         self,
         texts: Texts,
+        options: TranslateOptions | None = None,
         *,
         join_lines: bool = False,
         window: int = WINDOW_TEXTS,
-        **options: Unpack[TranslateArguments],
+        **keywords: Unpack[TranslateArguments],
     ) -> Iterator[Translation]:
         """Like `translate`, but lazy: it reads at most `window` texts ahead of what it has yielded."""
         if window < 1:
             raise UsageError(f"The window must be at least 1, not {window}.")
-        return _stream(self.start(TranslateOptions(**options)), each_text(texts), window, join_lines)
+        return _stream(start_call(self, _options(options, keywords)), each_text(texts), window, join_lines)
 
     def translate_marked(
-        self, segments: Sequence[Segment], **options: Unpack[TranslateArguments]
+        self,
+        segments: Sequence[Segment],
+        options: TranslateOptions | None = None,
+        **keywords: Unpack[TranslateArguments],
     ) -> list[MarkedTranslation]:
-        """Translate text with inline markup. Each `Markup` comes out once, around the matching words."""
-        is_long = len(segments) >= LONG_INPUT
-        with progress_bar("Translating", len(segments), "segments") if is_long else nullcontext() as advance:
-            call = self.start(TranslateOptions(**options), advance)
-            parts = windows(segments, _segment_length, lambda: WINDOW_TEXTS)
-            return [translation for part in parts for translation in call.translate_marked(part)]
+        """Translates text with inline markup. A segment is a tuple of strings and `Markup`.
 
-    def stream_tokens(self, text: str, **options: Unpack[TranslateArguments]) -> Iterator[str]:
+        Each `Markup` comes out once, and each pair around the matching words.
+        """
+        with (
+            progress_bar("Translating", len(segments), "segments")
+            if len(segments) >= LONG_INPUT
+            else nullcontext() as advance
+        ):
+            call = start_call(self, _options(options, keywords), advance)
+            return [
+                result for window in windows(segments, _length) for result in call.translate_marked(window)
+            ]
+
+    def stream_tokens(
+        self, text: str, options: TranslateOptions | None = None, **keywords: Unpack[TranslateArguments]
+    ) -> Iterator[str]:
         """The bare model's translation of one text, piece by piece. Joined, they are the `raw` result."""
-        from seqedge.translation.live import written_by
+        from seqedge.translation.background import written_by
 
-        call = self.start(replace(TranslateOptions(**options), raw=True))
+        call = start_call(self, replace(_options(options, keywords), raw=True))
         return written_by(partial(call.translate_live, checked_text(text)))
 
     def score(
@@ -141,7 +149,7 @@ class Translator:
         if len(texts[0]) != len(texts[1]):
             raise InputError(f"There are {len(texts[0]):,} sources and {len(texts[1]):,} translations.")
         if is_auto(source):
-            from seqedge.translation.source_language import guessed_source
+            from seqedge.translation.languages import guessed_source
 
             source = guessed_source(texts[0], self._models.usual_source(target), None)
         direction, *others = self._models.directions(source, target, Caller())
@@ -151,29 +159,44 @@ class Translator:
             )
         return direction.score(list(zip(*texts, strict=True)))
 
-    def explain(self, texts: Texts, **options: Unpack[TranslateArguments]) -> list["Explanation"]:
+    def explain(
+        self, texts: Texts, options: TranslateOptions | None = None, **keywords: Unpack[TranslateArguments]
+    ) -> list["Explanation"]:
         """Attention maps and each step's best tokens, for every sequence that `translate` gives the model."""
         from seqedge.explaining import check_size
 
         texts = list(map(checked_text, each_text(texts)))
         check_size(texts)
-        call = self.start(TranslateOptions(**options))
+        call = start_call(self, _options(options, keywords))
         call.keep_history()
         call.translate(texts)
         return call.explanations()
 
-    def start(
-        self, options: TranslateOptions, on_progress: Progress | None = None, caller: Caller | None = None
-    ) -> TranslationCall:
-        """Checks the options once, for code in this package that forms its own windows of texts."""
-        return TranslationCall(self._models, options, on_progress, caller)
+
+def translator_for(models: Models, watcher: Watcher | None = None, identity: str = "") -> Translator:
+    """A translator for models that are already loaded, or for a test's. Its calls report to the `watcher`."""
+    translator = Translator.__new__(Translator)
+    translator._models, translator._watcher, translator.identity = models, watcher, identity
+    translator.model, translator.load_options = None, LoadOptions()
+    return translator
+
+
+def start_call(
+    translator: Translator, options: TranslateOptions, on_progress: Progress | None = None
+) -> TranslationCall:
+    """Checks the options once, for code in this package that forms its own windows of texts."""
+    return TranslationCall(translator._models, options, on_progress, translator._watcher)
+
+
+def _options(options: TranslateOptions | None, keywords: TranslateArguments) -> TranslateOptions:
+    return replace(options or TranslateOptions(), **keywords)
 
 
 def _stream(
     call: TranslationCall, texts: Iterable[str], size: int, join_lines: bool
 ) -> Iterator[Translation]:
     done = 0
-    for window in windows(map(checked_text, texts), len, lambda: size):
+    for window in windows(map(checked_text, texts), len, size):
         try:
             translations = call.translate([unwrap(text) for text in window] if join_lines else window)
         except SourceTooLongError as error:
@@ -184,5 +207,5 @@ def _stream(
             yield replace(translation, source=text) if join_lines else translation
 
 
-def _segment_length(segment: Segment) -> int:
+def _length(segment: Segment) -> int:
     return sum(len(part) if isinstance(part, str) else 1 for part in segment)

@@ -131,6 +131,15 @@ def _with_base(adapter: Checkpoint, given: ModelName | None, offline: bool, vet:
     return AdaptedCheckpoint(adapter.folder, adapter.name, adapter.revision, base=base)
 
 
+def local_base(adapter: Path) -> Path | None:
+    """The folder of the base model that an adapter names. None for a hub id, or if it names none."""
+    with suppress(CheckpointError):
+        name = read_settings(adapter / ADAPTER_CONFIG).get("base_model_name_or_path", "")
+        base = Path(_stated_base(Checkpoint(adapter, adapter.name), name)).expanduser()
+        return base if base.is_dir() else None
+    return None
+
+
 def _stated_base(adapter: Checkpoint, name: str) -> ModelName:
     """A relative path counts from where training was started, which is mostly a folder above the adapter."""
     if not name:

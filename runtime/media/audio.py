@@ -11,7 +11,7 @@ import numpy as np
 
 from seqedge.runtime.bundle.tensors import Floats
 from seqedge.runtime.errors import InputError
-from seqedge.runtime.media.files import MediaFile, from_extra, opened
+from seqedge.runtime.media.files import MediaFile, can_rewind, from_extra, opened
 
 with from_extra("audio"):
     import av
@@ -49,7 +49,7 @@ def read_audio(file: MediaFile, rate: int) -> Iterator[Floats]:
 
 def _refuse_truncated(stream: BinaryIO, name: str) -> None:
     """FFmpeg takes what is left of a WAV file for all of it."""
-    if not stream.seekable():
+    if not can_rewind(stream):
         return
     start = stream.tell()
     header, size = stream.read(8), stream.seek(0, os.SEEK_END) - start
@@ -62,7 +62,7 @@ def _refuse_truncated(stream: BinaryIO, name: str) -> None:
 def _decode(stream: BinaryIO, name: str, rate: int) -> Iterator[Floats]:
     # Without the name, the format goes by the content alone.
     methods = {"read": stream.read} | (
-        {"seek": stream.seek, "tell": stream.tell} if stream.seekable() else {}
+        {"seek": stream.seek, "tell": stream.tell} if can_rewind(stream) else {}
     )
     with av.open(
         SimpleNamespace(**methods), "r", container_options=_OPTIONS, metadata_errors="ignore"

@@ -2,6 +2,7 @@
 
 import io
 import os
+import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -41,8 +42,16 @@ def opened(file: MediaFile) -> Iterator[tuple[BinaryIO, str]]:
         raise UsageError(f"Expected a path, bytes or a binary file, not {type(file).__name__}.")
 
 
+def can_rewind(stream: BinaryIO) -> bool:
+    """Whether the stream can be read twice. `seekable` doesn't tell: on Windows, it is true of a pipe."""
+    try:
+        return stat.S_ISREG(os.fstat(stream.fileno()).st_mode) and stream.seekable()
+    except (OSError, AttributeError):  # a stream in memory has no descriptor
+        return stream.seekable()
+
+
 def _unless_empty(stream: BinaryIO, name: str) -> tuple[BinaryIO, str]:
-    if stream.seekable():
+    if can_rewind(stream):
         start = stream.tell()
         if not stream.read(1):
             raise InputError(f"{name} is empty.")

@@ -5,7 +5,6 @@ from collections.abc import Callable, Sequence
 from functools import cached_property
 
 from seqedge.runtime.bundle.manifest import Manifest, Route
-from seqedge.runtime.bundle.schema import to_json
 from seqedge.runtime.engine.caller import Caller
 from seqedge.runtime.errors import LanguageError, SourceTooLongError, UsageError
 from seqedge.runtime.languages.routes import choose_route, prefixed_route
@@ -66,11 +65,6 @@ class Direction:
     @cached_property
     def _overhead(self) -> int:
         return len(self.prompt("").source)
-
-    @property
-    def identity(self) -> object:
-        """As JSON, all of the model that can change a translation. The manifest has each file's checksum."""
-        return to_json([self.model.manifest, self.route])
 
     def reads(self, language: str) -> bool:
         manifest = self.model.manifest

@@ -29,7 +29,6 @@ class FakeModel:
     special_tokens: Sequence[str] = ("</s>", "<pad>", ">>de<<", "[CLS]")
     calls: list[list[str]] = field(default_factory=list)
     on_progress: Callable[[int], object] | None = None
-    identity: object = "fake"
     can_score: bool = False
 
     is_loaded = True
@@ -51,7 +50,7 @@ class FakeModel:
         return None if source == "auto" else self.source, self.target
 
     def directions(self, source, target, caller) -> list["FakeModel"]:
-        """Makes this its own `Models`, for `Translator.of`."""
+        """Makes this its own `Models`, for `translator_for`."""
         self.on_progress = caller.on_progress
         return [self]
 

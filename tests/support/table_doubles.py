@@ -12,11 +12,12 @@ from pathlib import Path
 
 from fake_models import FakeModel, rot13
 
-from seqedge import Translator, translate_file
+from seqedge import translate_file
+from seqedge.translator import translator_for
 
 
 def translator_with(behaviour=rot13):
-    return Translator.of(FakeModel(behaviour, alphabet=None))
+    return translator_for(FakeModel(behaviour, alphabet=None))
 
 
 def translated(folder, name, data, behaviour=rot13, output=None, **options):
@@ -48,7 +49,7 @@ def load_recording(model, options):
             file.write(text + "\n")
         return rot13(text)
 
-    return Translator.of(FakeModel(behaviour))
+    return translator_for(FakeModel(behaviour))
 
 
 def recording_bundle(folder):

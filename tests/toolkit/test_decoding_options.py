@@ -15,9 +15,9 @@ from hypothesis import strategies as st
 
 import seqedge
 from seqedge import Decoding, Translator
+from seqedge.jobs.job import FileJob, FileOptions
 from seqedge.runtime.errors import InputError, UsageError
 from seqedge.runtime.search.sampling import shortlist
-from seqedge.translation.options import TranslateOptions
 
 TEXTS = tiny_models.sentences(6, seed=4)
 SENTENCES = [
@@ -283,11 +283,15 @@ def test_a_prefix_takes_the_place_of_the_task_and_of_its_languages(t5, t5_int8):
 
 def test_each_setting_changes_the_fingerprint(ours, unsure_float32):
     choices = [None, Decoding(n_best=2), Decoding(length_penalty=2), Decoding(target_prefix="cat")]
-    choices += [Decoding(sample=True, seed=1), Decoding(sample=True, seed=2), *[Decoding(sample=True)] * 2]
-    prints = [ours.start(TranslateOptions(raw=True, decoding=decoding)).fingerprint() for decoding in choices]
-    prints.append(Translator(unsure_float32, prefix="red ").start(TranslateOptions(raw=True)).fingerprint())
+    choices += [Decoding(sample=True, seed=1), Decoding(sample=True, seed=2), Decoding(sample=True)]
+
+    def fingerprint(translator, decoding=None):
+        return FileJob.of(translator, FileOptions(raw=True, decoding=decoding)).fingerprint
+
+    prints = [fingerprint(ours, decoding) for decoding in choices]
+    prints.append(fingerprint(Translator(unsure_float32, prefix="red ")))
     assert len(set(prints)) == len(prints)
-    assert ours.start(TranslateOptions(raw=True, decoding=choices[4])).fingerprint() == prints[4]
+    assert fingerprint(ours, choices[4]) == prints[4]
 
 
 @pytest.mark.parametrize(

@@ -11,13 +11,14 @@ from seqedge import Translator
 from seqedge.runtime.errors import InputError, SourceTooLongError, UsageError
 from seqedge.runtime.results import Markup
 from seqedge.translation.options import TranslateOptions
+from seqedge.translator import start_call, translator_for
 
 CASES = Path(__file__).parents[1] / "runtime" / "text" / "protect" / "protected.jsonl"
 
 
 @pytest.fixture
 def fake():
-    return Translator.of(FakeModel())
+    return translator_for(FakeModel())
 
 
 @pytest.fixture(scope="module")
@@ -57,7 +58,7 @@ def test_joined_lines_keep_their_source(fake):
 
 def test_progress_adds_up_to_the_number_of_texts(fake):
     steps = []
-    fake.start(TranslateOptions(), steps.append).translate(
+    start_call(fake, TranslateOptions(), steps.append).translate(
         ["One. Two. Six.", "", "Ten is. Many are. Few go."]
     )
     assert steps == [1, 1, 1]

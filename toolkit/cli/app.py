@@ -4,8 +4,9 @@ import io
 import logging
 import sys
 import traceback
+from collections.abc import Callable
 from inspect import signature
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -14,18 +15,22 @@ from seqedge.cli.detect import detect
 from seqedge.cli.doctor import doctor
 from seqedge.cli.evaluate import evaluate
 from seqedge.cli.export import export
-from seqedge.cli.flags import FlagFormatter
 from seqedge.cli.inspect import inspect
-from seqedge.cli.loading import LoadTranslator, load_translator
 from seqedge.cli.models import models
+from seqedge.cli.options import FlagFormatter
 from seqedge.cli.panels import with_panels
 from seqedge.cli.quantize import quantize
-from seqedge.cli.run.command import run as run_task
+from seqedge.cli.run import run as run_task
 from seqedge.cli.score import score
 from seqedge.cli.serve import serve
-from seqedge.cli.translate.command import PANELS, translate
+from seqedge.cli.translate import PANELS, translate
 from seqedge.runtime.errors import SeqedgeError, UsageError, first_line
 from seqedge.runtime.progress import show_progress_bars
+
+if TYPE_CHECKING:
+    from seqedge.models.loading import LoadOptions
+    from seqedge.translator import Translator
+
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -54,7 +59,11 @@ def _options(
     """Export, quantize and run encoder-decoder models offline, on ONNX Runtime."""
 
 
-def run(load: LoadTranslator = load_translator) -> int:
+def load_translator(model: str | None, options: "LoadOptions") -> "Translator":
+    return seqedge.Translator(model, options)
+
+
+def run(load: Callable[[str | None, "LoadOptions"], "Translator"] = load_translator) -> int:
     """Runs the command in `sys.argv`, and returns the exit code. Tests give a `load` of their own."""
     arguments = sys.argv[1:]
     options = arguments[: arguments.index("--")] if "--" in arguments else arguments

@@ -12,7 +12,7 @@ from seqedge.runtime.errors import UsageError
 
 if TYPE_CHECKING:
     from seqedge.exporters.zoo.table import AvailableModel
-    from seqedge.models.listing import CachedModel
+    from seqedge.models.cache import CachedModel
 
 _NAMED_LANGUAGES = 4
 _LEGEND = """
@@ -38,7 +38,7 @@ def models(
 
     Example: seqedge models --remove Helsinki-NLP/opus-mt-en-de
     """
-    from seqedge.models.listing import available_models, cached_models, damaged_entries, remove_cached
+    from seqedge.models.cache import available_models, cached_models, damaged_entries, remove_cached
     from seqedge.runtime.cache_folder import cache_folder
 
     if available and remove:

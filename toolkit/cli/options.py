@@ -1,5 +1,8 @@
-"""Options that mean the same in several commands."""
+"""The options that several commands share, and their names in messages."""
 
+import logging
+import re
+from collections.abc import Collection
 from typing import Annotated
 
 import typer
@@ -26,3 +29,33 @@ Force = Annotated[
     bool, typer.Option("--force", help="Replace an output that seqedge didn't write, or that was edited.")
 ]
 Offline = Annotated[bool, typer.Option("--offline", help="Never use the network.")]
+
+
+_SHORTER = {
+    "source": "--from",
+    "target": "--to",
+    "model": "-m",
+    "input": "-i",
+    "output": "-o",
+    "as_json": "--json",
+}
+_ARGUMENT = re.compile(r"`([a-z_]+)(?:=(?:True|'([^'`]*)'))?`")
+
+
+def flag(argument: str) -> str:
+    return _SHORTER.get(argument) or "--" + argument.replace("_", "-")
+
+
+class FlagFormatter(logging.Formatter):
+    """Writes `n_best` as --n-best, `raw=True` as --raw, and `format='srt'` as --format srt."""
+
+    def __init__(self, arguments: Collection[str]) -> None:
+        """Backticks around anything but these `arguments` are left as they are."""
+        super().__init__()
+        self._arguments = arguments
+
+    def formatMessage(self, record: logging.LogRecord) -> str:
+        return _ARGUMENT.sub(self._as_flag, record.message)
+
+    def _as_flag(self, match: re.Match[str]) -> str:
+        return " ".join(filter(None, [flag(match[1]), match[2]])) if match[1] in self._arguments else match[0]

@@ -43,13 +43,13 @@ def score(
 
     Example: seqedge score --from en --to de --source corpus.en --translation corpus.de -o scores.tsv
     """
-    from seqedge.cli.endpoints import Endpoints, output_path
+    from seqedge.cli.endpoints import output_of
+    from seqedge.jobs.job import Input
+    from seqedge.jobs.outputs import check_output, open_output
     from seqedge.translation.texts import windows
 
-    endpoints = Endpoints(
-        arguments=[], input=source_file, output=output_path(output), encoding=encoding, force=force
-    )
-    endpoints.check(translation_file)
+    ends = output_of(output), Input.at(source_file), force, translation_file
+    check_output(*ends)
     translator = seqedge.Translator(
         model, threads=threads, batch_size=batch_size, device=device, offline=offline, prefix=prefix
     )
@@ -63,10 +63,10 @@ def score(
         )
     pairs, done = zip(sources, translations, strict=True), 0
     with (
-        endpoints.open_output(translation_file) as file,
+        open_output(*ends) as file,
         progress_bar("Scoring", len(sources), "lines") as advance,
     ):
-        for window in windows(pairs, lambda pair: len(pair[0]) + len(pair[1]), lambda: _WINDOW_PAIRS):
+        for window in windows(pairs, lambda pair: len(pair[0]) + len(pair[1]), _WINDOW_PAIRS):
             try:
                 scores = translator.score(*zip(*window, strict=True), source=source, target=target)
             except SourceTooLongError as error:
@@ -79,13 +79,13 @@ def score(
 
 
 def _read(file: Path, language: str | None, encoding: str | None) -> list[str]:
-    from seqedge.files.line_files import read_lines
+    from seqedge.io.lines import read_lines
 
     return [unicodedata.normalize("NFC", line.strip()) for line in read_lines(file, language, encoding)]
 
 
 def _render(number: int, score: "Score", as_json: bool) -> bytes:
-    from seqedge.files.writing import json_line
+    from seqedge.io.writing import json_line
 
     if not as_json:
         return (

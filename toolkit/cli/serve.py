@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from seqedge.cli import options
-from seqedge.runtime.errors import MissingExtraError, UsageError
+from seqedge.runtime.errors import UsageError, needing_extra
 from seqedge.server.settings import MEGABYTE, Settings
 
 _EXTRA = {
@@ -133,9 +133,5 @@ def _require_extra() -> None:
     from importlib import import_module
 
     for name in sorted(_EXTRA):
-        try:
+        with needing_extra("serve", "The server"):
             import_module(name)
-        except ModuleNotFoundError:
-            raise MissingExtraError(
-                f'The server needs seqedge\'s [serve] extra, for {name}: pip install ".[serve]"'
-            ) from None

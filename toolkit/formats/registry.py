@@ -38,13 +38,14 @@ REGISTRY = {
     "text": Format("plain text", (".txt", ".text")),
 }
 FORMATS = tuple(REGISTRY)
-# Tables are streamed, and their modules are in tables/formats/.
+# Their modules are in tables/.
 TABLES = {
     "csv": Format("CSV", (".csv",)),
     "tsv": Format("TSV", (".tsv", ".tab")),
     "jsonl": Format("JSON Lines", (".jsonl", ".ndjson", ".jsonlines")),
     "parquet": Format("Parquet", (".parquet", ".pq")),
 }
+STREAMED = ("text", *TABLES)  # read and written a few rows at a time; all others are documents
 MULTILINGUAL = ("xcstrings",)  # one file holds every language
 
 _BY_EXTENSION = {extension: name for name, format in REGISTRY.items() for extension in format.extensions}
@@ -54,6 +55,10 @@ def format_of(path: str | PathLike[str] | None, format: str | None = None) -> st
     """The document format that `format` names, or else the path's extension. None for plain text."""
     name = format_named(format) if format is not None else format_by_extension(path or "")
     return None if name == "text" else name
+
+
+def is_catalogue(kind: str | None) -> bool:
+    return kind is not None and kind in REGISTRY and REGISTRY[kind].is_catalogue
 
 
 def format_by_extension(path: str | PathLike[str]) -> str | None:

@@ -1,6 +1,5 @@
 """A document's bytes and languages, and the edits that turn its text into the translation."""
 
-import codecs
 import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable
@@ -9,13 +8,10 @@ from itertools import accumulate
 from pathlib import Path
 from typing import AnyStr, Generic
 
-from babel.core import get_global
-
-from seqedge.files.charsets import decode
+from seqedge.io.encodings import byte_order_mark, decode
 from seqedge.runtime.errors import InputError, LanguageError
 from seqedge.runtime.languages.codes import language_code, tag_of_name
 
-_BYTE_ORDER_MARKS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
 XML_ENCODING = re.compile(r"""\s*<\?xml\s[^<>]*encoding\s*=\s*["']([\w.:-]+)""")
 # mBART's codes end in XX where they have no region.
 _SUBTAGS = re.compile(
@@ -51,7 +47,7 @@ class Source:
     def text(self, declared: str | None = None) -> str:
         """The text with LF line ends. The user's encoding outranks a byte-order mark, and that `declared`."""
         # Editors change the bytes and add the mark, but leave the declaration as it was.
-        if self.encoding or self.data.startswith(_BYTE_ORDER_MARKS):
+        if self.encoding or byte_order_mark(self.data)[0]:
             declared = None
         if declared:
             try:
@@ -133,6 +129,8 @@ def is_right_to_left(tag: str | None) -> bool:
     language, *subtags = re.split("[-_]", tag)
     script = next((subtag.title() for subtag in subtags[:1] if len(subtag) == 4), None)
     if script is None:
+        from babel.core import get_global  # not at the top: every job imports this module
+
         code = known_language(language) or language.lower()
         code = _MACROLANGUAGES.get(code, code)
         likely = get_global("likely_subtags")

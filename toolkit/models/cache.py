@@ -1,4 +1,4 @@
-"""The user's cache of bundles that were made from checkpoints."""
+"""The user's cache of bundles that were made from checkpoints: filling, listing and emptying it."""
 
 import hashlib
 import json
@@ -8,11 +8,13 @@ import re
 import shutil
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
+from seqedge.exporters.zoo.table import FIREFOX, AvailableModel, zoo
 from seqedge.runtime.bundle.folder import is_bundle, read_manifest
-from seqedge.runtime.bundle.manifest import MANIFEST_FILE
+from seqedge.runtime.bundle.manifest import MANIFEST_FILE, AnyManifest
 from seqedge.runtime.cache_folder import cache_folder
 from seqedge.runtime.devices.choice import is_usable
 from seqedge.runtime.devices.device import CPU, CUDA, GPU_PROVIDERS, parse_device
@@ -26,6 +28,8 @@ T = TypeVar("T")
 _MODEL_SUFFIXES = (".json", ".safetensors", ".bin", ".model", ".spm", ".onnx", ".onnx_data")
 _MARIAN_SUFFIXES = (".npz", ".gz", ".yml", ".yaml", ".vocab", ".zip")
 _log = logging.getLogger("seqedge")
+_ENTRY_NAME = re.compile(r".*-[0-9a-f]{12}")
+_FROM_THE_ZOO = ".from-the-zoo"  # an empty file in the bundle's folder
 
 
 def bundle_for(
@@ -91,11 +95,23 @@ def _entry_name(model: str | os.PathLike[str], folder: Path) -> str:
     """A folder is known by its files too, so that a model that was trained further is exported again."""
     identity: object = str(model)
     if folder.exists():
-        files = _files_of(folder)
-        stamps = [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files]
+        stamps = _stamps(folder) + base_stamps(folder)
         identity, model = [str(folder.resolve()), stamps], folder.resolve().name
     readable = re.sub(r"[^\w.-]+", "--", str(model), flags=re.ASCII).strip(".-")[-60:]
     return f"{readable}-{hashlib.sha256(json.dumps(identity).encode()).hexdigest()[:12]}"
+
+
+def base_stamps(folder: Path) -> list[tuple[str, int, int]]:
+    """Those of an adapter's base model, if that is a folder. A hub id is named in the adapter's own files."""
+    if not (folder / "adapter_config.json").is_file():
+        return []
+    from seqedge.exporters.checkpoint.assembly import local_base
+
+    return [(str(base.resolve()), 0, 0), *_stamps(base)] if (base := local_base(folder)) else []
+
+
+def _stamps(path: Path) -> list[tuple[str, int, int]]:
+    return [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in _files_of(path)]
 
 
 def _files_of(path: Path) -> list[Path]:
@@ -115,8 +131,7 @@ def _build(model: str | os.PathLike[str], cached: Path, offline: bool, gpu: bool
     from seqedge.exporters.export import export_checkpoint
     from seqedge.exporters.families import translating_family_of
     from seqedge.exporters.quantization.quantize import quantize_bundle
-    from seqedge.models.capacity import check_capacity, needs_of
-    from seqedge.models.extras import check_extras
+    from seqedge.models.capacity import check_capacity, check_extras, needs_of
 
     def vet(checkpoint: "Checkpoint") -> None:
         (check_extras if any_task else translating_family_of)(checkpoint)
@@ -135,3 +150,89 @@ def _build(model: str | os.PathLike[str], cached: Path, offline: bool, gpu: bool
                 original.folder.rename(cached)  # it has one form for all providers
             else:
                 quantize_bundle(original, cached, providers=GPU_PROVIDERS if gpu else ("cpu",))
+
+
+@dataclass(frozen=True)
+class CachedModel:
+    """A bundle in the user's cache."""
+
+    folder: Path
+    manifest: AnyManifest
+
+    @classmethod
+    def at(cls, folder: Path) -> "CachedModel":
+        """Reads the manifest only. The other files are checked when the model is loaded."""
+        return cls(folder, read_manifest(folder / MANIFEST_FILE))
+
+    @property
+    def name(self) -> str:
+        return self.manifest.origin.name
+
+    @property
+    def size(self) -> int:
+        return sum(record.size for record in self.manifest.files.values())
+
+    @property
+    def is_from_the_zoo(self) -> bool:
+        """Whether seqedge chose to fetch it. If not, a user named it."""
+        return (self.folder / _FROM_THE_ZOO).exists()
+
+    def mark_as_from_the_zoo(self) -> None:
+        (self.folder / _FROM_THE_ZOO).touch()
+
+
+def available_models() -> list[AvailableModel]:
+    """The models that seqedge knows for each pair of languages. A pair's first is chosen by default."""
+    return [model for models in zoo().values() for model in models]
+
+
+def cached_models() -> list[CachedModel]:
+    """The bundles in the user's cache, each with its `name`, `folder` and `size` in bytes."""
+    models = []
+    for folder in _entries():
+        with suppress(BundleError, OSError):
+            models.append(CachedModel.at(folder))
+    return models
+
+
+def damaged_entries() -> list[Path]:
+    """Folders that the cache made, and whose manifest can't be read any more."""
+    sound = {model.folder for model in cached_models()}
+    return [path for path in _entries() if path not in sound and _ENTRY_NAME.fullmatch(path.name)]
+
+
+def remove_cached(*names: str) -> list[Path]:
+    """Removes each bundle whose model or entry has one of these names. An unknown name removes nothing.
+
+    A name is only ever compared with the cache's listing, never used as a path.
+    """
+    known = {model.folder: {model.name, model.folder.name} for model in cached_models()}
+    known |= {folder: {folder.name} for folder in damaged_entries()}
+    for name in names:
+        if not any(name in own for own in known.values()):
+            raise BundleError(f"The cache has no model named {name!r}. `seqedge models` lists what it has.")
+    removed = [folder for folder, own in known.items() if own.intersection(names)]
+    for folder in removed:
+        try:
+            _remove(folder)
+        except OSError as error:
+            raise BundleError(f"Can't remove {folder}: {error.strerror or error}.") from error
+    for name in {name for folder in removed for name in known[folder] if name.startswith(FIREFOX)}:
+        from seqedge.exporters.zoo.firefox import remove_download
+
+        remove_download(name)
+    return removed
+
+
+def _remove(folder: Path) -> None:
+    if folder.resolve().parent != folder.parent.resolve() or folder.is_symlink():
+        folder.unlink()  # a link goes, and what it points at stays
+        return
+    if is_bundle(folder):
+        (folder / MANIFEST_FILE).unlink()  # first, so that what an interruption leaves is no bundle
+    shutil.rmtree(folder)
+
+
+def _entries() -> list[Path]:
+    cache = cache_folder()
+    return sorted(path for path in cache.iterdir() if path.is_dir()) if cache.is_dir() else []

@@ -1,4 +1,4 @@
-"""Says before a first run's download that its export won't fit on the disk or in memory."""
+"""Finds out before a first run's download that the disk, the memory or an installed extra is lacking."""
 
 import logging
 import shutil
@@ -6,13 +6,15 @@ from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from importlib import import_module
 from pathlib import Path
 
 import psutil
 
-from seqedge.exporters.checkpoint.folder import Checkpoint
+from seqedge.exporters.checkpoint.folder import JOINED, Checkpoint
 from seqedge.exporters.checkpoint.hub import weight_sizes
-from seqedge.runtime.errors import BundleError
+from seqedge.exporters.families import family_of
+from seqedge.runtime.errors import BundleError, MissingExtraError
 
 # As multiples of the float32 weights, from the sizes in docs/reference/models.md.
 _DISK = 1.36  # the float32 bundle, and the quantized one beside it
@@ -78,3 +80,16 @@ def _existing(folder: Path) -> Path:
 
 def _gigabytes(size: int) -> str:
     return f"{size / 1e9:,.2f} GB"
+
+
+def check_extras(checkpoint: Checkpoint) -> None:
+    """Also refuses a checkpoint that can't be exported. Needs only its config."""
+    family = family_of(checkpoint)
+    if family in (JOINED, "vit"):
+        import_module("seqedge.runtime.media.pictures")
+    elif family == "whisper":
+        try:
+            import_module("seqedge.runtime.media.audio")
+        except MissingExtraError as error:
+            # Only a notice, because a program may give samples, which need no decoder.
+            logging.getLogger("seqedge").warning("%s", error)

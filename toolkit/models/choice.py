@@ -8,9 +8,8 @@ from pathlib import Path
 from typing import Protocol
 
 from seqedge.exporters.zoo.table import FIREFOX, MADLAD, AvailableModel, listed_for, multilingual_advice
-from seqedge.files.writing import atomic_write
-from seqedge.models.cache import bundle_for
-from seqedge.models.listing import CachedModel, cached_models
+from seqedge.io.writing import atomic_write
+from seqedge.models.cache import CachedModel, bundle_for, cached_models
 from seqedge.runtime.bundle.manifest import Manifest
 from seqedge.runtime.cache_folder import cache_folder
 from seqedge.runtime.devices.device import CUDA, graphs_for

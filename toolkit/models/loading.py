@@ -2,10 +2,13 @@
 
 import os
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from pathlib import Path
+from typing import TYPE_CHECKING, TypedDict
 
-from seqedge.models.cache import bundle_for
+from seqedge.io.streams import hash_file, hash_values
+from seqedge.models.cache import base_stamps, bundle_for
 from seqedge.runtime.bundle.folder import Bundle, open_any_bundle, open_bundle
+from seqedge.runtime.bundle.manifest import MANIFEST_FILE
 from seqedge.runtime.devices.choice import require
 from seqedge.runtime.devices.device import parse_device
 from seqedge.runtime.models.seq2seq import Model
@@ -18,13 +21,33 @@ if TYPE_CHECKING:
 ModelName = str | os.PathLike[str]  # a bundle, a checkpoint folder or a hub id
 
 
+class LoadArguments(TypedDict, total=False):
+    """The fields of `LoadOptions`, as keywords."""
+
+    threads: int | None
+    batch_size: int | None
+    device: str
+    offline: bool
+    prefix: str | None
+
+
 @dataclass(frozen=True, kw_only=True)
 class LoadOptions(Resources):
-    """Checked when they are made, so that a mistake is found before a download and not after it."""
+    """How a model is loaded. Whatever takes this object also takes its fields as keywords.
+
+    They are checked when they are made, so that a mistake is found before a download.
+
+    Attributes:
+        threads: The number of cores to use. By default, all that the process may use.
+        batch_size: The most sentences that one core decodes together.
+        device: "auto", "cpu", or a GPU's provider such as "cuda" or "cuda:1".
+        offline: Never uses the network.
+        prefix: Goes before each text, in place of the model's own task prefix.
+    """
 
     device: str = "auto"
     offline: bool = False
-    prefix: str | None = None  # goes before each text, in place of the model's own task prefix
+    prefix: str | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -44,3 +67,22 @@ def load_model(name: ModelName, options: LoadOptions) -> "Model | EncoderModel":
 
     bundle = open_any_bundle(bundle_for(name, offline=options.offline, device=options.device, any_task=True))
     return Model(bundle, options) if isinstance(bundle, Bundle) else EncoderModel(bundle, options)
+
+
+def model_identity(model: str | os.PathLike[str] | None, prefix: str | None = None) -> str:
+    """A hash that tells models apart without loading them, so that a job can skip what is up to date.
+
+    A bundle is known by its manifest, wherever it lies, and a hub id by its name.
+    """
+    folder = Path(model or "").expanduser()
+    facts: object = model and os.fspath(model)
+    if model and os.path.isfile(folder / MANIFEST_FILE):  # noqa: PTH113  # Path raises for a name too long
+        facts = hash_file(folder / MANIFEST_FILE)
+    elif model and os.path.isdir(folder):  # noqa: PTH112
+        files = sorted(file for file in folder.iterdir() if file.is_file())
+        facts = [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files] + base_stamps(
+            folder
+        )
+    elif model and os.path.isfile(folder):  # noqa: PTH113  # Marian's ZIP, or its model's file
+        facts = [facts, folder.stat().st_size, folder.stat().st_mtime_ns]
+    return hash_values(facts, prefix)

@@ -1,10 +1,12 @@
-"""Runs a call's text stages on a thread, behind a future that can be cancelled at any time."""
+"""Runs a call on another thread: behind a future that can be cancelled, or behind an iterator."""
 
 import os
-from collections.abc import Callable
-from concurrent.futures import Future, InvalidStateError, ThreadPoolExecutor
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import CancelledError, Future, InvalidStateError, ThreadPoolExecutor
 from contextlib import suppress
 from functools import cache
+from queue import SimpleQueue
 from typing import TypeVar
 
 from seqedge.runtime.engine.caller import Caller
@@ -38,3 +40,23 @@ def in_background(work: Callable[[Caller], T]) -> Future[T]:
 def _pool(process: int) -> ThreadPoolExecutor:
     """One for each process, as a forked child inherits a pool but none of its threads."""
     return ThreadPoolExecutor(_MOST_CALLS, "seqedge-call")
+
+
+def written_by(work: Callable[[Callable[[str], object]], object]) -> Iterator[str]:
+    """`work` runs on a thread and is given a function to write with. Closing the iterator stops it."""
+    pieces: SimpleQueue[str | None] = SimpleQueue()
+    closed = threading.Event()
+
+    def write(piece: str) -> None:
+        if closed.is_set():
+            raise CancelledError
+        pieces.put(piece)
+
+    with ThreadPoolExecutor(1, "seqedge-live") as pool:
+        future = pool.submit(work, write)
+        future.add_done_callback(lambda _: pieces.put(None))
+        try:
+            yield from iter(pieces.get, None)
+            future.result()
+        finally:
+            closed.set()

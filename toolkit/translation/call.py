@@ -1,26 +1,36 @@
 """One translation call: it settles the source language, and passes its texts to the model for that."""
 
-import hashlib
-import json
 import logging
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict, replace
-from os import PathLike
-from pathlib import Path
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 from seqedge.runtime.engine.caller import Caller, Progress
 from seqedge.runtime.errors import LanguageError, UnavailableModelError
 from seqedge.runtime.languages.codes import language_name
 from seqedge.runtime.results import MarkedTranslation, Segment, Translation
-from seqedge.translation.meter import LineMeter
 from seqedge.translation.model_call import ModelCall, start_model_call
-from seqedge.translation.models import Models, is_auto
-from seqedge.translation.options import TranslateOptions
-from seqedge.translation.texts import text_of
+from seqedge.translation.models import Models
+from seqedge.translation.options import TranslateOptions, is_auto
+from seqedge.translation.texts import LineMeter, has_letters, text_of
 
 if TYPE_CHECKING:
     from seqedge.explaining import Explanation
+
+
+@dataclass
+class Watcher:
+    """Follows a call, or all the calls for one file. Any thread may read it, or cancel its `caller`."""
+
+    caller: Caller = field(default_factory=Caller)
+    total: int = 0  # segments with markup that were asked for. Whoever streams lines sets it beforehand
+    done: int = 0
+    characters: int = 0
+    flags: dict[str, None] = field(default_factory=dict)  # an ordered set
+
+    def note(self, characters: int, results: Iterable[Translation | MarkedTranslation]) -> None:
+        self.characters += characters
+        self.flags = self.flags | dict.fromkeys(flag for result in results for flag in result.flags)
 
 
 class TranslationCall:
@@ -34,13 +44,17 @@ class TranslationCall:
         models: Models,
         options: TranslateOptions,
         on_progress: Progress | None = None,
-        caller: Caller | None = None,
+        watcher: Watcher | None = None,
     ) -> None:
-        """`on_progress` counts texts. Cancelling the `caller` ends the call, from any thread."""
+        """`on_progress` counts texts."""
         options.search()
-        self._models, self._options, self._caller = models, options, caller or Caller()
-        self.meter, self.has_memory = LineMeter(on_progress), options.memory is not None
-        self._caller.on_progress = self.meter.count
+        self._models, self._options, self._watcher = models, options, watcher or Watcher()
+        self._caller, self._on_progress, self._meter = (
+            self._watcher.caller,
+            on_progress,
+            LineMeter(self._advance),
+        )
+        self._caller.on_progress = self._meter.count
         self._call: ModelCall | None = None
         self._keeps_history = self._has_warned = False
         self._is_auto = is_auto(options.source)
@@ -52,10 +66,17 @@ class TranslationCall:
             # A model that corrects or rewords text, or names no languages, reads whatever it is given.
             self._is_settled |= None in (self.source, self.target) or self.source == self.target
 
+    @property
+    def usual_source(self) -> str | None:
+        """The language that a text is taken to be in when none is named."""
+        return self._models.usual_source(self._options.target)
+
     def translate(self, texts: Sequence[str]) -> list[Translation]:
         """The texts must be valid Unicode: decoded from a file, or passed by `checked_text`."""
         call = self._call_for(texts)
-        return call.translate(texts) if call else [Translation(text, text) for text in texts]
+        results = call.translate(texts) if call else [Translation(text, text) for text in texts]
+        self._watcher.note(sum(map(len, texts)), results)
+        return results
 
     def translate_live(self, text: str, write: Callable[[str], object]) -> Translation:
         """`write` gets the bare model's translation piece by piece, from another thread."""
@@ -67,11 +88,16 @@ class TranslationCall:
     def translate_marked(self, segments: Sequence[Segment]) -> list[MarkedTranslation]:
         texts = [] if self._is_settled else list(map(text_of, segments))
         call = self._call_for(texts)
-        return call.translate_marked(segments) if call else list(map(MarkedTranslation, segments))
+        self._watcher.total += len(segments)
+        results = call.translate_marked(segments) if call else list(map(MarkedTranslation, segments))
+        self._watcher.note(
+            sum(len(part) for parts in segments for part in parts if isinstance(part, str)), results
+        )
+        return results
 
     def settle(self, texts: Sequence[str]) -> None:
         """Decides the source language by these texts, as translating them first would."""
-        if not self._is_settled and any(character.isalpha() for text in texts for character in text):
+        if not self._is_settled and has_letters(texts):
             self._settle(texts)
 
     def keep_history(self) -> None:
@@ -83,35 +109,27 @@ class TranslationCall:
     def explanations(self) -> list["Explanation"]:
         return self._call.explanations() if self._call else []
 
-    def fingerprint(self) -> str:
-        """Changes with anything that changes a translation, apart from the text."""
-        from importlib.metadata import version
-
-        options = self._options
-        if self._call:
-            facts: list[object] = [options.source, self._call.facts()]
-        else:
-            files = [_contents(options.glossary), _contents(options.memory)]
-            search = asdict(options.search())
-            facts = [options.source, options.target, self._models.identity, search, options.raw, files]
-        return hashlib.sha256(json.dumps([version("seqedge"), facts]).encode()).hexdigest()
+    def _advance(self, texts: int) -> None:
+        self._watcher.done += texts
+        if self._on_progress:
+            self._on_progress(texts)
 
     def _call_for(self, texts: Sequence[str]) -> ModelCall | None:
         """None where the texts stay as they are: they have no letters, or are in the target language."""
         if self._is_settled:
             return self._call
-        if any(character.isalpha() for text in texts for character in text):
+        if has_letters(texts):
             self._settle(texts)
         elif not (texts or self._call or self._is_auto) and self.source != self.target:
             self._start(None)  # a call without texts is how options are checked
         if self._call is None:
-            self.meter.skip(len(texts))
+            self._meter.skip(len(texts))
         return self._call
 
     def _settle(self, texts: Sequence[str]) -> None:
-        from seqedge.translation.source_language import guessed_source, unexpected_source
+        from seqedge.translation.languages import guessed_source, unexpected_source
 
-        usual = self._models.usual_source(self._options.target) if self._is_auto else self.source
+        usual = self.usual_source if self._is_auto else self.source
         if self._is_auto or usual == self.target:
             found = guessed_source(texts, usual, self.target)
         else:
@@ -142,18 +160,7 @@ class TranslationCall:
 
     def _start(self, source: str | None) -> None:
         options = replace(self._options, source=source)
-        self._call = start_model_call(self._models, options, self.meter, self._caller)
+        self._call = start_model_call(self._models, options, self._meter, self._caller)
         self.source, self.target = self._call.source, self._call.target
         if self._keeps_history:
             self._call.keep_history()
-
-
-def _contents(table: object) -> object:
-    """A glossary or a memory as JSON, before the languages are known that pick its entries."""
-    if isinstance(table, str | PathLike):
-        return hashlib.sha256(Path(table).read_bytes()).hexdigest()
-    return (
-        dict(table)
-        if isinstance(table, Mapping)
-        else getattr(table, "terms", getattr(table, "translations", None))
-    )

@@ -1,7 +1,7 @@
 """One call's options, applied to window after window of texts in a known source language."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from math import exp
 from typing import TYPE_CHECKING, TypeVar
 
@@ -12,15 +12,14 @@ from seqedge.runtime.models.protocol import Generation
 from seqedge.runtime.options import DEFAULT_BEAM, SearchOptions
 from seqedge.runtime.results import Alternative, MarkedTranslation, Segment, Translation
 from seqedge.runtime.text.check.flags import LENGTH_LIMIT
-from seqedge.translation.meter import LineMeter
 from seqedge.translation.models import Models
 from seqedge.translation.options import TranslateOptions
-from seqedge.translation.texts import checked_text
+from seqedge.translation.texts import LineMeter, checked_text
 
 if TYPE_CHECKING:
     from seqedge.explaining import Explanation
     from seqedge.runtime.text.protect.glossary import Glossary
-    from seqedge.translation.memory import Memory, Part
+    from seqedge.translation.memory import Memory, MemoryPart
 
 Result = TypeVar("Result", Translation, MarkedTranslation)
 
@@ -72,7 +71,7 @@ class ModelCall:
         self.source: str | None = before.source if before else model.source
         self.target, self.meter = model.target, meter
         self._model, self._settings, self._before = model, settings, before
-        self._memory, self.has_memory = memory, memory is not None
+        self._memory = memory
         model.check(settings.search)
         self._pipeline = None
         if not settings.raw:
@@ -116,16 +115,11 @@ class ModelCall:
             raise UsageError("`n_best` is for plain text. A document has room for one translation.")
         for segment in segments:
             checked_text("".join(part for part in segment if isinstance(part, str)))
-        if self._before:
-            halfway = self._before.translate_marked(segments)
-            self.meter.begin(len(segments))
-            results = self._pipeline.translate_marked([result.parts for result in halfway])
-            translations = list(map(_relayed, halfway, results))
-        else:
-            self.meter.begin(len(segments))
-            translations = self._pipeline.translate_marked(segments)
+        halfway = self._before.translate_marked(segments) if self._before else None
+        self.meter.begin(len(segments))
+        results = self._pipeline.translate_marked([each.parts for each in halfway] if halfway else segments)
         self.meter.end()
-        return translations
+        return list(map(_relayed, halfway, results)) if halfway else results
 
     def keep_history(self) -> None:
         """From now on, remember each sequence that goes through a model, for `explanations`."""
@@ -144,32 +138,17 @@ class ModelCall:
 
         return [*(self._before.explanations() if self._before else ()), *explain_history(self._model)]
 
-    def facts(self) -> list[object]:
-        """As JSON, all that can change a translation, apart from the text."""
-        settings = self._settings
-        return [
-            self.source,
-            self._model.identity,
-            asdict(settings.search),
-            settings.raw,
-            settings.glossary.terms if settings.glossary else None,
-            self._memory and self._memory.translations,
-            self._before and self._before.facts(),
-        ]
-
     def _translate(
         self, texts: Sequence[str], translate: Callable[[Sequence[str]], list[Translation]]
     ) -> list[Translation]:
-        if self._before:
-            halfway = self._before.translate(texts)
-            self.meter.begin(len(texts))
-            results = zip(halfway, translate([result.text for result in halfway]), strict=True)
-            translations = [replace(_relayed(first, last), source=first.source) for first, last in results]
-        else:
-            self.meter.begin(len(texts))
-            translations = translate(texts)
+        halfway = self._before.translate(texts) if self._before else None
+        self.meter.begin(len(texts))
+        results = translate([each.text for each in halfway] if halfway else texts)
         self.meter.end()
-        return translations
+        if not halfway:
+            return results
+        pairs = zip(halfway, results, strict=True)
+        return [replace(_relayed(first, last), source=first.source) for first, last in pairs]
 
     def _translate_with(
         self, memory: "Memory", texts: Sequence[str], translate: Callable[[Sequence[str]], list[Translation]]
@@ -192,7 +171,9 @@ class ModelCall:
         ]
 
     def _from_parts(
-        self, split: list[list["Part"]], translate: Callable[[Sequence[Segment]], list[MarkedTranslation]]
+        self,
+        split: list[list["MemoryPart"]],
+        translate: Callable[[Sequence[Segment]], list[MarkedTranslation]],
     ) -> list[MarkedTranslation]:
         from seqedge.translation.memory import translate_parts
 

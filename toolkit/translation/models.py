@@ -2,33 +2,29 @@
 
 import logging
 import threading
+from collections import OrderedDict, defaultdict
+from collections.abc import Callable
 from contextlib import suppress
-from functools import cache, partial
+from functools import partial
+from math import inf
+from pathlib import Path
 from typing import Protocol
 
 from seqedge.models.cache import first_available
 from seqedge.models.loading import LoadOptions, ModelName, load_translating_model
-from seqedge.runtime.bundle.schema import to_json
 from seqedge.runtime.engine.caller import Caller
 from seqedge.runtime.errors import LanguageError, UsageError
 from seqedge.runtime.languages.codes import ENGLISH, language_code
 from seqedge.runtime.languages.variants import everyday_code
 from seqedge.runtime.models.direction import Direction, direction_of
 from seqedge.runtime.models.seq2seq import Model
-
-
-def is_auto(source: str | None) -> bool:
-    return isinstance(source, str) and source.strip().casefold() == "auto"
+from seqedge.translation.options import is_auto
 
 
 class Models(Protocol):
     @property
     def is_loaded(self) -> bool:
         """Whether `directions` costs nothing, whatever the languages."""
-
-    @property
-    def identity(self) -> object:
-        """As JSON, all that can change a translation and is known before the languages are."""
 
     def usual_source(self, target: str | None) -> str | None:
         """The language that a text is taken to be in when none is named."""
@@ -59,10 +55,6 @@ class NamedModel:
                 model.manifest.origin.name,
             )
 
-    @property
-    def identity(self) -> object:
-        return [to_json(self._model.manifest), self._prefix]
-
     def usual_source(self, target: str | None) -> str | None:
         with suppress(LanguageError):
             return self.languages(None, target)[0]
@@ -86,16 +78,30 @@ class ChosenModels:
     """Chooses and loads the models for a pair of languages when that pair is first asked for."""
 
     is_loaded = False
-    identity = None  # the choice for a pair stands for as long as its model is cached
 
-    def __init__(self, options: LoadOptions) -> None:
+    def __init__(
+        self,
+        options: LoadOptions,
+        budget: float = inf,
+        may_download: Callable[[tuple[str, str]], bool] = lambda _: True,
+    ) -> None:
+        """Once the loaded bundles take more than `budget` bytes, those used least recently are dropped.
+
+        A pair's model is downloaded only if `may_download` allows that pair.
+        """
         if options.prefix is not None:
             raise UsageError(
                 "`prefix` belongs to the model that was trained with it. Name that with `model`."
             )
-        self._options, self._lock = options, threading.Lock()
-        self._load = cache(partial(Model, resources=options))
-        self._chosen: dict[tuple[str, str], list[Model]] = {}
+        self._options, self._budget, self._may_download = options, budget, may_download
+        self._chosen: dict[tuple[str, str], list[Path]] = {}
+        self._loaded: OrderedDict[Path, Model] = OrderedDict()  # the most recently used is last
+        self._lock = threading.Lock()  # guards the dictionaries, and is never held during slow work
+        self._slow_work: defaultdict[object, threading.Lock] = defaultdict(threading.Lock)
+
+    def loaded_bytes(self) -> int:
+        """The size on disk of the bundles that are loaded."""
+        return sum(model.bundle.size for model in self._loaded.copy().values())
 
     def usual_source(self, target: str | None) -> str | None:
         return ENGLISH
@@ -111,12 +117,31 @@ class ChosenModels:
         from seqedge.models import choice
 
         pair = choice.pair_of(source, target)
-        if pair not in self._chosen:  # asked outside the lock too, so that a download holds up no other pair
-            with self._lock:
-                if pair not in self._chosen:
-                    choose = partial(choice.choose_bundles, pair, self._options.offline)
-                    self._chosen[pair] = list(map(self._load, first_available(self._options.device, choose)))
-        models = self._chosen[pair]
+        with self._turn_at(pair):
+            folders = self._chosen.get(pair, [])
+            # A bundle that isn't loaded may have left the cache.
+            if not folders or not all(folder in self._loaded or folder.is_dir() for folder in folders):
+                offline = self._options.offline or not self._may_download(pair)
+                choose = partial(choice.choose_bundles, pair, offline)
+                folders = self._chosen[pair] = first_available(self._options.device, choose)
+        models = [self._model(folder, keep=folders) for folder in folders]
         # The names as they were given, as a model may tell zh-Hant from zh.
         legs = choice.legs_of((source or pair[0], target or pair[1]), len(models))
         return [direction_of(model, *leg, caller) for model, leg in zip(models, legs, strict=True)]
+
+    def _model(self, folder: Path, keep: list[Path]) -> Model:
+        """A dropped model lives until the calls that use it have finished."""
+        with self._turn_at(folder):
+            model = self._loaded.get(folder) or Model(folder, self._options)
+            with self._lock:
+                self._loaded[folder] = model
+                self._loaded.move_to_end(folder)
+                for other in [other for other in self._loaded if other not in keep]:
+                    if self.loaded_bytes() > self._budget:
+                        del self._loaded[other]
+        return model
+
+    def _turn_at(self, subject: object) -> threading.Lock:
+        """One lock for each pair and each bundle, so that a download or a load holds up no other."""
+        with self._lock:
+            return self._slow_work[subject]

@@ -1,11 +1,14 @@
 """The options of one translation call."""
 
+import re
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from os import PathLike
+from pathlib import Path
 from typing import TYPE_CHECKING, Self, TypeAlias, TypedDict, cast
 
 from seqedge.runtime.errors import UsageError
+from seqedge.runtime.languages.codes import language_code, tag_of_name
 from seqedge.runtime.options import Decoding, SearchOptions
 
 if TYPE_CHECKING:
@@ -14,10 +17,12 @@ if TYPE_CHECKING:
 
 MemoryLike: TypeAlias = "Memory | Mapping[str, str] | str | PathLike[str] | None"
 GlossaryLike: TypeAlias = "Glossary | Mapping[str, str | None] | str | PathLike[str] | None"
+LANG = "{lang}"
+_TAG = re.compile(r"[A-Za-z]{2,3}(?:[-_@][A-Za-z0-9]+)*")
 
 
 class TranslateArguments(TypedDict, total=False):
-    """The keyword arguments that every translating function of the public API takes."""
+    """The fields of `TranslateOptions`, as keywords."""
 
     source: str | None
     target: str | None
@@ -30,23 +35,39 @@ class TranslateArguments(TypedDict, total=False):
 
 @dataclass(frozen=True, kw_only=True)
 class TranslateOptions:
-    """Those arguments as one object, which is how they travel inside the package."""
+    """How texts are translated. Every function that takes this object also takes its fields as keywords.
 
-    source: str | None = None  # a language may be left out where the model has only one
+    Attributes:
+        source: The texts' language, as `de`, `de-DE`, `deu` or `German`. It may be left out where the model
+            has only one. "auto" detects it, once for all the texts.
+        target: The language to translate into. It too may be left out where the model has only one.
+        beam: The width of the search, 4 by default. 1 is greedy.
+        decoding: Penalties, n-best lists, sampling and the like.
+        raw: Gives each text to the model as one sequence, with no splitting, protection or retry.
+        glossary: A CSV or TSV file, or a mapping of terms to their translations. None keeps a term.
+        memory: Approved translations to use before the model: a TMX, PO or XLIFF file, or a mapping.
+    """
+
+    source: str | None = None
     target: str | None = None
     beam: int | None = None
-    decoding: Decoding | None = None  # penalties, n-best lists, sampling and the like
-    raw: bool = False  # each text goes to the model as one sequence, with no splitting, protection or retry
-    glossary: GlossaryLike = None  # a CSV or TSV file, or terms and their translations (None keeps a term)
-    memory: MemoryLike = None  # a TMX, PO or XLIFF file, or texts and their approved translations
+    decoding: Decoding | None = None
+    raw: bool = False
+    glossary: GlossaryLike = None
+    memory: MemoryLike = None
 
     @property
     def arguments(self) -> TranslateArguments:
-        """The options that are set, for a call of the public API."""
-        given = {
-            name: value for name, value in vars(self).items() if value is not None and value is not False
-        }
+        """The options that are set, as keywords."""
+        values = ((option.name, getattr(self, option.name)) for option in fields(TranslateOptions))
+        given = {name: value for name, value in values if value is not None and value is not False}
         return cast(TranslateArguments, given)
+
+    @property
+    def files(self) -> dict[str, Path]:
+        """The glossary and the memory, where they are given as files."""
+        given = {"glossary": self.glossary, "memory": self.memory}
+        return {name: Path(path) for name, path in given.items() if isinstance(path, str | PathLike)}
 
     def search(self) -> SearchOptions:
         """Also refuses options that don't go together."""
@@ -68,8 +89,8 @@ class TranslateOptions:
         """The languages' codes pick the columns of a file."""
         if self.glossary is None:
             return None
-        from seqedge.files.glossary_file import read_glossary
         from seqedge.runtime.text.protect.glossary import Glossary
+        from seqedge.translation.glossary_file import read_glossary
 
         if isinstance(self.glossary, Glossary):
             return self.glossary
@@ -87,8 +108,8 @@ class TranslateOptions:
             return self.memory
         if isinstance(self.memory, Mapping):
             return Memory(self.memory)
-        from seqedge.files.memory_file import read_memory
         from seqedge.formats.source import language_tag
+        from seqedge.translation.memory_file import read_memory
 
         return read_memory(
             self.memory, (language_tag(source, self.source), language_tag(target, self.target))
@@ -99,3 +120,22 @@ class TranslateOptions:
         return replace(
             self, glossary=self.load_glossary(source, target), memory=self.load_memory(source, target)
         )
+
+
+def is_auto(source: str | None) -> bool:
+    return isinstance(source, str) and source.strip().casefold() == "auto"
+
+
+def for_language(path: Path, target: str | None) -> Path:
+    """The path with the target language in place of `{lang}`."""
+    if LANG not in str(path):
+        return path
+    if target is None:
+        raise UsageError(f"{LANG} in {path} stands for the target language. Name that with `target`.")
+    return Path(str(path).replace(LANG, tag_for_names(target)))
+
+
+def tag_for_names(target: str) -> str:
+    """The target as it was written, such as pt_BR, or its code if it was a name."""
+    target = tag_of_name(target)
+    return target if _TAG.fullmatch(target) else language_code(target)

@@ -4,8 +4,7 @@ import sys
 
 import pytest
 
-from seqedge.cli.app import run
-from seqedge.cli.loading import load_translator
+from seqedge.cli.app import load_translator, run
 
 
 @pytest.fixture

@@ -4,8 +4,8 @@ from functools import partial
 import pytest
 
 from seqedge import Decoding, Translator
-from seqedge.files import text_file
-from seqedge.files.outputs.output import Output
+from seqedge.io.writing import Draft
+from seqedge.jobs.windows import WindowTranslator
 
 
 @pytest.fixture
@@ -39,10 +39,10 @@ def test_a_resumed_job_keeps_its_n_best_lists(translate, tmp_path, monkeypatch):
     (tmp_path / "in.txt").write_text("red cat\nbig tree\n")
     arguments = ("--raw", "--n-best", 2, "-i", "in.txt")
     with monkeypatch.context() as patch:
-        patch.setattr(Output, "write", None)
+        patch.setattr(Draft, "finish", None)
         assert translate(*arguments, "-o", "out.txt")[0] == 1
     expected = translate(*arguments)[1]
-    monkeypatch.setattr(text_file.TextJob, "_translate", None)
+    monkeypatch.setattr(WindowTranslator, "__call__", None)
     assert translate(*arguments, "-o", "out.txt")[0] == 0
     assert (tmp_path / "out.txt").read_text() == expected
 

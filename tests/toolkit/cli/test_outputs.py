@@ -9,9 +9,9 @@ import pytest
 from document_doubles import shouting
 from fake_models import FakeModel, rot13
 
-from seqedge import Translator
-from seqedge.files.outputs.record import RECORD_NAME
 from seqedge.formats import limits
+from seqedge.jobs.record import RECORD_NAME
+from seqedge.translator import translator_for
 
 
 @pytest.fixture
@@ -24,7 +24,7 @@ def translate(command):
 
         def load(name, load_options):
             translate.loads += 1
-            return Translator.of(model)
+            return translator_for(model)
 
         result = command("translate", *arguments.split(), load=load, **options)
         translate.seen = model.seen
@@ -108,7 +108,7 @@ def test_an_edited_glossary_is_a_changed_option(translate, tmp_path):
 def test_strict_fails_again_for_a_flagged_output_that_is_up_to_date(command, tmp_path):
     write(tmp_path, {"a.txt": "Go home.\n"})
     arguments = ["translate", "-i", "a.txt", "-o", "b.txt", "--strict"]
-    assert command(*arguments, load=lambda *_: Translator.of(FakeModel(lambda text: "")))[0] == 1
+    assert command(*arguments, load=lambda *_: translator_for(FakeModel(lambda text: "")))[0] == 1
     status, _, errors = command(*arguments, load=lambda *_: pytest.fail("loaded"))
     assert status == 1 and "1 flagged" in errors
 

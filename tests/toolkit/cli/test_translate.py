@@ -6,7 +6,7 @@ from functools import partial
 import pytest
 from fake_models import FakeModel, rot13
 
-from seqedge import Translator
+from seqedge.translator import translator_for
 
 
 @pytest.fixture
@@ -16,7 +16,7 @@ def model():
 
 @pytest.fixture
 def translate(model, command):
-    return partial(command, "translate", load=lambda name, options: Translator.of(model))
+    return partial(command, "translate", load=lambda name, options: translator_for(model))
 
 
 def test_each_argument_gives_a_line(translate):

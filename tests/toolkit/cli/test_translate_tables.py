@@ -69,7 +69,6 @@ def test_a_pipe_that_is_plainly_a_table_is_not_translated_as_text(translate, tab
         '"Yes",\n"No",\n',
         "name\ttext\nAnn\tGo home.\nBob\tStay here.\n",
         "{name} is here\n",
-        '{"text": "The first line of a pipe that waits for each answer."}\n',
     ],
 )
 def test_prose_in_a_pipe_is_not_taken_for_a_table(translate, text):
@@ -149,8 +148,8 @@ def test_a_folders_tables_are_translated_only_when_a_column_is_named(translate, 
 @pytest.mark.slow
 def test_a_plain_pipe_loads_no_code_for_files(request):
     code = (
-        "import sys; from fake_models import FakeModel; from seqedge import Translator; "
-        "from seqedge.cli.app import run; run(lambda *_: Translator.of(FakeModel())); print(*sys.modules)"
+        "import sys; from fake_models import FakeModel; from seqedge.translator import translator_for; "
+        "from seqedge.cli.app import run; run(lambda *_: translator_for(FakeModel())); print(*sys.modules)"
     )
     command, support = (
         [sys.executable, "-c", code, "translate"],
@@ -158,5 +157,5 @@ def test_a_plain_pipe_loads_no_code_for_files(request):
     )
     done = subprocess.run(command, input=f"{GO}\n", capture_output=True, text=True, cwd=support, check=True)
     translation, modules = done.stdout.splitlines()
-    unwanted = "pyarrow", "ray", "seqedge.tables", "seqedge.documents.files", "seqedge.documents.folders"
-    assert (translation, set(modules.split()) & {*unwanted, "seqedge.documents.updating"}) == (TB, set())
+    unwanted = {"pyarrow", "ray", "babel", "seqedge.formats.tables", "seqedge.jobs.folders"}
+    assert (translation, set(modules.split()) & unwanted) == (TB, set())

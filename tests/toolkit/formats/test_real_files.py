@@ -15,7 +15,8 @@ from document_doubles import FakeTranslator, each_text
 from markdown_it import MarkdownIt
 
 from seqedge import Translator
-from seqedge.documents import format_of, translate_document, translate_folder
+from seqedge.documents import translate_document, translate_folder
+from seqedge.formats.registry import format_of
 
 MARK = "ǭ"
 ENCODINGS = {

@@ -6,13 +6,13 @@ from fake_models import FakeModel, rot13
 from hypothesis import given
 from hypothesis import strategies as st
 
-from seqedge import Translator
 from seqedge.formats.passages.batch import Batch
 from seqedge.server.work.xml_text import XmlOptions, translate_xml
+from seqedge.translator import translator_for
 
 
 def translated(text, model=None, **options):
-    translate = partial(Translator.of(model or FakeModel(alphabet=None)).translate_marked, source="en")
+    translate = partial(translator_for(model or FakeModel(alphabet=None)).translate_marked, source="en")
     chosen = {name: frozenset(value) if isinstance(value, list) else value for name, value in options.items()}
     return translate_xml(text, XmlOptions(**chosen), Batch(translate, "text"))
 

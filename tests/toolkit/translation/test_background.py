@@ -9,6 +9,7 @@ from fake_models import FakeModel
 from seqedge import Translator
 from seqedge.runtime.engine.decoders.cpu.decoder import CpuDecoder
 from seqedge.runtime.errors import SourceTooLongError
+from seqedge.translator import translator_for
 
 BUNDLE = Path(__file__).parents[2] / "bundles" / "format-2-int8"
 
@@ -28,7 +29,7 @@ def test_tasks_get_their_own_translations_and_errors():
 
 def test_the_event_loop_goes_on_during_a_call():
     released = threading.Event()
-    translator = Translator.of(FakeModel(lambda text: "Ja." if released.wait(60) else "Nein."))
+    translator = translator_for(FakeModel(lambda text: "Ja." if released.wait(60) else "Nein."))
 
     async def main():
         call = asyncio.create_task(translator.translate_async("Yes."))
@@ -65,7 +66,7 @@ def test_cancelling_a_task_takes_its_sentences_out_of_the_engine(monkeypatch):
 
 def test_a_cancelled_future_counts_as_done():
     released = threading.Event()
-    future = Translator.of(FakeModel(lambda text: released.wait(60) and text)).submit("Yes.")
+    future = translator_for(FakeModel(lambda text: released.wait(60) and text)).submit("Yes.")
     assert future.cancel()
     released.set()
     assert wait([future], 60).done == {future}

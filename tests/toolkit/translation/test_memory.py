@@ -6,12 +6,13 @@ from fake_models import FakeModel, rot13
 from hypothesis import given
 from hypothesis import strategies as st
 
-from seqedge import Decoding, Translator
+from seqedge import Decoding
 from seqedge.documents import translate_document, translate_folder
 from seqedge.runtime.errors import UsageError
 from seqedge.runtime.results import Markup
 from seqedge.runtime.text.segments import is_nested
-from seqedge.translation.approved_markup import like
+from seqedge.translation.memory import like
+from seqedge.translator import translator_for
 
 MEMORY = {
     "Close the door.": "Tür zu!",
@@ -30,7 +31,9 @@ def model():
 
 
 def document(model, format, text):
-    return translate_document(Translator.of(model), text.encode(), format=format, memory=MEMORY).data.decode()
+    return translate_document(
+        translator_for(model), text.encode(), format=format, memory=MEMORY
+    ).data.decode()
 
 
 @pytest.mark.parametrize(
@@ -45,13 +48,13 @@ def document(model, format, text):
     ],
 )
 def test_texts_and_sentences_that_the_memory_has_never_reach_the_model(model, text, expected, seen):
-    (result,) = Translator.of(model).translate(text, memory=MEMORY)
+    (result,) = translator_for(model).translate(text, memory=MEMORY)
     assert (result.source, result.text, result.from_memory, model.seen) == (text, expected, True, seen)
 
 
 @pytest.mark.parametrize("text", ["close the door.", "Close the door", "Close the door, Tom.", ""])
 def test_a_near_match_is_no_match(model, text):
-    (result,) = Translator.of(model).translate(text, memory=MEMORY)
+    (result,) = translator_for(model).translate(text, memory=MEMORY)
     assert (result.text, result.from_memory) == (rot13(text), False)
 
 
@@ -81,20 +84,20 @@ def test_an_approved_sentence_that_lost_a_placeholder_is_not_used(model):
 )
 def test_a_whole_message_needs_its_own_placeholders(model, source, approved, is_used):
     result = translate_document(
-        Translator.of(model), json.dumps([source]).encode(), format="json", memory={source: approved}
+        translator_for(model), json.dumps([source]).encode(), format="json", memory={source: approved}
     )
     assert (json.loads(result.data) == [approved]) == is_used
 
 
 def test_an_approved_apostrophe_is_doubled_for_java(model):
     memory = {"Open {0}": "Ouvrir l'objet {0}"}
-    result = translate_document(Translator.of(model), b"a=Open {0}\n", format="properties", memory=memory)
+    result = translate_document(translator_for(model), b"a=Open {0}\n", format="properties", memory=memory)
     assert result.data == b"a=Ouvrir l''objet {0}\n"
 
 
 def test_lines_and_cells_still_line_up(model):
     memory = {"Mind the gap.": "Achtung,\n    eine Lücke\xa0!", "Two\nlines.": "Zwei\nZeilen."}
-    results = Translator.of(model).translate(
+    results = translator_for(model).translate(
         ["Mind the gap.", "Mind\tthe gap.", "Two\nlines."], memory=memory
     )
     assert [r.text for r in results] == ["Achtung, eine Lücke\xa0!", rot13("Mind\tthe gap."), "Zwei\nZeilen."]
@@ -104,7 +107,7 @@ def test_lines_and_cells_still_line_up(model):
 def test_code_matches_its_bare_text_and_an_image_an_empty_code(model, markup):
     memory = {"Press \ufffc now.": "Jetzt \ufffc drücken.", "Press Q now.": "Jetzt Q drücken."}
     data = f"Press {markup} now.\n".encode()
-    page = translate_document(Translator.of(model), data, format="markdown", memory=memory)
+    page = translate_document(translator_for(model), data, format="markdown", memory=memory)
     assert page.data.decode() == f"Jetzt {markup} drücken.\n"
 
 
@@ -117,7 +120,7 @@ def test_a_run_reads_its_memory_once(model, tmp_path):
     os.write(writing, b'msgid "Close the door."\nmsgstr "Zu!"\n')
     os.close(writing)
     translate_folder(
-        Translator.of(model), tmp_path / "locales", tmp_path / "out", memory=f"/dev/fd/{reading}"
+        translator_for(model), tmp_path / "locales", tmp_path / "out", memory=f"/dev/fd/{reading}"
     )
     os.close(reading)
     assert [path.read_text() for path in (tmp_path / "out").glob("*.json")] == ['{"a": "Zu!"}'] * 2
@@ -132,14 +135,14 @@ def test_a_documents_markup_is_carried_into_the_approved_text(model):
 
 
 def test_approved_text_stays_text(model):
-    page = translate_document(Translator.of(model), b"<p>Hi.</p>", format="html", memory={"Hi.": "<i> & Co"})
+    page = translate_document(translator_for(model), b"<p>Hi.</p>", format="html", memory={"Hi.": "<i> & Co"})
     assert page.data == b"<p>&lt;i&gt; &amp; Co</p>"
 
 
 @pytest.mark.parametrize("options", [{"raw": True}, {"decoding": Decoding(n_best=2)}])
 def test_options_that_would_bypass_the_memory_are_refused(model, options):
     with pytest.raises(UsageError, match="`memory`"):
-        Translator.of(model).translate("Hi.", memory=MEMORY, **options)
+        translator_for(model).translate("Hi.", memory=MEMORY, **options)
 
 
 def flattened(tree, keys):
@@ -160,7 +163,7 @@ trees = st.lists(
 @given(tree=trees)
 def test_no_markup_is_lost_or_crossed(tree):
     segment = tuple(flattened(tree, iter(range(1000))))
-    (result,) = Translator.of(FakeModel()).translate_marked([segment], memory=MEMORY)
+    (result,) = translator_for(FakeModel()).translate_marked([segment], memory=MEMORY)
     for parts in (result.parts, like(segment, ("Ganz andere door. Worte",))):
         assert is_nested(parts)
         assert sorted(repr(part) for part in parts if isinstance(part, Markup)) == sorted(

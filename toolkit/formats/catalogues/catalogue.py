@@ -20,17 +20,13 @@ from seqedge.formats.catalogues.update import ExistingOutputError, Update
 from seqedge.formats.passages.batch import Batch
 from seqedge.formats.passages.pieces import Piece
 from seqedge.formats.source import MalformedError, Source, known_language
+from seqedge.io.encodings import byte_order_mark
 from seqedge.runtime.errors import InputError
 
 if TYPE_CHECKING:
     from seqedge.translation.memory import Memory
 
 _COMMENT = re.compile(r"(?s)<!--.*?-->|/\*.*?\*/|(?:[#!]|//)[^\n]*")
-_MARKED_ENCODINGS = {
-    codecs.BOM_UTF8: "utf-8",
-    codecs.BOM_UTF16_LE: "utf-16-le",
-    codecs.BOM_UTF16_BE: "utf-16-be",
-}
 
 _REVIEW = "seqedge: the source has changed, so review this translation"
 
@@ -128,10 +124,9 @@ class Catalogue:
         if self.is_unchanged(text):
             return self.existing.data
         data = self.existing.encode(text)
-        marks = (mark for mark in _MARKED_ENCODINGS if self.existing.data.startswith(mark))
-        mark = next(marks, b"")
+        mark, encoding = byte_order_mark(self.existing.data)
         if mark == codecs.BOM_UTF8 or (mark and keep_utf16):
-            return mark + data.decode().encode(_MARKED_ENCODINGS[mark])
+            return mark + data.decode().encode(encoding)
         return data
 
 

@@ -5,10 +5,9 @@ syntax in the translated text is the model's own, and can be made harmless.
 """
 
 import html
-from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import regex
 
@@ -33,9 +32,7 @@ from seqedge.formats.catalogues.tree import leading_space
 from seqedge.formats.passages.batch import Batch, Passage
 from seqedge.formats.passages.pieces import Piece, Role, Tag, disarmed, merged, plain_text, scan
 from seqedge.formats.source import MalformedError
-
-if TYPE_CHECKING:
-    from seqedge.translation.memory import Memory
+from seqedge.translation.memory import Memory, put_markup
 
 _ACCESS_KEY = regex.compile(
     r"(?P<marker>(?<!&)(?:(?<![A-Z])|(?=.\p{Ll}))&(?!\w+;)"
@@ -91,7 +88,7 @@ def _filled_in(text: str, source: str) -> tuple[set[str], list[str]]:
 
 def _approved_message(
     content: Sequence[Piece],
-    memory: "Memory | None",
+    memory: Memory | None,
     context: str,
     count: int | None,
     *,
@@ -110,18 +107,12 @@ def _approved_message(
         found = _APOSTROPHE.sub("''", found)
     # A memory ignores the space at a message's ends, and programs don't.
     text = leading_space(source) + found + source[len(source.rstrip()) :]
-    if not tags:
-        return [text]
-    spellings = sorted({tag.text for tag in tags}, key=len, reverse=True)
-    parts = regex.split(f"({'|'.join(map(regex.escape, spellings))})", text)
-    paired = [tag.text for tag in tags if tag.role in ("open", "close")]
-    if (
-        Counter(parts[1::2]) != Counter(tag.text for tag in tags)
-        or [p for p in parts[1::2] if p in paired] != paired
-    ):
-        return None
-    unused = {spelling: iter([tag for tag in tags if tag.text == spelling]) for spelling in spellings}
-    return merged(next(unused[part]) if index % 2 else part for index, part in enumerate(parts))
+    pieces = put_markup(text, ((tag, tag.text) for tag in tags))
+    return pieces if pieces and _paired(pieces) == _paired(tags) else None
+
+
+def _paired(pieces: Sequence[Piece]) -> list[str]:
+    return [piece.text for piece in pieces if isinstance(piece, Tag) and piece.role in ("open", "close")]
 
 
 @dataclass(frozen=True)
@@ -141,7 +132,7 @@ class Setting:
     batch: Batch
     source: str | None
     target: str | None
-    memory: "Memory | None" = None
+    memory: Memory | None = None
 
 
 class Message:

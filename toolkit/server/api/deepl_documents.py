@@ -47,7 +47,9 @@ async def upload_document(request: Request) -> Handle:
     service, given = service_of(request), await read(request, UploadDocument)
     options = await given.options(service)
     upload = await upload_of(request, given.file, given.encoding, given.filename)
-    if given.output_format and format_by_extension(f"file.{given.output_format}") != upload.format:
+    if given.output_format and format_by_extension(f"file.{given.output_format}") != format_by_extension(
+        upload.name
+    ):
         raise Refusal(400, "The parameter output_format must be the file's own format.")
     service.queue.check()
     document = service.documents.add(upload, options)

@@ -14,7 +14,7 @@ from seqedge.runtime.languages.codes import ENGLISH, language_code, language_nam
 from seqedge.runtime.languages.routes import choose_route
 from seqedge.runtime.languages.variants import code_of_name, everyday_code
 from seqedge.runtime.models.direction import Direction
-from seqedge.translation.models import is_auto
+from seqedge.translation.options import is_auto
 
 _VARIANTS = ("zh-Hant", "pt-BR")  # the ones that both APIs list apart from their language
 _NORWEGIAN = {"no": "nb", "nb": "no"}
@@ -89,7 +89,6 @@ class ServedModels(ABC):
     """The `Models` of a server, which settles both languages before it asks for a translation."""
 
     is_loaded = False
-    identity = None
 
     @abstractmethod
     def pairs(self) -> Pairs: ...

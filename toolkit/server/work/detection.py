@@ -4,20 +4,16 @@ import html
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
-from typing import Unpack
+from itertools import islice
 
-from seqedge.detection import detect
-from seqedge.documents.document import translate_document
-from seqedge.files.charsets import decode
+from seqedge.jobs.detect_format import detect_format
+from seqedge.jobs.job import FileOptions, Input
+from seqedge.jobs.run import read_prose
 from seqedge.runtime.errors import LanguageError
 from seqedge.runtime.languages.codes import ENGLISH, language_name
 from seqedge.runtime.languages.variants import code_of_name, everyday_code
-from seqedge.runtime.results import MarkedTranslation, Segment
 from seqedge.server.models.pairs import Pairs, ServedModels
-from seqedge.server.work.upload import Upload
-from seqedge.translation.options import TranslateArguments, TranslateOptions
-from seqedge.translation.source_language import guessed_source, unexpected_source
-from seqedge.translator import Translator
+from seqedge.translation.languages import detect, guessed_source, unexpected_source
 
 _TAGS = re.compile(r"(?is)<(script|style|code|pre)\b[^<>]*+>[^<]*+|<[^<>]*+>")
 _LIKELY, _CERTAIN = 0.5, 0.95
@@ -66,41 +62,12 @@ def detect_sources(texts: Sequence[str], has_tags: bool, target: str, pairs: Pai
     return [detect_source(text, has_tags, target, pairs, usual).language for text in texts]
 
 
-def detect_in_document(upload: Upload, options: TranslateOptions, models: ServedModels) -> TranslateOptions:
+def detect_in_document(input: Input, options: FileOptions, models: ServedModels) -> FileOptions:
     """The options with their source. The file is read twice, as a format starts from its language."""
     assert options.target
-    if upload.format == "text":
-        text = decode(upload.data, name=upload.name, encoding=upload.encoding)
-    else:
-        sampler = _Sampler.of(models)
-        try:
-            translate_document(
-                sampler,
-                upload.data,
-                format=upload.format,
-                name=upload.name,
-                encoding=upload.encoding,
-                source="auto",
-                target=options.target,
-            )
-            text = ""
-        except _Sampled as sample:
-            text = str(sample)
+    passages = filter(str.strip, read_prose(input, detect_format(input, options), options))
+    text = "\n".join(islice(passages, _SAMPLE_PASSAGES))
     return replace(options, source=detect_source(text, False, options.target, models.pairs()).language)
-
-
-class _Sampled(Exception):
-    """Carries the text of a document's first passages."""
-
-
-class _Sampler(Translator):
-    def translate_marked(
-        self, segments: Sequence[Segment], **options: Unpack[TranslateArguments]
-    ) -> list[MarkedTranslation]:
-        passages = (
-            " ".join(part for part in parts if isinstance(part, str)) for parts in segments[:_SAMPLE_PASSAGES]
-        )
-        raise _Sampled("\n".join(passages))
 
 
 def _rated(text: str, language: str) -> Detected:

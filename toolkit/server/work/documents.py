@@ -9,12 +9,12 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Literal
 
-from seqedge.documents.document import translate_document
-from seqedge.files.text_file import TextJob
+from seqedge.formats.registry import format_of
+from seqedge.jobs.job import FileJob, FileOptions
+from seqedge.jobs.run import run
 from seqedge.runtime.engine.caller import Caller
 from seqedge.runtime.errors import InputError, SeqedgeError
 from seqedge.runtime.languages.variants import code_of_name
-from seqedge.runtime.results import Translation
 from seqedge.server.errors import Refusal, log_without_text, refusal_for
 from seqedge.server.metrics import Metrics
 from seqedge.server.models.pairs import ServedModels
@@ -23,8 +23,9 @@ from seqedge.server.work.detection import detect_in_document
 from seqedge.server.work.queue import off_loop
 from seqedge.server.work.texts import is_one_language
 from seqedge.server.work.upload import Upload
-from seqedge.server.work.watching import Report, WatchedTranslator, notices_to
+from seqedge.server.work.watching import Report, notices_to
 from seqedge.translation.options import TranslateOptions
+from seqedge.translator import translator_for
 
 _MOST_STORED = 10_000
 _AT_ONCE = 4  # a document takes many times its size while it is open
@@ -125,44 +126,24 @@ class Documents:
     def _translate(
         self, upload: Upload, options: TranslateOptions, report: Report, caller: Caller
     ) -> tuple[TranslateOptions, bytes]:
-        translator = WatchedTranslator(self._models, caller, report)
+        report.caller, output = caller, io.BytesIO()
+        chosen = FileOptions(**options.arguments, encoding=upload.encoding, column=upload.column)
         try:
-            if options.source is None:
+            if chosen.source is None:
                 with notices_to(Report()):
-                    options = detect_in_document(upload, options, self._models)
-            if is_one_language(options):
+                    chosen = detect_in_document(upload.input, chosen, self._models)
+            if is_one_language(chosen):
                 raise InputError(f"{upload.name} is already in the target language.")
             self._models.directions(
-                options.source, options.target, caller
+                chosen.source, chosen.target, caller
             )  # notices on loading are for the log
+            if format_of(upload.name) is None:  # a document's passages are counted as they are found
+                report.total = upload.data.count(b"\n") + 1
             with notices_to(report):
-                if upload.format == "text":
-                    return options, _translate_lines(translator, upload, options, report)
-                return options, translate_document(
-                    translator,
-                    upload.data,
-                    format=upload.format,
-                    name=upload.name,
-                    encoding=upload.encoding,
-                    **options.arguments,
-                ).data
+                run(FileJob.of(translator_for(self._models, report), chosen), upload.input, output)
+            return chosen, output.getvalue()
         except (SeqedgeError, MemoryError, CancelledError):
             raise
         except Exception as error:  # parsers fail in more ways on damaged files than a format foresees
             log_without_text(error)
             raise InputError(f"{upload.name} can't be translated. It may be damaged.") from None
-
-
-def _translate_lines(
-    translator: WatchedTranslator, upload: Upload, options: TranslateOptions, report: Report
-) -> bytes:
-    def note(translation: Translation) -> None:
-        report.characters += len(translation.source)
-        report.add_flags(translation.flags)
-
-    job, output = TextJob(translator.start(options), upload.name, on_translation=note), io.BytesIO()
-    report.total = upload.data.count(b"\n") + 1
-    size = 1 << 16  # blocks, so that only a few thousand lines are objects at a time
-    blocks = (upload.data[start : start + size] for start in range(0, len(upload.data), size))
-    job.to_stream(job.read(blocks, encoding=upload.encoding, join_lines=None), output)
-    return output.getvalue()

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
 
-from seqedge.files.writing import atomic_write, check_destination
+from seqedge.io.writing import atomic_write, check_destination
 from seqedge.runtime.errors import InputError
 from seqedge.runtime.text.protect.glossary import MAX_TERM_LENGTH, Glossary
 from seqedge.server.errors import Refusal, log

@@ -6,19 +6,20 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Literal
 
-from seqedge.documents.document import translate_document
 from seqedge.formats.passages.batch import Batch
+from seqedge.jobs.run import translate_document
 from seqedge.runtime.engine.caller import Caller
 from seqedge.runtime.languages.variants import code_of_name
 from seqedge.runtime.options import Decoding
 from seqedge.runtime.text.check.flags import SOURCE_KEPT
 from seqedge.server.work.doubts import Doubt, find_doubts
 from seqedge.server.work.queue import off_loop
-from seqedge.server.work.watching import Report, WatchedTranslator, notices_to
+from seqedge.server.work.watching import Report, notices_to
 from seqedge.server.work.xml_text import XmlOptions, translate_across_lines, translate_xml
+from seqedge.translation.call import TranslationCall, Watcher
 from seqedge.translation.models import Models
 from seqedge.translation.options import TranslateOptions
-from seqedge.translator import Translator
+from seqedge.translator import translator_for
 
 TextFormat = Literal["text", "across_lines", "html"] | XmlOptions
 
@@ -78,7 +79,7 @@ def _translate_plain(
         n_best = how.alternatives + 1
         beam = options.beam and max(options.beam, n_best)
         options = replace(options, beam=beam, decoding=Decoding(n_best=n_best))
-    call = Translator.of(models).start(options, caller=caller)
+    call = TranslationCall(models, options, watcher=Watcher(caller))
     return [
         TextResult(
             result.text,
@@ -93,8 +94,8 @@ def _translate_plain(
 def _translate_marked(
     models: Models, text: str, options: TranslateOptions, format: TextFormat, caller: Caller
 ) -> TextResult:
-    report = Report()
-    translator = WatchedTranslator(models, caller, report)
+    report = Report(caller)
+    translator = translator_for(models, report)
     models.directions(options.source, options.target, caller)  # notices on loading are for the log
     with notices_to(report):
         if format == "html":

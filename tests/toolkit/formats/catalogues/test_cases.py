@@ -7,7 +7,8 @@ from pathlib import Path
 import pytest
 
 from seqedge import Translator
-from seqedge.documents import format_of, translate_document
+from seqedge.documents import translate_document
+from seqedge.formats.registry import format_of
 
 FOLDER = Path(__file__).parent / "cases"
 CASES = list(map(json.loads, (FOLDER / "expected.jsonl").read_text("utf-8").splitlines()))

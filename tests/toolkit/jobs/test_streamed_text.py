@@ -1,0 +1,115 @@
+import os
+import stat
+
+import pytest
+from fake_models import FakeModel, rot13
+
+from seqedge.documents import translate_file
+from seqedge.io.writing import atomic_write
+from seqedge.runtime.errors import InputError, UsageError
+from seqedge.translator import translator_for
+
+LINES = [f"Line {number} is here." for number in range(300)]
+TEXT = "\r\n".join(LINES)
+
+
+def interrupt_at_line_200(text):
+    if " 200 " in text:
+        raise KeyboardInterrupt
+    return rot13(text)
+
+
+@pytest.fixture
+def folder(tmp_path):
+    (tmp_path / "work").mkdir()
+    (tmp_path / "work" / "in.txt").write_bytes(TEXT.encode())
+    return tmp_path / "work"
+
+
+@pytest.fixture
+def run(folder):
+    def run(behaviour=rot13, output="out.txt", identity="fake", **options):
+        model = FakeModel(behaviour)
+        translate_file(
+            translator_for(model, identity=identity), folder / "in.txt", folder / output, **options
+        )
+        return model.seen
+
+    return run
+
+
+@pytest.fixture
+def interrupted(run, folder):
+    with pytest.raises(KeyboardInterrupt):
+        run(interrupt_at_line_200)
+    return folder / "out.txt.seqedge-resume"
+
+
+def names(folder):
+    return sorted(path.name for path in folder.iterdir())
+
+
+def test_an_interrupted_job_leaves_only_private_resume_data(interrupted, folder):
+    assert names(folder) == ["in.txt", interrupted.name]
+    if os.name == "posix":
+        assert stat.S_IMODE(interrupted.stat().st_mode) == 0o600
+
+
+def test_a_resumed_job_translates_only_the_rest_and_cleans_up(interrupted, run, folder):
+    assert run() == LINES[128:]
+    assert (folder / "out.txt").read_bytes() == rot13(TEXT).encode()
+    assert names(folder) == ["in.txt", "out.txt"]
+
+
+def test_a_window_that_the_kill_cut_off_is_translated_again(interrupted, run, folder):
+    interrupted.write_bytes(interrupted.read_bytes()[:-1])
+    assert run() == LINES
+    assert (folder / "out.txt").read_bytes() == rot13(TEXT).encode()
+
+
+@pytest.mark.parametrize("text", [TEXT.replace("Line 5 ", "Row 5 "), "\r\n".join(LINES[:9]) + "\r\n"])
+def test_nothing_stale_comes_from_an_input_that_has_changed(interrupted, run, folder, text):
+    (folder / "in.txt").write_bytes(text.encode())
+    run()
+    assert (folder / "out.txt").read_bytes() == rot13(text).encode()
+
+
+@pytest.mark.parametrize("options", [{"beam": 2}, {"glossary": {"dog": "Hund"}}])
+def test_other_options_start_afresh(interrupted, run, options):
+    assert run(**options) == LINES
+
+
+def test_another_model_starts_afresh(interrupted, run):
+    assert run(identity="another") == LINES
+
+
+def test_bad_input_leaves_an_earlier_output_as_it_was(run, folder):
+    (folder / "in.txt").write_bytes(bytes(range(256)))
+    (folder / "out.txt").write_text("earlier")
+    with pytest.raises(InputError, match="encoding"):
+        run(force=True)
+    assert ((folder / "out.txt").read_text(), names(folder)) == ("earlier", ["in.txt", "out.txt"])
+
+
+def test_the_input_is_never_overwritten_under_another_name(run, folder):
+    (folder / "link.txt").hardlink_to(folder / "in.txt")
+    with pytest.raises(UsageError, match="also an input"):
+        run(output="link.txt")
+
+
+def test_an_edit_during_the_job_is_kept_and_so_are_the_finished_lines(run, folder):
+    def edit(text):
+        (folder / "out.txt").write_text("mine")
+        return rot13(text)
+
+    with pytest.raises(InputError, match="changed while"):
+        run(edit)
+    assert (folder / "out.txt").read_text() == "mine"
+    assert run(force=True) == [] and (folder / "out.txt").read_bytes() == rot13(TEXT).encode()
+
+
+def test_a_failed_write_leaves_nothing(folder):
+    with pytest.raises(OSError, match="full"), atomic_write(folder / "out.txt") as file:
+        file.write(b"half")
+        raise OSError("full")
+    assert names(folder) == ["in.txt"]

@@ -1,0 +1,93 @@
+"""Detecting a text's language, and choosing the model by it."""
+
+import subprocess
+import sys
+
+import pytest
+from fake_models import FakeModel, rot13
+
+import seqedge
+from seqedge.runtime.errors import LanguageError, UsageError
+from seqedge.translator import translator_for
+
+ITALIAN, GERMAN, ENGLISH = "Siamo chiusi la domenica.", "Das Essen war kalt.", "The food was cold."
+
+
+class ModelForEachSource:
+    is_loaded = False
+
+    def __init__(self, *sources):
+        self.sources, self.chosen = sources, set()
+
+    def usual_source(self, target):
+        return "en"
+
+    def languages(self, source, target):
+        return None if source == "auto" else source or "en", target
+
+    def directions(self, source, target, caller):
+        if (source or "en") not in self.sources:
+            raise LanguageError("No such model.")
+        if (source or "en") == target:
+            raise UsageError("Name the `source`.")
+        self.chosen.add(source or "en")
+        return [FakeModel(source=source or "en", target=target)]
+
+
+@pytest.mark.parametrize(
+    ("text", "language"),
+    [
+        (ITALIAN, "it"),
+        ("Bonjour", "fr"),
+        ("Invalid value.", "en"),
+        ("我的包裹还没有到。", "zh"),
+        ("Siehe https://example.org/the/best/of/the/world für mehr.", "de"),
+        ("12 345 !", None),
+    ],
+)
+def test_detect(text, language):
+    assert seqedge.detect(text).language == language
+
+
+def test_detection_can_be_limited_to_some_languages():
+    assert seqedge.detect(ITALIAN, languages=["Spanish", "de"]).language == "es"
+
+
+@pytest.mark.parametrize("source", [None, "auto"])
+@pytest.mark.parametrize("target", ["de", "en"])
+def test_the_model_is_chosen_for_the_language_of_the_text(source, target):
+    models = ModelForEachSource("en", "it")
+    results = translator_for(models).stream(["", ITALIAN, "Ciao"], source=source, target=target, window=1)
+    assert [result.text for result in results] == ["", rot13(ITALIAN), "Pvnb"]
+    assert models.chosen == {"it"}
+
+
+@pytest.mark.parametrize("source", [None, "auto"])
+def test_a_language_that_no_model_reads_is_refused_by_name(source):
+    with pytest.raises(LanguageError, match="The text is in Italian"):
+        translator_for(ModelForEachSource("en")).translate(ITALIAN, source=source, target="de")
+
+
+@pytest.mark.parametrize(("texts", "source"), [([ITALIAN, ITALIAN, ENGLISH], None), ([ITALIAN], "en")])
+def test_strays_and_a_named_source_change_no_model(texts, source):
+    models = ModelForEachSource("en", "it")
+    first, *_ = translator_for(models).translate(texts, source=source, target="de")
+    assert (first.text, first.flags, models.chosen) == (ITALIAN, ("other_language", "source_kept"), {"en"})
+
+
+@pytest.mark.parametrize(("text", "source", "target"), [(GERMAN, None, "de"), (ENGLISH, "auto", "en")])
+def test_text_in_the_target_language_stays_with_a_notice(text, source, target, caplog):
+    (result,) = translator_for(ModelForEachSource("en")).translate(text, source=source, target=target)
+    assert (result.text, result.flags) == (text, ())
+    assert "already in" in caplog.text
+
+
+def test_an_ordinary_sentence_loads_neither_the_detector_nor_cldr(t5_int8):
+    program = (
+        "import sys, seqedge;"
+        "translator = seqedge.Translator(sys.argv[1], threads=1);"
+        "translator.translate(['Hello world', 'The room was dirty.'], target='de');"
+        "print({'py3langid', 'babel'} & set(sys.modules))"
+    )
+    done = subprocess.run([sys.executable, "-c", program, t5_int8], capture_output=True, text=True)
+    assert (done.stdout, done.stderr) == ("set()\n", "")

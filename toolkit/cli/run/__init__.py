@@ -1,1 +1,0 @@
-"""The parts of `seqedge run`: what was asked, reading the input, and writing the results."""

@@ -1,1 +1,0 @@
-"""What `seqedge translate` does once its options are read."""

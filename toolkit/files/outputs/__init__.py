@@ -1,1 +1,0 @@
-"""Writing outputs without harming what is there: the record of what seqedge wrote, locks and permissions."""

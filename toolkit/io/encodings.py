@@ -1,0 +1,175 @@
+"""Bytes to text: byte-order marks, and the choice of an encoding."""
+
+import codecs
+import re
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain
+
+from seqedge.io.streams import at_line_ends
+from seqedge.runtime.errors import InputError, UsageError
+
+# A source language, or what finds that out. Finding out may load a model, and only a code page needs it.
+Language = str | Callable[[], str | None] | None
+
+_MARKS = {
+    codecs.BOM_UTF8: "utf-8",
+    codecs.BOM_UTF16_LE: "utf-16-le",
+    codecs.BOM_UTF16_BE: "utf-16-be",
+    codecs.BOM_UTF32_BE: "utf-32-be",
+}
+_UNICODE = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be")
+_BYTES_FOR_EACH_NUL = 20  # with more NULs, a file is UTF-16 or binary
+_CODE_PAGES = {
+    "cp1250": "bs cs hr hu pl ro sk sl sq",
+    "cp1251": "be bg kk ky mk mn ru sr tt uk",
+    "cp1253": "el",
+    "cp1254": "az tr",
+    "cp1255": "he yi",
+    "cp1256": "ar fa ur",
+    "cp1257": "et lt lv",
+    "cp1258": "vi",
+    "cp874": "th",
+    "cp932": "ja",
+    "cp949": "ko",
+    "gb18030": "zh cmn",
+}
+_LEGACY = ("cp1252", *_CODE_PAGES, "big5hkscs", "euc_jis_2004", "koi8-r")
+# Among all code pages, chardet errs on a few accented words. It is sure with many, or in another script.
+_MANY_LETTERS = re.compile(rb"(?:[\0-\x7f]*+[\x80-\xff]){32}")
+_OTHER_SCRIPT = re.compile(rb"[\xa1-\xff]{4}|[\x80-\xff]{6}")
+# Those of UTF-8's sequences that a code page seldom forms by chance, as it does with ß“ or é followed by ».
+_UTF8_LETTERS = re.compile(
+    rb"[\xc2-\xc5\xce-\xd1\xd7-\xd9][\x80-\xbf]|[\xe2\xef\xf0][\x80-\xbf]{2,3}|(?:[\xe0-\xef][\x80-\xbf]{2}){2,}+"
+)
+_BINARY_KINDS = {
+    "application/pdf": "is a PDF file, which seqedge can't read. Export it as DOCX or text first",
+    "application/zip": "is a ZIP file. If it is a document, name its `format`",
+    "audio": "is a recording. To transcribe it, use `seqedge run` with a speech model",
+    "video": "is a recording. To transcribe it, use `seqedge run` with a speech model",
+    "image": "is a picture. To read it, use `seqedge run` with a model for pictures",
+}
+
+
+def byte_order_mark(data: bytes) -> tuple[bytes, str]:
+    """The mark that the bytes start with, and the encoding that it names. No mark gives b"" and UTF-8."""
+    return next((entry for entry in _MARKS.items() if data.startswith(entry[0])), (b"", "utf-8"))
+
+
+def rough_text(data: bytes) -> str:
+    """The bytes with their ASCII right in any encoding, which is enough to tell a format."""
+    return data.removeprefix(byte_order_mark(data)[0]).replace(b"\0", b"").decode(errors="replace")
+
+
+def is_unicode(text: str) -> bool:
+    """False for a text with lone surrogates, which stand for bytes that couldn't be decoded."""
+    try:
+        text.encode()
+    except UnicodeEncodeError:
+        return False
+    return True
+
+
+def code_page(language: str | None) -> str:
+    """The legacy encoding that Windows uses for a language."""
+    return next((page for page, codes in _CODE_PAGES.items() if language in codes.split()), "cp1252")
+
+
+def check_encoding(encoding: str | None) -> None:
+    try:
+        "a".encode(encoding or "utf-8")
+    except (LookupError, UnicodeError):
+        raise UsageError(
+            f"Unknown encoding {encoding!r}. Give one such as utf-8, utf-16 or cp1252."
+        ) from None
+
+
+def decode(data: bytes, *, name: str, language: str | None = None, encoding: str | None = None) -> str:
+    """A whole file's text, without a byte-order mark and with its line ends as they are."""
+    check_encoding(encoding)
+    return "".join(_decoded([data], encoding or _detect(data, name, language), name))
+
+
+def decode_stream(
+    blocks: Iterable[bytes],
+    *,
+    name: str,
+    language: Language = None,
+    encoding: str | None = None,
+    keep_stray_bytes: bool = False,
+) -> Iterator[str]:
+    """The same for a stream, with each whole line given as soon as its block has come.
+
+    With `keep_stray_bytes`, a byte that isn't valid in UTF-8 becomes a lone surrogate and is no error,
+    and nor is an odd NUL.
+    """
+    check_encoding(encoding)
+    lines, blocks = 0, at_line_ends(blocks)
+    for block in blocks:
+        has_strays = keep_stray_bytes and block.count(b"\0") * _BYTES_FOR_EACH_NUL < len(block)
+        telling = block.replace(b"\0", b"") if has_strays and byte_order_mark(block)[1] == "utf-8" else block
+        if encoding or not _is_ascii(telling):
+            encoding = encoding or _detect(telling, name, language)
+            keeps = keep_stray_bytes and codecs.lookup(encoding).name.startswith("utf-8")
+            errors = "surrogateescape" if keeps else "strict"
+            yield from _decoded(chain([block], blocks), encoding, name, lines, errors)
+            return
+        lines += block.count(b"\n")
+        yield block.decode("ascii")  # which says nothing yet about the encoding
+
+
+def _detect(data: bytes, name: str, language: Language) -> str:
+    if _is_ascii(data):
+        return "ascii"
+    import chardet
+
+    if callable(language):
+        language = None if byte_order_mark(data)[0] or _is_mostly_utf8(data) else language()
+    page = code_page(language)
+    is_telling = _MANY_LETTERS.match(data) or (page == "cp1252" and _OTHER_SCRIPT.search(data))
+    found = chardet.detect(
+        data,
+        include_encodings=(*_UNICODE, *(_LEGACY if is_telling else [page])),
+        max_bytes=len(data),
+        no_match_encoding=None,
+        compat_names=False,
+    )
+    media_type = found["mime_type"] or ""
+    if kind := _BINARY_KINDS.get(media_type) or _BINARY_KINDS.get(media_type.partition("/")[0]):
+        raise InputError(f"{name} {kind}.")
+    if found["encoding"] not in _UNICODE and b"\0" not in data and _is_mostly_utf8(data):
+        return "utf-8"  # so that the stray byte is reported, where a code page would garble all the rest
+    if found["encoding"] is None:
+        raise _not_text(name)
+    return found["encoding"]
+
+
+def _decoded(
+    blocks: Iterable[bytes], encoding: str, name: str, lines: int = 0, errors: str = "strict"
+) -> Iterator[str]:
+    try:
+        for index, text in enumerate(codecs.iterdecode(blocks, encoding, errors)):
+            if "\0" in text and errors == "strict":
+                raise _not_text(name)
+            lines += text.count("\n")
+            yield text if index else text.removeprefix("\ufeff")
+    except UnicodeError as error:
+        line = lines + 1 + getattr(error, "object", b"")[: getattr(error, "start", 0)].count(b"\n")
+        raise InputError(
+            f"{name}:{line}: not valid {encoding}, so it mixes encodings or has another. "
+            "Mend that line and save the file as UTF-8, or give its `encoding`."
+        ) from None
+
+
+def _is_ascii(data: bytes) -> bool:
+    return data.isascii() and b"\0" not in data
+
+
+def _is_mostly_utf8(data: bytes) -> bool:
+    in_utf8 = len(data) - len(_UTF8_LETTERS.sub(b"", data))
+    return 2 * in_utf8 > len(data.translate(None, bytes(range(0x80))))
+
+
+def _not_text(name: str) -> InputError:
+    return InputError(
+        f"{name} is binary, or text in an unusual encoding. If it is text, give its `encoding`."
+    )

@@ -1,1 +1,0 @@
-"""Translates columns of tables, in this process or on a Ray cluster."""
