@@ -7,6 +7,7 @@ from enum import Enum, auto
 from itertools import islice, pairwise, starmap
 from math import exp
 
+from seqedge.runtime.errors import UsageError
 from seqedge.runtime.models.protocol import BareModel
 from seqedge.runtime.options import SearchOptions
 from seqedge.runtime.results import Alternative, MarkedTranslation, Markup, Segment, Translation
@@ -23,7 +24,7 @@ from seqedge.runtime.text.protect.glossary import Glossary
 from seqedge.runtime.text.protect.protection import HOLE, PlacedMarkup, Protected, protect
 from seqedge.runtime.text.protect.sentence import Sentence, has_prose
 from seqedge.runtime.text.protect.spelling import Spelling
-from seqedge.runtime.text.segments import check_nesting, merge_text
+from seqedge.runtime.text.segments import merge_text, nesting_fault
 from seqedge.runtime.text.split import spacing
 from seqedge.runtime.text.split.boundaries import sentence_ends, with_stops
 from seqedge.runtime.text.split.layout import cells
@@ -83,7 +84,8 @@ class Pipeline:
 
     def translate_marked(self, segments: Sequence[Segment]) -> list[MarkedTranslation]:
         for segment in segments:
-            check_nesting(segment)
+            if fault := nesting_fault(segment):
+                raise UsageError(fault)
         plans = [list(self._pieces(protect(segment, self._spelling, self._glossary))) for segment in segments]
         steps = (self._translate(*piece) for plan in plans for piece in plan)
         results: list[tuple[Outcome, list[PlacedMarkup]]] = []
@@ -197,7 +199,10 @@ class Pipeline:
             parts += sentence.fill(text[done:])
         whole = total("", outcomes)
         return MarkedTranslation(
-            merge_text(parts), exp(whole.log_probability / max(whole.tokens, 1)), whole.flags, whole.score
+            tuple(merge_text(parts)),
+            exp(whole.log_probability / max(whole.tokens, 1)),
+            whole.flags,
+            whole.score,
         )
 
 

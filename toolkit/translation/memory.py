@@ -14,7 +14,7 @@ import regex
 
 from seqedge.runtime.results import MarkedTranslation, Markup, Segment
 from seqedge.runtime.text.scripts import WORD
-from seqedge.runtime.text.segments import is_nested, merge_text
+from seqedge.runtime.text.segments import merge_text, nesting_fault
 from seqedge.runtime.text.split.boundaries import sentence_ends
 from seqedge.runtime.text.split.layout import cells
 
@@ -71,7 +71,7 @@ class Memory:
         text = spelt.text[start:end]
         start, end = start + len(text) - len(text.lstrip()), start + len(text.rstrip())
         source = spelt.cut(start, end)
-        if not is_nested(source):
+        if nesting_fault(source):
             return None
         if not any(isinstance(part, Markup) for part in source):
             approved = self.get(text)
@@ -82,7 +82,7 @@ class Memory:
         for spell in _SPELLINGS:
             approved = self.get("".join(part if isinstance(part, str) else spell(part) for part in source))
             markup = ((part, spell(part)) for part in source if isinstance(part, Markup))
-            if approved and (parts := put_markup(approved, markup)) and is_nested(tuple(parts)):
+            if approved and (parts := put_markup(approved, markup)) and not nesting_fault(parts):
                 return start, end, MemoryPart(source, tuple(parts))
         return None
 
@@ -113,7 +113,7 @@ def translate_parts(split: Sequence[Sequence[MemoryPart]], translate: Translate)
                 pieces += like(next(answers).parts, part.approved) if part.needs_model else part.approved
         confidence = min((answer.confidence for answer in from_model), default=1.0)
         flags = tuple(dict.fromkeys(flag for answer in from_model for flag in answer.flags))
-        translations.append(MarkedTranslation(merge_text(pieces), confidence, flags))
+        translations.append(MarkedTranslation(tuple(merge_text(pieces)), confidence, flags))
     return translations
 
 
@@ -134,7 +134,7 @@ class _Spelt:
                 parts.append(part[max(start - at, 0) : end - at])
             elif start < at <= end if part.role == "close" else start <= at < end:
                 parts.append(part)
-        return merge_text(parts)
+        return tuple(merge_text(parts))
 
 
 def qualified(source: str, context: str, count: int | None) -> str:
@@ -164,7 +164,7 @@ def _markup(segment: Segment) -> set[Markup]:
 def _covers(parts: Sequence[MemoryPart], segment: Segment) -> bool:
     """Whether the parts hold all the markup, with no pair cut in two."""
     whole = _markup(tuple(piece for part in parts for piece in part.source)) == _markup(segment)
-    return whole and all(is_nested(part.source) for part in parts)
+    return whole and not any(nesting_fault(part.source) for part in parts)
 
 
 def _in_full(markup: Markup) -> str:
@@ -198,7 +198,7 @@ def put_markup(approved: str, spelt: Iterable[tuple[T, str]]) -> list[str | T] |
         if index % 2 and not waiting[piece]:
             return None
         parts.append(waiting[piece].popleft() if index % 2 else piece)
-    return None if any(waiting.values()) else list(merge_text(parts))
+    return None if any(waiting.values()) else merge_text(parts)
 
 
 def like(model: Segment, approved: Segment) -> Segment:
@@ -224,7 +224,7 @@ def like(model: Segment, approved: Segment) -> Segment:
     places = accumulate((place(*pair) for pair in pairs), max)
     for at, (_, markup) in reversed(list(zip(places, pairs, strict=True))):
         ours.insert(at, markup)
-    return merge_text(ours)
+    return tuple(merge_text(ours))
 
 
 def _tokens(segment: Segment) -> list[str | Markup]:

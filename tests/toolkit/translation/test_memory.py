@@ -10,7 +10,7 @@ from seqedge import Decoding
 from seqedge.documents import translate_document, translate_folder
 from seqedge.runtime.errors import UsageError
 from seqedge.runtime.results import Markup
-from seqedge.runtime.text.segments import is_nested
+from seqedge.runtime.text.segments import nesting_fault
 from seqedge.translation.memory import like
 from seqedge.translator import translator_for
 
@@ -165,7 +165,7 @@ def test_no_markup_is_lost_or_crossed(tree):
     segment = tuple(flattened(tree, iter(range(1000))))
     (result,) = translator_for(FakeModel()).translate_marked([segment], memory=MEMORY)
     for parts in (result.parts, like(segment, ("Ganz andere door. Worte",))):
-        assert is_nested(parts)
+        assert nesting_fault(parts) is None
         assert sorted(repr(part) for part in parts if isinstance(part, Markup)) == sorted(
             repr(part) for part in segment if isinstance(part, Markup)
         )

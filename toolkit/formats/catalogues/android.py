@@ -13,9 +13,10 @@ from seqedge.formats.catalogues.placeholders import has_directives
 from seqedge.formats.catalogues.plurals import with_target_forms
 from seqedge.formats.catalogues.tree import Node
 from seqedge.formats.catalogues.xml_text import XmlText, declare_namespaces, with_attributes
-from seqedge.formats.passages.pieces import Piece, Tag, joined, merged, plain_text, role_of_element
+from seqedge.formats.passages.pieces import Piece, Tag, joined, plain_text, role_of_element
 from seqedge.formats.source import MalformedError, Source, with_joined_surrogates
 from seqedge.formats.xml import Element, local_name
+from seqedge.runtime.text.segments import merge_text
 
 _TOKEN = re.compile(r'(?s)\\u(?P<hex>[0-9a-fA-F]{4})|\\(?P<escaped>.)|(?P<quote>")|(?P<space>[ \t\n]+)')
 _NEEDS_ESCAPE = re.compile(
@@ -55,11 +56,11 @@ def _read_string(xml: XmlText, element: Element) -> list[Piece]:
             return chr(int(match["hex"], 16))
         return {"n": "\n", "t": "\t"}.get(match["escaped"], match["escaped"])
 
-    pieces = [_TOKEN.sub(read, p) if isinstance(p, str) else p for p in merged(_content(xml, element))]
+    pieces = [_TOKEN.sub(read, p) if isinstance(p, str) else p for p in merge_text(_content(xml, element))]
     for index, strip in ((0, str.lstrip), (-1, str.rstrip)) if pieces else ():
         if isinstance(piece := pieces[index], str):
             pieces[index] = strip(piece, _LOOSE_SPACE)
-    return merged(
+    return merge_text(
         with_joined_surrogates(p.replace(_LOOSE_SPACE, " ")) if isinstance(p, str) else p for p in pieces
     )
 

@@ -30,8 +30,9 @@ from seqedge.formats.catalogues.placeholders import (
 )
 from seqedge.formats.catalogues.tree import leading_space
 from seqedge.formats.passages.batch import Batch, Passage
-from seqedge.formats.passages.pieces import Piece, Role, Tag, disarmed, merged, plain_text, scan
+from seqedge.formats.passages.pieces import Piece, Role, Tag, disarmed, plain_text, scan
 from seqedge.formats.source import MalformedError
+from seqedge.runtime.text.segments import merge_text
 from seqedge.translation.memory import Memory, put_markup
 
 _ACCESS_KEY = regex.compile(
@@ -184,7 +185,7 @@ class Message:
             return self._approved
         if not (self._has_new_forms or any(passage.changed for passage in self._passages)):
             return self._content
-        pieces = merged(self._written(self._passage))
+        pieces = merge_text(self._written(self._passage))
         return [self._access_key.marked("".join(map(str, pieces)))] if self._access_key else pieces
 
     @property
@@ -200,7 +201,7 @@ class Message:
         return words is not None or is_id(text)
 
     def _add(self, pieces: Iterable[Piece], number: int | None = None) -> Passage:
-        listed = with_wrapping_placeholders(merged(pieces))
+        listed = with_wrapping_placeholders(merge_text(pieces))
         count = None if number is None else count_among(listed)
         listed = [replace(count, number=number) if count and piece is count else piece for piece in listed]
         self._passages.append(self._setting.batch.add(listed, self._line))

@@ -22,8 +22,9 @@ from seqedge.formats.html.text import (
 from seqedge.formats.html.tree import Scope, TagRoles, is_shown, language_attributes, prose_left_in, scopes
 from seqedge.formats.leftovers import Leftovers
 from seqedge.formats.passages.batch import Batch, Passage
-from seqedge.formats.passages.pieces import Piece, Tag, merged, role_of
+from seqedge.formats.passages.pieces import Piece, Tag, role_of
 from seqedge.formats.source import XML_ENCODING, LineNumbers, Replacements, Source
+from seqedge.runtime.text.segments import merge_text
 
 _INITIAL = regex.compile(r"\s*[\p{Pi}\p{Ps}\p{Pf}\"'¿¡]*\s?(?=\w)\X")
 _NAMED = regex.compile(r"(?i)drop|initial|first-?letter|lettrine")
@@ -71,7 +72,7 @@ def _without_drop_cap(pieces: list[Piece], page: str) -> tuple[list[Piece], Drop
     is_named = any(_NAMED.search(page, *span) for span in spans if isinstance(span, tuple))
     if not _INITIAL.fullmatch(initial) or not (is_named or regex.match(r"[\p{Ll}\p{Lu}]", after)):
         return pieces, None
-    joined = merged([*pieces[:start], *pieces[end:rest], initial, *pieces[rest:]])
+    joined = merge_text([*pieces[:start], *pieces[end:rest], initial, *pieces[rest:]])
     return joined, DropCap(pieces[start:index], pieces[index + 1 : end])
 
 

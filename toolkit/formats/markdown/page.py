@@ -33,8 +33,9 @@ from seqedge.formats.markdown.writing import (
     write_plain,
 )
 from seqedge.formats.passages.batch import Batch, Passage
-from seqedge.formats.passages.pieces import Piece, Tag, has_letters, merged
+from seqedge.formats.passages.pieces import Piece, Tag, has_letters
 from seqedge.formats.source import LineNumbers, Replacements, Source, splice
+from seqedge.runtime.text.segments import merge_text
 
 _HUGO = regex.compile(rb"\A\+\+\+|\{\{[<%] *+\w")
 _FENCED = regex.compile(rb"(?ms)^ *+```(?:(?!^ *+```).)*+ *+```|`[^`\n]++`")
@@ -82,7 +83,7 @@ class MarkdownPage:
         edits = Replacements(self._data, self._field_edits())
         changed = []
         for run, passage in self._runs:
-            result = merged(_unfold(passage.result))
+            result = merge_text(_unfold(passage.result))
             if result != run.pieces:
                 changed.append((run, passage, [_edited(piece, edits) for piece in result]))
         output, reading = self._write(changed, edits)

@@ -16,8 +16,9 @@ from seqedge.formats.markdown.front_matter import end_of_front_matter
 from seqedge.formats.markdown.masking import MaskedPage, mask
 from seqedge.formats.markdown.site import Flavor
 from seqedge.formats.markdown.spans import Field, SyntaxSpan, text_of
-from seqedge.formats.passages.pieces import Piece, Role, Tag, merged, scan
+from seqedge.formats.passages.pieces import Piece, Role, Tag, scan
 from seqedge.formats.source import LineNumbers, MalformedError
+from seqedge.runtime.text.segments import merge_text
 
 _OPTIONS = (
     Options.ENABLE_TABLES
@@ -147,7 +148,7 @@ class RunReader:
                     run.fields += self._link_fields(opening, start, run.end)
             run.pieces.append(tag)
         _add_text(chunks, run)
-        run.pieces = _with_attributes_attached(merged(run.pieces))
+        run.pieces = _with_attributes_attached(merge_text(run.pieces))
         return run
 
     def _extents(self, events: Sequence[Event]) -> tuple[list[int], list[int]]:

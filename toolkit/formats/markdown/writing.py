@@ -12,7 +12,8 @@ import regex
 
 from seqedge.formats.markdown.reading import InlineRun, TagSource
 from seqedge.formats.markdown.spans import Field
-from seqedge.formats.passages.pieces import Piece, Tag, disarmed, joined, merged, role_of, scan
+from seqedge.formats.passages.pieces import Piece, Tag, disarmed, joined, role_of, scan
+from seqedge.runtime.text.segments import merge_text
 
 MOST_CAUTION = 2
 
@@ -132,7 +133,7 @@ def _is_bare_address(piece: Piece) -> bool:
 def _unwrapped(pieces: list[Piece]) -> list[Piece]:
     """With a space for each line break between words. Those beside a boundary lay out the source."""
     roles = [None, *map(role_of, pieces), None]
-    return merged(
+    return merge_text(
         " " if roles[index + 1] == "wrap" and "boundary" not in (roles[index], roles[index + 2]) else piece
         for index, piece in enumerate(pieces)
     )

@@ -7,11 +7,12 @@ from itertools import islice
 
 import regex
 
-from seqedge.formats.passages.pieces import Piece, Tag, has_letters, merged, partners, role_of
+from seqedge.formats.passages.pieces import Piece, Tag, has_letters, partners, role_of
 from seqedge.formats.passages.segment import TaggedSegment
 from seqedge.formats.source import MalformedError
 from seqedge.runtime.results import MarkedTranslation, Segment
 from seqedge.runtime.text.check.flags import describe
+from seqedge.runtime.text.segments import merge_text
 
 Translate = Callable[[Sequence[Segment]], list[MarkedTranslation]]
 
@@ -53,7 +54,7 @@ class Batch:
         return len(self._flagged)
 
     def add(self, pieces: Iterable[Piece], line: int | None = None, place: str = "") -> Passage:
-        whole = merged(pieces)
+        whole = merge_text(pieces)
         passage = Passage(whole, line, place, whole)
         try:
             self._cuts[passage] = list(_cut(whole))
@@ -75,7 +76,7 @@ class Batch:
         for passage, _ in self._attempt(retries):
             self.flag(passage, "the translation held markup of its own; the source text is kept")
         for passage, items in self._cuts.items():
-            passage.result = merged(_flatten(items))
+            passage.result = merge_text(_flatten(items))
         self._cuts = {}
 
     def flag(self, passage: Passage, cause: str) -> None:

@@ -2,13 +2,12 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 import regex
 
 from seqedge.formats import limits
 from seqedge.formats.source import MalformedError
-from seqedge.runtime.text.segments import merge_text
 
 Role = Literal[
     "open",  # with the "close" of the same name, stays around the matching words
@@ -31,7 +30,6 @@ SHORTCODE_END = (
 )
 SHORTCODE = rf"\[(?P<slash>/?)(?P<name>{SHORTCODE_NAME}){SHORTCODE_END}"
 LETTER = regex.compile(r"\p{L}")
-_T = TypeVar("_T")
 
 KEPT = frozenset(
     """code kbd samp var tt pre listing xmp plaintext script style math textarea iframe noembed
@@ -60,11 +58,6 @@ class Tag:
 
 
 Piece = str | Tag
-
-
-def merged(pieces: Iterable[str | _T]) -> list[str | _T]:
-    """`merge_text` as a list, which formats go on to edit."""
-    return list(merge_text(pieces))
 
 
 def plain_text(pieces: Iterable[Piece]) -> str:

@@ -12,9 +12,10 @@ from itertools import accumulate
 
 import regex
 
-from seqedge.formats.passages.pieces import Piece, Tag, has_letters, merged, partners
+from seqedge.formats.passages.pieces import Piece, Tag, has_letters, partners
 from seqedge.runtime.results import Markup, Segment
 from seqedge.runtime.text.scripts import SPACED_LETTER, UNSPACED
+from seqedge.runtime.text.segments import merge_text
 
 # French sets a space before some punctuation, and no line may begin with that.
 _BOUNDARY = regex.compile(
@@ -136,7 +137,7 @@ class TaggedSegment:
         self.result: list[Piece | TaggedSegment] = list(pieces)
         self._stands_for: dict[Markup, Sequence[Piece]] = {}
         self._marks: list[Mark] = []
-        self.segment = _tidy(_around_whole_words(merged(self._parts())))
+        self.segment = _tidy(_around_whole_words(merge_text(self._parts())))
         # Segments with one key have one translation. Markup compares equal whatever its text.
         self.key = self.segment, tuple(markup.text for markup in self._stands_for)
 
@@ -158,7 +159,7 @@ class TaggedSegment:
         pieces: list[Piece] = [first[: len(first) - len(first.lstrip(" "))] if isinstance(first, str) else ""]
         for part in placed:
             pieces += self._stands_for[part] if isinstance(part, Markup) else [part]
-        return merged([*pieces, last[len(last.rstrip(" ")) :] if isinstance(last, str) else ""])
+        return merge_text([*pieces, last[len(last.rstrip(" ")) :] if isinstance(last, str) else ""])
 
     def _parts(self) -> list[str | Markup]:
         pieces, partner = self.pieces, partners(self.pieces)
@@ -233,7 +234,7 @@ def _tidy(parts: Iterable[str | Markup]) -> Segment:
     result: list[str | Markup] = []
     opens: list[Markup] = []
     space_due = False
-    for part in merged(parts):
+    for part in merge_text(parts):
         space_after = False
         if isinstance(part, str):
             text = _SPACES.sub(" ", part.replace(_SOFT_HYPHEN, ""))
@@ -250,7 +251,7 @@ def _tidy(parts: Iterable[str | Markup]) -> Segment:
             continue
         result += [" " if space_due and result else "", *opens, part]
         opens, space_due = [], space_after
-    return tuple(merged([*result, *opens]))
+    return tuple(merge_text([*result, *opens]))
 
 
 def _around_whole_words(parts: list[str | Markup]) -> list[str | Markup]:

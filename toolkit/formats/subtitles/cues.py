@@ -17,13 +17,13 @@ from seqedge.formats.passages.pieces import (
     Role,
     Tag,
     joined,
-    merged,
     partners,
     plain_text,
     role_of,
     scan,
 )
 from seqedge.formats.source import LineNumbers, MalformedError, splice
+from seqedge.runtime.text.segments import merge_text
 
 _FILLED_LINE = regex.compile(r"(?m)^.*\S")
 _MOST_ROWS = 8
@@ -230,7 +230,12 @@ def _line(
     # A stray tag must not pair up with one in another cue.
     body = [replace(p, role="boundary") if _is_stray(p, partner) and isinstance(p, Tag) else p for p in body]
     return _Line(
-        joined(head, syntax.escape), merged(body), joined(tail, syntax.escape), style, starts_turn, speaker
+        joined(head, syntax.escape),
+        merge_text(body),
+        joined(tail, syntax.escape),
+        style,
+        starts_turn,
+        speaker,
     )
 
 
