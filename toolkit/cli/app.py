@@ -15,10 +15,10 @@ from seqedge.cli.detect import detect
 from seqedge.cli.doctor import doctor
 from seqedge.cli.evaluate import evaluate
 from seqedge.cli.export import export
+from seqedge.cli.help import PlainCommand, with_panels
 from seqedge.cli.inspect import inspect
 from seqedge.cli.models import models
 from seqedge.cli.options import FlagFormatter
-from seqedge.cli.panels import with_panels
 from seqedge.cli.quantize import quantize
 from seqedge.cli.run import run as run_task
 from seqedge.cli.score import score
@@ -40,7 +40,7 @@ app = typer.Typer(
 )
 _COMMANDS = export, quantize, translate, detect, serve, run_task, score, evaluate, inspect, models, doctor
 for command in _COMMANDS:
-    app.command(cls=with_panels(PANELS) if command is translate else None)(command)
+    app.command(cls=with_panels(PANELS) if command is translate else PlainCommand)(command)
 
 
 def _print_version(wanted: bool) -> None:

@@ -26,9 +26,9 @@ def evaluate(
         str | None, typer.Option("--to", metavar="LANGUAGE", help="The target language.")
     ] = None,
     prefix: options.Prefix = None,
-    beam: Annotated[int | None, typer.Option(help="The beam's width; 1 is greedy. [default: 4]")] = None,
+    beam: Annotated[int | None, typer.Option(help="The beam's width; 1 is greedy.", show_default="4")] = None,
     raw: Annotated[bool, typer.Option("--raw", help="Score the bare model.")] = False,
-    threads: Annotated[int | None, typer.Option(help="The cores to use. [default: all]")] = None,
+    threads: Annotated[int | None, typer.Option(help="The cores to use.", show_default="all")] = None,
     batch_size: Annotated[int | None, typer.Option(help="The most sentences on a core at once.")] = None,
     device: options.Device = "auto",
     offline: Annotated[bool, typer.Option("--offline", help="Download nothing.")] = False,

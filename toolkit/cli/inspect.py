@@ -101,7 +101,7 @@ def _print_report(report: "BundleReport") -> None:
 
 def _screen(screen: "ScreenRecord") -> str:
     return (
-        f"screened: {screen.head:,} tokens in full and the rest at rank {screen.rank}, "
+        f"approximate: {screen.head:,} tokens in full and the rest at rank {screen.rank}, "
         f"missing {screen.missed:.3%} of the probability"
     )
 
