@@ -16,7 +16,8 @@ from hypothesis import strategies as st
 
 from seqedge.documents import translate_document
 from seqedge.formats.passages.batch import Batch
-from seqedge.formats.passages.pieces import Tag, merged
+from seqedge.formats.passages.pieces import Tag
+from seqedge.runtime.text.segments import merge_text
 
 ROLES = ["open", "close", "word", "object", "position", "wrap", "firm_wrap", "break", "boundary"]
 words = st.sampled_from(["one ", " two", "Three.", " ", "4", "five six seven", "東京", ","])
@@ -33,7 +34,7 @@ def run(pieces, translator):
 
 @given(passages)
 def test_an_unchanged_translation_gives_back_the_same_pieces(pieces):
-    assert run(pieces, FakeTranslator()) == merged(pieces)
+    assert run(pieces, FakeTranslator()) == merge_text(pieces)
 
 
 @given(passages, st.sampled_from(["reverse", "short", "long", "drop", "repeat"]))
