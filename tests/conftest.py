@@ -11,6 +11,7 @@ import seqedge
 
 # Two test processes share the cores, and PyTorch's threads crawl when they wait for each other by spinning.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+os.environ.setdefault("ORT_WEBGPU_EP_ALLOW_SOFTWARE_ADAPTER", "1")
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

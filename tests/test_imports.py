@@ -72,8 +72,16 @@ def test_imports_go_one_way():
 
 def test_the_runtime_needs_only_the_small_install():
     libraries = {name.partition(".")[0] for name in imports_of("runtime")} - sys.stdlib_module_names
-    # For the command line's progress bars, recordings, pictures, and the full install's CLDR.
-    assert libraries <= SMALL_INSTALL | {"seqedge", "tqdm", "av", "PIL", "babel"}
+    # For the command line's progress bars, recordings, pictures, WebGPU, and the full install's CLDR.
+    assert libraries <= SMALL_INSTALL | {
+        "seqedge",
+        "tqdm",
+        "av",
+        "PIL",
+        "babel",
+        "wgpu",
+        "onnxruntime_ep_webgpu",
+    }
 
 
 def test_the_two_installs_agree_and_each_library_that_is_left_out_is_named():

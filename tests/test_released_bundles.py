@@ -20,6 +20,7 @@ TRANSLATORS = [
         f"format-3-{kind}"
         for kind in ("float32", "int8", "screened", "reproducible", "cuda-int8", "tensorrt-float16")
     ),
+    "format-3-webgpu-int8",
 ]
 each_format = pytest.mark.parametrize("version", [2, 3])
 

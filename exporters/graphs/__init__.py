@@ -12,8 +12,6 @@ from seqedge.runtime.bundle.manifest import GraphFiles
 from seqedge.runtime.bundle.spec import BuiltSpec
 from seqedge.runtime.devices.device import PROVIDERS
 
-_GPU_FILES = GraphFiles("encoder.gpu.onnx", "decoder.gpu.onnx")
-
 
 def write_graphs(
     folder: Path,
@@ -22,25 +20,27 @@ def write_graphs(
     providers: Sequence[str] = tuple(PROVIDERS),
     reproducible: bool = False,
 ) -> dict[str, GraphFiles]:
-    """Returns the files by provider. CUDA's and TensorRT's differ only where the weights do.
+    """Returns the files by provider.
 
     `reproducible` is for an encoder-decoder in int8 on the CPU: see cpu/reproducible.py.
     """
-    graphs = {provider: GraphFiles() if provider == "cpu" else _GPU_FILES for provider in providers}
-    for files in set(graphs.values()):
+    written = {}
+    for provider in providers:
         if spec.kind == "encoder":
-            (folder / files.encoder).write_bytes(
-                build_lone_encoder(spec, tensor_index, files == _GPU_FILES).serialize()
-            )
-            continue
-        if files == _GPU_FILES:
-            first = gpu_encoder.build_encoder(spec, tensor_index)
-            second = gpu_decoder.build_decoder(spec, tensor_index)
+            graphs = [build_lone_encoder(spec, tensor_index, provider)]
+        elif provider == "cpu":
+            graphs = [
+                encoder.build_encoder(spec, tensor_index, reproducible),
+                decoder.build_decoder(spec, tensor_index, reproducible=reproducible),
+            ]
         else:
-            first = encoder.build_encoder(spec, tensor_index, reproducible)
-            second = decoder.build_decoder(spec, tensor_index, reproducible=reproducible)
-        (folder / files.encoder).write_bytes(first.serialize())
-        (folder / files.decoder).write_bytes(second.serialize())
-    if spec.kind == "encoder":
-        return {provider: GraphFiles(files.encoder, decoder="") for provider, files in graphs.items()}
-    return graphs
+            graphs = [
+                gpu_encoder.build_encoder(spec, tensor_index, provider),
+                gpu_decoder.build_decoder(spec, tensor_index, provider),
+            ]
+        suffix = "onnx" if provider == "cpu" else f"{provider}.onnx"
+        files = GraphFiles(f"encoder.{suffix}", "" if spec.kind == "encoder" else f"decoder.{suffix}")
+        for name, graph in zip(files.names, graphs, strict=True):
+            (folder / name).write_bytes(graph.serialize())
+        written[provider] = files
+    return written

@@ -16,9 +16,9 @@ Shape = Sequence[int | str]
 
 
 class Graph:
-    def __init__(self, name: str, tensor_index: TensorIndex, gpu: bool = False) -> None:
-        """With `gpu`, the graph keeps to the operators that CUDA and TensorRT have too."""
-        self.tensor_index, self.gpu = tensor_index, gpu
+    def __init__(self, name: str, tensor_index: TensorIndex, provider: str = "cpu") -> None:
+        """The builders keep to the operators that the `provider` has."""
+        self.tensor_index, self.provider, self.gpu = tensor_index, provider, provider != "cpu"
         self.linears: dict[str, tuple[str, str]] = {}  # each float matmul's input and result, by name
         self._proto = onnx.GraphProto(name=name)
         self._weights: set[str] = set()
@@ -115,7 +115,7 @@ class Graph:
     def serialize(self) -> bytes:
         self._drop_unused_nodes()
         # Each release of ONNX Runtime reads opsets up to its own, so a graph asks for no more than it uses.
-        opset = 24 if self.gpu else 23
+        opset = 24 if self.provider in ("cuda", "tensorrt") else 23
         domains = {"": opset} | {node.domain: 1 for node in self._proto.node if node.domain}
         opsets = [helper.make_opsetid(domain, version) for domain, version in domains.items()]
         model = helper.make_model(

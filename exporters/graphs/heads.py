@@ -7,7 +7,7 @@ import numpy as np
 from seqedge.exporters.bundle.weights import TensorIndex
 from seqedge.exporters.graphs.cpu.encoder import fused_attention
 from seqedge.exporters.graphs.frontends import embed_source
-from seqedge.exporters.graphs.gpu.attention import Attention
+from seqedge.exporters.graphs.gpu.attention import attention_for
 from seqedge.exporters.graphs.graph import Graph
 from seqedge.exporters.graphs.layers import Layers
 from seqedge.exporters.graphs.linear import linear
@@ -18,12 +18,14 @@ from seqedge.runtime.bundle.spec import EncoderSpec
 _RESCORED = 16
 
 
-def build_lone_encoder(spec: EncoderSpec, tensor_index: TensorIndex, gpu: bool = False) -> Graph:
-    graph = Graph("encoder", tensor_index, gpu)
+def build_lone_encoder(spec: EncoderSpec, tensor_index: TensorIndex, provider: str = "cpu") -> Graph:
+    graph = Graph("encoder", tensor_index, provider)
     layers = Layers(graph, spec, "encoder")
     source = embed_source(layers)
     attend = (
-        partial(Attention(layers, source.shape).among, bias="") if gpu else fused_attention(layers, source)
+        partial(attention_for(layers, source.shape).among, bias="")
+        if graph.gpu
+        else fused_attention(layers, source)
     )
     states = layers.encode(source.rows, attend, graph.input(tensors.PICKED, np.int64, ["picked_count"]))
     outputs = {}

@@ -3,7 +3,7 @@
     NAME.weight  float [outputs, inputs]
     NAME.int8    int8 [inputs, outputs], with NAME.scales [outputs]
     NAME.int4    uint8 [outputs, blocks, block_size / 2], with NAME.scales [outputs, blocks]
-    NAME.blocks  uint8 [outputs, blocks, block_size], with NAME.scales [outputs, blocks]: CUDA's int8
+    NAME.blocks  uint8 [outputs, blocks, block_size], with NAME.scales [outputs, blocks]: CUDA's and WebGPU's
     NAME.codes   int8 or int4 [inputs, outputs], with NAME.scales [outputs] or [blocks, outputs]: TensorRT's
 
 A quantized matmul may have NAME.smoothing [inputs], which multiplies its input. Any may have NAME.bias.

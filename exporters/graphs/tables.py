@@ -4,6 +4,8 @@
     NAME.int8      int8 [vocabulary, width], with NAME.scales [vocabulary] and NAME.smoothing [width]
     NAME.residual  int8 [vocabulary, width]: what rounding left over, in 1/254 of a step
 
+WebGPU's int8 has NAME.blocks and NAME.scales, as in linear.py. An output layer adds NAME.rest in that form.
+
 An output layer multiplies the int8 part alone to find the best tokens, and scores those again with both.
 A large one has NAME.input_scale, and NAME.offsets (int32 [vocabulary]) for a bias or for rows of padding.
 
@@ -13,6 +15,8 @@ A screened output layer has its exact logits from NAME.weight, and finds the bes
     NAME.projection  .columns [width, rank], .scales and .offsets: from the head's input to `rank` uint8 codes
     NAME.tail        .columns [rank, tail]: from those codes to a score for each of NAME.tail.tokens
 """
+
+from collections.abc import Callable
 
 import numpy as np
 
@@ -26,14 +30,16 @@ def look_up(graph: Graph, name: str, ids: str) -> str:
     """[rows] -> [rows, width]"""
     if f"{name}.weight" in graph.tensor_index:
         return graph.widen(graph.op("Gather", graph.weight(f"{name}.weight"), ids), linear_type(graph, name))
+    if f"{name}.blocks" in graph.tensor_index:
+        return _with_rest(graph, name, lambda part: _rows_of_blocks(graph, part, ids))
     scales = graph.op("Unsqueeze", graph.op("Gather", graph.weight(f"{name}.scales"), ids), graph.ints(1))
     return smooth(graph, name, graph.op("Mul", _codes(graph, name, ids), scales))
 
 
 def all_logits(graph: Graph, name: str, hidden: str) -> str:
     """[rows, width] -> [rows, vocabulary]. Rough where the table is quantized."""
-    if f"{name}.weight" in graph.tensor_index:
-        return linear(graph, name, hidden)
+    if f"{name}.int8" not in graph.tensor_index:
+        return _with_rest(graph, name, lambda part: linear(graph, part, hidden))
     codes, row_scales, zero = quantize_rows(graph, smooth(graph, name, hidden))
     return graph.op("Mul", _table_matmul(graph, name, [codes, graph.constant(1.0), zero], []), row_scales)
 
@@ -62,6 +68,17 @@ def exact_logits(graph: Graph, name: str, hidden: str, ids: str) -> str:
     return (
         dots if is_float else graph.op("Mul", dots, graph.op("Gather", graph.weight(f"{name}.scales"), ids))
     )
+
+
+def _with_rest(graph: Graph, name: str, use: Callable[[str], str]) -> str:
+    has_rest = f"{name}.rest.blocks" in graph.tensor_index
+    return graph.op("Add", use(name), use(f"{name}.rest")) if has_rest else use(name)
+
+
+def _rows_of_blocks(graph: Graph, name: str, ids: str) -> str:
+    codes, scales = (graph.op("Gather", graph.weight(f"{name}.{part}"), ids) for part in ("blocks", "scales"))
+    steps = graph.op("Sub", graph.cast(codes, np.float32), graph.constant(128))
+    return graph.reshape(graph.op("Mul", steps, graph.op("Unsqueeze", scales, graph.ints(2))), 0, -1)
 
 
 def _fixed_scale_rows(graph: Graph, name: str, hidden: str) -> list[str]:

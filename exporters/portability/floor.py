@@ -6,9 +6,9 @@ import onnx
 import onnxruntime as ort
 
 from seqedge.runtime.bundle.manifest import OLDEST_ONNXRUNTIME, AnyManifest
+from seqedge.runtime.devices.device import OLDEST_FOR_GPUS
 from seqedge.runtime.devices.sessions import release_of
 
-GPU_FLOOR = "1.32"
 # The newest IR version and opset that a release reads.
 _READS = {OLDEST_ONNXRUNTIME: (11, 23), "1.24": (13, 24)}
 # GroupQueryAttention has the attribute `causal` from this release on. Without it, a step is 6% slower.
@@ -17,9 +17,9 @@ _QUANTIZING = "QuantizeLinear", "DequantizeLinear"
 
 
 def oldest_onnxruntime(folder: Path, manifest: AnyManifest) -> str:
-    """For the CPU, if the bundle has graphs for it. The [gpu] extra asks for the GPU's floor by itself."""
+    """For the CPU, if the bundle has graphs for it. A GPU's floor is checked when the device is chosen."""
     if "cpu" not in manifest.graphs:
-        return GPU_FLOOR
+        return OLDEST_FOR_GPUS
     models = (onnx.load(folder / name, load_external_data=False) for name in manifest.graphs["cpu"].names)
     return max(map(_floor, models), key=release_of)
 

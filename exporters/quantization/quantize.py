@@ -21,6 +21,7 @@ _PRECISIONS: dict[str, tuple[Precision, ...]] = {  # each provider's default fir
     "cpu": ("int8", "int4"),
     "cuda": _GPU_PRECISIONS,
     "tensorrt": _GPU_PRECISIONS,
+    "webgpu": ("int8", "float16", "int4", "float32"),  # not every adapter has float16
 }
 _COLLAPSED_BELOW = 0.6  # of tokens; a sound bundle has over 0.9, and a broken one next to none
 
@@ -89,5 +90,5 @@ def precision_for(name: str | None, provider: str) -> Precision:
         if name is None or name.lower() == precision:
             return precision
     if str(name).lower() in _GPU_PRECISIONS:
-        raise UsageError(f"The precision {name} is for a GPU. Add `device='cuda'` or `device='tensorrt'`.")
+        raise UsageError(f"The precision {name} is for a GPU. Add `device='cuda'`, or tensorrt or webgpu.")
     raise UsageError(f"Unknown precision {name!r}. Use {' or '.join(offered)}.")

@@ -48,7 +48,7 @@ def write_quantized_weights(
             )
         if provider == "cpu":
             return write_weights(folder, ((name, rounded[name]) for name in rounded.tensor_index))
-        return write_weights(folder, gpu_tensors(spec, provider, weights, rounded, statistics))
+        return write_weights(folder, gpu_tensors(spec, provider, precision, weights, rounded, statistics))
 
 
 def _tensors(

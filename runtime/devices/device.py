@@ -10,10 +10,17 @@ PROVIDERS = {
     "cpu": "CPUExecutionProvider",
     "cuda": "CUDAExecutionProvider",
     "tensorrt": "TensorrtExecutionProvider",
+    "webgpu": "WebGpuExecutionProvider",
 }
-GPU_PROVIDERS = "cuda", "tensorrt"
-# Whose graphs each provider can run, the best first. TensorRT's are standard ONNX, so any provider can.
-_GRAPHS = {"cpu": ("cpu", "cuda", "tensorrt"), "cuda": ("cuda", "tensorrt"), "tensorrt": ("tensorrt",)}
+GPU_PROVIDERS = "cuda", "tensorrt", "webgpu"
+OLDEST_FOR_GPUS = "1.32"  # of ONNX Runtime: the release that the GPU graphs and their memory are made for
+# Whose graphs each provider can run, the best first.
+_GRAPHS = {
+    "cpu": ("cpu", "tensorrt", "cuda", "webgpu"),
+    "cuda": ("cuda", "tensorrt"),
+    "tensorrt": ("tensorrt",),
+    "webgpu": ("webgpu",),
+}
 
 
 @dataclass(frozen=True)
@@ -27,18 +34,18 @@ class Device:
     @property
     def memory(self) -> str:
         """ONNX Runtime's name for where its tensors are."""
-        return "cpu" if self.provider == "cpu" else "cuda"
+        return "cuda" if self.provider == "tensorrt" else self.provider
 
 
-CPU, CUDA, TENSORRT = map(Device, PROVIDERS)
+CPU, CUDA, TENSORRT, WEBGPU = map(Device, PROVIDERS)
 
 
 def parse_device(name: str) -> Device | None:
     """None stands for auto."""
-    match = re.fullmatch(r"auto|(cpu|cuda|tensorrt)(?::([0-9]{1,4}))?", str(name).strip().lower())
+    match = re.fullmatch(r"auto|(cpu|cuda|tensorrt|webgpu)(?::([0-9]{1,4}))?", str(name).strip().lower())
     if not match:
         raise UsageError(
-            f"Unknown device {name!r}. Use auto, cpu, cuda or tensorrt, or a GPU's number as in cuda:1."
+            f"Unknown device {name!r}. Use auto, cpu, cuda, tensorrt or webgpu. A second GPU is cuda:1."
         )
     if match[1] == "cpu":
         return CPU

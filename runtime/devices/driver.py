@@ -20,6 +20,15 @@ class Driver:
     gpus: tuple[str, ...]  # those that this process may see
     memory: tuple[int, ...]  # each one's, in bytes
 
+    def too_old_for(self, cuda: int) -> str | None:
+        """Says so, with the remedy, if the driver doesn't serve this major version."""
+        if self.cuda[0] >= cuda:
+            return None
+        return (
+            f"the NVIDIA driver serves CUDA {self.cuda[0]}.{self.cuda[1]}, "
+            f"and this ONNX Runtime needs CUDA {cuda}. Upgrade the driver, or use the device webgpu."
+        )
+
 
 def find_driver() -> Driver | None:
     try:

@@ -1,11 +1,21 @@
 """A bundle's graph files, opened on a device."""
 
+from dataclasses import dataclass
+
 import onnxruntime as ort
 
 from seqedge.runtime.bundle.folder import AnyBundle
 from seqedge.runtime.devices.device import CPU, Device
+from seqedge.runtime.devices.memory import DeviceMemory
 from seqedge.runtime.devices.providers import open_on_gpu
 from seqedge.runtime.devices.sessions import Sessions, loading, open_session, session_options
+
+
+@dataclass(frozen=True, kw_only=True)
+class GpuSessions(Sessions):
+    """Traced graphs on a GPU, with the memory for their state."""
+
+    memory: DeviceMemory
 
 
 def open_sessions(bundle: AnyBundle, threads: int, device: Device = CPU) -> Sessions:
@@ -18,7 +28,10 @@ def open_sessions(bundle: AnyBundle, threads: int, device: Device = CPU) -> Sess
         graphs = bundle.manifest.graphs["cpu"]
         # The decoder first: packing its output table takes a passing copy, which then adds to less.
         decoder = load(graphs.decoder)
-        return Sessions(load(graphs.encoder), decoder, load(graphs.first_step) if graphs.first_step else None)
+        opened = load(graphs.encoder), decoder, load(graphs.first_step) if graphs.first_step else None
+        # TensorRT has a session for each range of shapes, and is fed from the host.
+        on_host = device.provider in ("cpu", "tensorrt")
+        return Sessions(*opened) if on_host else GpuSessions(*opened, memory=DeviceMemory(device))
 
 
 def open_graph_file(

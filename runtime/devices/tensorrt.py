@@ -14,9 +14,10 @@ from seqedge.runtime.bundle.folder import AnyBundle
 from seqedge.runtime.cache_folder import cache_folder
 from seqedge.runtime.devices.device import Device
 from seqedge.runtime.devices.driver import TF32_SWITCH, find_driver, tensorrt_version, turn_tf32_off
+from seqedge.runtime.devices.memory import Sizes
 from seqedge.runtime.devices.providers import open_on_gpu
 from seqedge.runtime.devices.sessions import loading, open_session, session_options
-from seqedge.runtime.engine.decoders.gpu.shapes import Ranges, Sizes, any_ranges
+from seqedge.runtime.engine.decoders.gpu.shapes import Ranges, any_ranges
 
 _USUAL_SIZE = 64  # what the kernels are chosen for
 _log = logging.getLogger("seqedge")

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import onnxruntime as ort
 
 from seqedge.runtime.bundle.spec import ModelSpec, Spec
+from seqedge.runtime.devices.graph_files import GpuSessions
 from seqedge.runtime.devices.sessions import Sessions
 from seqedge.runtime.engine.decoders.cpu.decoder import CpuDecoder
 from seqedge.runtime.engine.engine import Engine
@@ -37,6 +38,10 @@ def seq2seq_engine(
 
         if spec.parallel:
             return OneStepBatch(partial(decode_group, sessions, spec.parallel), limits)
+        if isinstance(sessions, GpuSessions):
+            from seqedge.runtime.engine.decoders.gpu.traced import GpuTracedDecoder
+
+            return SearchBatch(GpuTracedDecoder(sessions, spec, job.beam), job, limits)
         return SearchBatch(TracedDecoder(sessions, spec, job.beam), job, limits)
 
     return Engine(open_sessions, start_batch, threads)
@@ -49,8 +54,8 @@ def gpu_engine(open_workspace: "Callable[[], Workspace]", spec: ModelSpec, batch
     from seqedge.runtime.engine.decoders.gpu.shapes import Shapes, gpu_limits
 
     def start_batch(workspace: "Workspace", job: SearchJob) -> Batch:
-        limits = gpu_limits(spec, job.beam, batch_size, workspace.memory)
-        shapes = Shapes(spec, job.beam, limits.sentences, workspace.device.provider == "tensorrt")
+        limits = gpu_limits(spec, job.beam, batch_size, workspace.memory.size)
+        shapes = Shapes(spec, job.beam, limits.sentences, workspace.memory.device.provider == "tensorrt")
         halves = (SearchBatch(GpuDecoder(workspace, shapes), job, limits) for _ in range(2))
         return AlternatingBatches(*halves)
 

@@ -14,7 +14,7 @@ from tokenizers import Tokenizer, models, pre_tokenizers, processors
 
 from seqedge.exporters.checkpoint.folder import Checkpoint
 from seqedge.exporters.portability.definitions import write_definitions
-from seqedge.exporters.portability.floor import GPU_FLOOR, oldest_onnxruntime
+from seqedge.exporters.portability.floor import oldest_onnxruntime
 from seqedge.exporters.tokenizers import tokenizer_of
 from seqedge.runtime.bundle.folder import open_bundle
 from seqedge.runtime.bundle.manifest import GraphFiles, TokenizerSettings
@@ -107,7 +107,7 @@ def defined(checkpoint_folder, folder):
 
 def test_each_kind_of_bundle_states_its_own_floor(marian_float32, marian_int8, marian_for_gpu):
     bundles = marian_float32, marian_int8, marian_for_gpu("cuda", "float16")
-    assert [open_bundle(each).manifest.oldest_onnxruntime for each in bundles] == ["1.23", "1.30", GPU_FLOOR]
+    assert [open_bundle(each).manifest.oldest_onnxruntime for each in bundles] == ["1.23", "1.30", "1.32"]
 
 
 def test_a_quantized_encoder_needs_the_first_release_with_its_kernels(marian_int8):

@@ -2,14 +2,19 @@
 
 from dataclasses import dataclass, field
 
+import numpy as np
 import tiny_families
 import tiny_models
+import torch
+import transformers
 
-from seqedge.runtime.devices import availability, choice, graph_files, tensorrt
+from seqedge.exporters.checks.parity import forced_logits
+from seqedge.runtime.devices import availability, choice, graph_files, memory, tensorrt
 from seqedge.runtime.devices.device import Device
 from seqedge.runtime.devices.driver import Driver
 from seqedge.runtime.devices.sessions import open_session
-from seqedge.runtime.engine.decoders.gpu import copying, workspace
+from seqedge.runtime.models.seq2seq import Model
+from seqedge.runtime.options import Resources
 
 # Between them, every branch of the layer builders.
 FAMILIES = {
@@ -22,6 +27,20 @@ FAMILIES = {
 }
 
 
+def assert_logits_equal_pytorchs(checkpoint, bundle, device):
+    """With sources and targets of many lengths in one batch, and so with padding."""
+    chooser = np.random.default_rng(0)
+    sources = [chooser.integers(3, 30, length).tolist() for length in (1, 5, 16, 17, 40)]
+    targets = [chooser.integers(3, 30, length).tolist() for length in (9, 1, 30, 4, 12)]
+    model = Model(bundle, Resources(device=device))
+    ours = forced_logits(model, sources, targets, list(range(30)))
+    original = transformers.AutoModelForSeq2SeqLM.from_pretrained(checkpoint)
+    for source, target, logits in zip(sources, targets, ours, strict=True):
+        fed = [model.manifest.generation.start_token, *target[:-1]]
+        expected = original(input_ids=torch.tensor([source]), decoder_input_ids=torch.tensor([fed])).logits
+        np.testing.assert_allclose(logits, expected[0, :, :30].detach(), atol=5e-4)
+
+
 @dataclass
 class Opened:
     """A session that a provider was asked for, and the shapes that it was then given."""
@@ -32,6 +51,7 @@ class Opened:
     session: object
     runs: list = field(default_factory=list)  # each is (the recording's id, {input: (shape, address)})
     before_run: object = None
+    synchronized: str = ""  # 1 or 0 for each bound run that was not replayed
 
     def __getattr__(self, name):
         return getattr(self.session, name)
@@ -47,6 +67,10 @@ class Opened:
         self.before_run(self, binding.inputs)
         replayed = self.settings.get("enable_cuda_graph") == "1"
         self.runs.append((options.get_run_config_entry("gpu_graph_id") if replayed else None, binding.inputs))
+        if "lineage" in binding.inputs and self.runs[-1][0] in (None, "-1"):
+            self.synchronized += "10"[
+                int(options.get_run_config_entry("disable_synchronize_execution_providers"))
+            ]
         self.outputs = binding.outputs
         self.session.run_with_iobinding(binding.real, options)
 
@@ -55,17 +79,17 @@ class _Binding:
     def __init__(self, real):
         self.real, self.inputs, self.outputs = real, {}, {}
 
-    def bind_input(self, name, memory, index, dtype, shape, address):
+    def bind_input(self, name, kind, index, dtype, shape, address):
         self.inputs[name] = tuple(shape), address
-        self.real.bind_input(name, memory, 0, dtype, shape, address)
+        self.real.bind_input(name, kind, 0, dtype, shape, address)
 
     def bind_cpu_input(self, name, array):
         self.inputs[name] = array.shape, None
         self.real.bind_cpu_input(name, array)
 
-    def bind_output(self, name, memory, index, dtype, shape, address):
+    def bind_output(self, name, kind, index, dtype, shape, address):
         self.outputs[name] = tuple(shape), address
-        self.real.bind_output(name, memory, 0, dtype, shape, address)
+        self.real.bind_output(name, kind, 0, dtype, shape, address)
 
 
 class FakeGpu:
@@ -78,12 +102,12 @@ class FakeGpu:
         patch.setenv("NVIDIA_TF32_OVERRIDE", "")  # so that it is restored
         patch.delenv("NVIDIA_TF32_OVERRIDE")
         patch.setattr(Device, "memory", "cpu")
-        for module in (tensorrt, workspace):
-            patch.setattr(module, "find_driver", lambda: Driver((13, 0), (self.gpu,) * 2, (self.memory,) * 2))
+        patch.setattr(memory.DeviceMemory, "size", property(lambda _: self.memory))
+        patch.setattr(tensorrt, "find_driver", lambda: Driver((13, 0), (self.gpu,) * 2, (self.memory,) * 2))
         patch.setattr(tensorrt, "tensorrt_version", lambda: self.tensorrt)
         for module in (graph_files, tensorrt):
             patch.setattr(module, "open_on_gpu", self._open)
-        patch.setattr(copying, "open_on_gpu", lambda graph, options, *_: open_session(graph, options))
+        patch.setattr(memory, "open_on_gpu", lambda graph, options, *_: open_session(graph, options))
 
     def _open(self, graph, options, device, settings):
         self.before_open(settings)

@@ -52,8 +52,10 @@ TENSORRT = {
 CUDA = TENSORRT | {
     "Pad": (24, FLOATS | {"BOOL"}),
     "Range": (11, NUMBERS - {"FLOAT16"}),
+    "ReduceMax": (20, NUMBERS),
     "Relu": (14, FLOATS),
     "Where": (16, NUMBERS),
     "com.microsoft.MatMulNBits": (1, FLOATS),
+    "com.microsoft.MultiHeadAttention": (1, FLOATS),
 }
 SUPPORTED = {"cuda": CUDA, "tensorrt": TENSORRT}

@@ -102,5 +102,5 @@ def _message(error: Exception) -> str:
         error.name if isinstance(error, ImportError) else getattr(getattr(error, "obj", None), "__name__", "")
     )
     if str(module).partition(".")[0] == "onnxruntime":
-        return "ONNX Runtime's installation is incomplete. `seqedge doctor` prints the fix."
+        return "ONNX Runtime's installation is incomplete. `seqedge doctor --fix` mends it."
     return f"{type(error).__name__}: {first_line(error)}\nThis was unexpected; --verbose shows where."

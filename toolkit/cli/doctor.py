@@ -10,15 +10,26 @@ import seqedge
 from seqedge.cli.tables import print_table
 
 
-def doctor(as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False) -> None:
-    """Show the processor, the GPUs and ONNX Runtime's build, and try a small graph on each provider.
+def doctor(
+    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+    fix: Annotated[
+        bool,
+        typer.Option("--fix", help="Install ONNX Runtime's build for an NVIDIA GPU, or mend a broken one."),
+    ] = False,
+) -> None:
+    """Show the processor, the GPUs and ONNX Runtime's build, and try a small graph on each device.
 
     The exit code is 1 if the installation is faulty. A missing GPU is no fault.
 
     \b
-    Example:
+    Examples:
       seqedge doctor
+      seqedge doctor --fix
     """
+    if fix:
+        from seqedge.diagnosis import repair
+
+        repair()
     found = seqedge.diagnose()
     if as_json:
         print(json.dumps(dataclasses.asdict(found), indent=2))
@@ -33,6 +44,7 @@ def doctor(as_json: Annotated[bool, typer.Option("--json", help="Print one JSON 
                 ("NVIDIA driver", f"for CUDA up to {found.driver_cuda}" if found.driver_cuda else "none"),
                 *((f"GPU {index}", name) for index, name in enumerate(found.gpus)),
                 ("TensorRT", found.tensorrt or "none"),
+                *((f"WebGPU adapter {index}", str(adapter)) for index, adapter in enumerate(found.adapters)),
             ]
         )
         print()

@@ -24,7 +24,7 @@ def inspect(
     ] = False,
     device: Annotated[
         str | None,
-        typer.Option(help="Where to run that check: auto, cpu, cuda, cuda:1 or tensorrt. Implies --check."),
+        typer.Option(help="Where to run that check: auto, cpu, cuda, tensorrt or webgpu. Implies --check."),
     ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
 ) -> None:

@@ -24,7 +24,7 @@ Prefix = Annotated[
 Encoding = Annotated[str | None, typer.Option(help="The input's encoding.", show_default="detected")]
 BatchSize = Annotated[int | None, typer.Option(min=1, help="Sentences decoded together.")]
 Threads = Annotated[int | None, typer.Option(min=1, help="Cores to use.", show_default="all")]
-Device = Annotated[str, typer.Option(help="auto, cpu, cuda or tensorrt. cuda:1 is the second GPU.")]
+Device = Annotated[str, typer.Option(help="auto, cpu, cuda, tensorrt or webgpu. cuda:1 is the second GPU.")]
 Force = Annotated[
     bool, typer.Option("--force", help="Replace an output that seqedge didn't write, or that was edited.")
 ]

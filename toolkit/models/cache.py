@@ -17,7 +17,7 @@ from seqedge.runtime.bundle.folder import is_bundle, read_manifest
 from seqedge.runtime.bundle.manifest import MANIFEST_FILE, AnyManifest
 from seqedge.runtime.cache_folder import cache_folder
 from seqedge.runtime.devices.choice import is_usable
-from seqedge.runtime.devices.device import CPU, CUDA, GPU_PROVIDERS, parse_device
+from seqedge.runtime.devices.device import CPU, CUDA, parse_device
 from seqedge.runtime.errors import BundleError, UnavailableModelError, UsageError
 
 if TYPE_CHECKING:
@@ -27,6 +27,8 @@ T = TypeVar("T")
 
 _MODEL_SUFFIXES = (".json", ".safetensors", ".bin", ".model", ".spm", ".onnx", ".onnx_data")
 _MARIAN_SUFFIXES = (".npz", ".gz", ".yml", ".yaml", ".vocab", ".zip")
+# What marks an entry's name, by provider. TensorRT shares CUDA's entry.
+MARKS = {"cpu": "", "cuda": "gpu", "webgpu": "webgpu"}
 _log = logging.getLogger("seqedge")
 _ENTRY_NAME = re.compile(r".*-[0-9a-f]{12}")
 _FROM_THE_ZOO = ".from-the-zoo"  # an empty file in the bundle's folder
@@ -46,7 +48,9 @@ def bundle_for(
     if folder.is_dir() and not _is_checkpoint(folder):
         return folder
     try:
-        return first_available(device, lambda gpu: _cached_bundle(model, folder, offline, gpu, any_task))
+        return first_available(
+            device, lambda provider: _cached_bundle(model, folder, offline, provider, any_task)
+        )
     except ModuleNotFoundError as error:
         raise BundleError(
             f"{model} is not a bundle's folder, and exporting a model needs {error.name}, "
@@ -54,13 +58,13 @@ def bundle_for(
         ) from error
 
 
-def first_available(device: str, find: Callable[[bool], T]) -> T:
-    """`find` is told whether bundles for a GPU are wanted. Without them, auto makes do with the CPU's."""
+def first_available(device: str, find: Callable[[str], T]) -> T:
+    """`find` is told the provider whose bundles are wanted. Without CUDA's, auto makes do with the CPU's."""
     chosen = parse_device(device)
     if chosen is None and is_usable(CUDA):
         with suppress(UnavailableModelError):
-            return find(True)
-    return find(chosen not in (None, CPU))
+            return find("cuda")
+    return find("cuda" if chosen and chosen.provider == "tensorrt" else (chosen or CPU).provider)
 
 
 def _is_checkpoint(folder: Path) -> bool:
@@ -75,14 +79,14 @@ def _is_checkpoint(folder: Path) -> bool:
 
 
 def _cached_bundle(
-    model: str | os.PathLike[str], folder: Path, offline: bool, gpu: bool, any_task: bool
+    model: str | os.PathLike[str], folder: Path, offline: bool, provider: str, any_task: bool
 ) -> Path:
-    cached = cache_folder() / (("gpu--" if gpu else "") + _entry_name(model, folder))
+    cached = cache_folder() / "--".join(filter(None, [MARKS[provider], _entry_name(model, folder)]))
     if any_task and is_bundle(cached) and read_manifest(cached / MANIFEST_FILE).format_version == 1:
         cached = cached.with_name(f"tasks--{cached.name}")  # format 1 names no task but translation
     if not is_bundle(cached):
         try:
-            _build(model, cached, offline, gpu, any_task)
+            _build(model, cached, offline, provider, any_task)
         except OSError as error:
             raise BundleError(
                 f"Can't write to the cache {cached.parent}: {error.strerror or error}. "
@@ -123,7 +127,7 @@ def _files_of(path: Path) -> list[Path]:
     return sorted(file for file in found if file.suffix in suffixes and file.is_file())
 
 
-def _build(model: str | os.PathLike[str], cached: Path, offline: bool, gpu: bool, any_task: bool) -> None:
+def _build(model: str | os.PathLike[str], cached: Path, offline: bool, provider: str, any_task: bool) -> None:
     from filelock import FileLock
 
     from seqedge.exporters.bundle.staging import scratch_folder
@@ -146,10 +150,12 @@ def _build(model: str | os.PathLike[str], cached: Path, offline: bool, gpu: bool
         shutil.rmtree(cached, ignore_errors=True)
         with scratch_folder(cached.parent) as scratch:
             original = export_checkpoint(checkpoint, scratch / "float32", check=True)
-            if gpu and "tensorrt" not in original.manifest.graphs:
+            if provider != "cpu" and provider not in original.manifest.graphs:
                 original.folder.rename(cached)  # it has one form for all providers
             else:
-                quantize_bundle(original, cached, providers=GPU_PROVIDERS if gpu else ("cpu",))
+                quantize_bundle(
+                    original, cached, providers=["cuda", "tensorrt"] if provider == "cuda" else [provider]
+                )
 
 
 @dataclass(frozen=True)

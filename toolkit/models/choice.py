@@ -9,10 +9,10 @@ from typing import Protocol
 
 from seqedge.exporters.zoo.table import FIREFOX, MADLAD, AvailableModel, listed_for, multilingual_advice
 from seqedge.io.writing import atomic_write
-from seqedge.models.cache import CachedModel, bundle_for, cached_models
+from seqedge.models.cache import MARKS, CachedModel, bundle_for, cached_models
 from seqedge.runtime.bundle.manifest import Manifest
 from seqedge.runtime.cache_folder import cache_folder
-from seqedge.runtime.devices.device import CUDA, graphs_for
+from seqedge.runtime.devices.device import GPU_PROVIDERS, Device, graphs_for
 from seqedge.runtime.errors import (
     CheckpointError,
     LanguageError,
@@ -37,7 +37,7 @@ class Supplier(Protocol):
 
     def has(self, name: str, offline: bool) -> bool: ...
 
-    def bundle(self, name: str, offline: bool, gpu: bool) -> Path: ...
+    def bundle(self, name: str, offline: bool, provider: str) -> Path: ...
 
 
 class Downloads:
@@ -46,8 +46,8 @@ class Downloads:
 
         return is_served(name, offline)
 
-    def bundle(self, name: str, offline: bool, gpu: bool) -> Path:
-        return bundle_for(name, offline=offline, device="cuda" if gpu else "cpu")
+    def bundle(self, name: str, offline: bool, provider: str) -> Path:
+        return bundle_for(name, offline=offline, device=provider)
 
 
 def pair_of(source: str | None, target: str | None) -> Pair:
@@ -65,14 +65,16 @@ def pair_of(source: str | None, target: str | None) -> Pair:
 
 
 def choose_bundles(
-    pair: Pair, offline: bool, gpu: bool = False, supplier: Supplier | None = None
+    pair: Pair, offline: bool, provider: str = "cpu", supplier: Supplier | None = None
 ) -> list[Path]:
     """One bundle for the pair, or two that meet in English. The choice stands while they are cached."""
-    record = _record_of(pair, gpu)
+    record = _record_of(pair, provider)
     # The model that was chosen for the plain language may write this script too.
-    chosen = _remembered(record, pair) or _remembered(_record_of((pair[0], code_of_name(pair[1])), gpu), pair)
+    chosen = _remembered(record, pair) or _remembered(
+        _record_of((pair[0], code_of_name(pair[1])), provider), pair
+    )
     if not chosen:
-        chooser = _Chooser(offline, gpu, supplier or Downloads())
+        chooser = _Chooser(offline, provider, supplier or Downloads())
         plan = chooser.plan(pair)
         chosen = list(map(chooser.cached, plan, legs_of(pair, len(plan))))
         for model, leg in zip(chosen, legs_of(pair, len(chosen)), strict=True):
@@ -98,7 +100,7 @@ def legs_of(pair: Pair, count: int) -> list[Pair]:
 @dataclass(frozen=True)
 class _Chooser:
     offline: bool
-    gpu: bool
+    provider: str
     supplier: Supplier
 
     def plan(self, pair: Pair) -> list[CachedModel | str]:
@@ -120,7 +122,7 @@ class _Chooser:
                 f"The far larger `model='{MADLAD}'` allows it."
             )
         before = {known.folder for known in cached_models()}
-        fetched = CachedModel.at(self.supplier.bundle(model, self.offline, self.gpu))
+        fetched = CachedModel.at(self.supplier.bundle(model, self.offline, self.provider))
         if listed and fetched.folder not in before:
             fetched.mark_as_from_the_zoo()
         return fetched
@@ -135,9 +137,9 @@ class _Chooser:
             return origin.family == "t5", rank, origin.revision is None
 
         known = sorted((model for model in cached_models() if _has(model, pair)), key=preference)
-        if suitable := [model for model in known if bool(graphs_for(model.manifest, CUDA)) == self.gpu]:
+        if suitable := [model for model in known if self._suits(model)]:
             return suitable[0]
-        # A hub's model that is cached for the other kind of device is exported again.
+        # A hub's model that is cached for another kind of device is exported again.
         again = [model.name for model in known if model.manifest.origin.revision]
         try:
             return next((name for name in [*again, *names] if self._is_served(name, names[0])), None)
@@ -146,6 +148,10 @@ class _Chooser:
             if downloaded := [name for name in names if name != _T5 and self.supplier.has(name, True)]:
                 return downloaded[0]
             raise
+
+    def _suits(self, model: CachedModel) -> bool:
+        gpus = [provider for provider in GPU_PROVIDERS if graphs_for(model.manifest, Device(provider))]
+        return self.provider in (gpus or ["cpu"])
 
     def _is_served(self, name: str, preferred: str) -> bool:
         """A host other than the hub is asked only for the pair's preferred model."""
@@ -168,8 +174,8 @@ class _Chooser:
         )
 
 
-def _record_of(pair: Pair, gpu: bool) -> Path:
-    return cache_folder() / "choices" / f"{pair[0]}-{pair[1]}{'-gpu' if gpu else ''}.json"
+def _record_of(pair: Pair, provider: str) -> Path:
+    return cache_folder() / "choices" / ("-".join([*pair, *filter(None, [MARKS[provider]])]) + ".json")
 
 
 def _remembered(record: Path, pair: Pair) -> list[CachedModel]:

@@ -40,7 +40,7 @@ class LoadOptions(Resources):
     Attributes:
         threads: The number of cores to use. By default, all that the process may use.
         batch_size: The most sentences that one core decodes together.
-        device: "auto", "cpu", or a GPU's provider such as "cuda" or "cuda:1".
+        device: "auto", "cpu", or a GPU's provider such as "cuda", "cuda:1" or "webgpu".
         offline: Never uses the network.
         prefix: Goes before each text, in place of the model's own task prefix.
     """

@@ -13,7 +13,7 @@ GROUP = 128
 LARGE_VOCABULARY = 64 * GROUP
 TAIL_CANDIDATES = 12  # the fewest of a screened tail's tokens that are scored exactly
 
-_FEWEST_GROUPS = 24  # for a search by groups to pay
+FEWEST_GROUPS = 24  # for a search by groups to pay
 
 
 class _Candidates(NamedTuple):
@@ -87,7 +87,7 @@ def _top(graph: Graph, scores: str, count: str, width: int) -> list[str]:
 
     They lie in the `count` groups with the best maxima, and maxima are far cheaper than a search.
     """
-    if width < _FEWEST_GROUPS * GROUP:
+    if width < FEWEST_GROUPS * GROUP:
         return graph.ops("TopK", 2, scores, count)
     groups = graph.op("Min", count, graph.ints(-(-width // GROUP)))
     chosen = graph.ops("TopK", 2, _maxima(graph, scores, width), groups)[1]  # [rows, count]

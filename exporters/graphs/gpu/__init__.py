@@ -1,1 +1,1 @@
-"""The graphs for CUDA and TensorRT: padded, with caches of a fixed size, in operators that both have."""
+"""The graphs for CUDA, TensorRT and WebGPU: padded, and with caches of a fixed size."""

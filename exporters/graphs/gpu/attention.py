@@ -1,7 +1,6 @@
-"""Attention from plain matmuls, with a float32 softmax between them.
+"""Attention in two forms: plain matmuls for TensorRT and WebGPU, and one fused operator for CUDA.
 
-The fused operators don't serve: CUDA's copy a cache that is heads-first, and TensorRT's need a kernel for
-the very head size, type and mask.
+TensorRT's fused operator needs a kernel for the very head size, type and mask, and WebGPU's copies a cache.
 """
 
 from dataclasses import dataclass
@@ -10,11 +9,13 @@ from typing import Any
 
 import numpy as np
 
+from seqedge.exporters.graphs.graph import Shape
 from seqedge.exporters.graphs.layers import Layers
 from seqedge.exporters.graphs.linear import linear_type
 
-HEADS_FIRST = [0, 2, 1, 3]  # [sentences, length, heads, head_size] <-> [sentences, heads, length, head_size]
-LENGTH_LAST = [0, 2, 3, 1]
+_HEADS_FIRST = [0, 2, 1, 3]  # [sentences, length, heads, head_size] <-> [sentences, heads, length, head_size]
+_LENGTH_LAST = [0, 2, 3, 1]
+_LOWEST_BIAS = -30000.0  # far below any score, and still finite in float16
 
 
 def feeds_attention(linear: str) -> bool:
@@ -23,6 +24,8 @@ def feeds_attention(linear: str) -> bool:
 
 @dataclass(frozen=True)
 class Attention:
+    """Plain matmuls, with a float32 softmax between them. The caches have their heads first."""
+
     layers: Layers
     shape: str  # [2]: the sentences, and the rows that each has
 
@@ -38,25 +41,32 @@ class Attention:
         x = graph.narrow(x, self.dtype)
         return graph.ops("Split", parts, x, axis=1, num_outputs=parts) if parts > 1 else [x]
 
-    def by_head(self, x: str, order: list[int]) -> str:
-        """[rows, attention_width] -> [sentences, length, heads, head_size], with the axes in this order"""
-        graph, stack = self.layers.graph, self.layers.stack
-        shape = graph.op("Concat", self.shape, graph.ints(stack.heads, stack.head_width), axis=0)
-        return graph.op("Transpose", graph.op("Reshape", x, shape), perm=order)
+    def cache_shape(self, capacity: str) -> Shape:
+        return ["sentences", self.layers.stack.heads, capacity, self.layers.stack.head_width]
+
+    def as_cache(self, x: str) -> str:
+        """[rows, attention_width] in the caches' layout"""
+        return self._by_head(x, _HEADS_FIRST)
 
     def among(self, fused: str, bias: str) -> str:
         """Each sentence's rows attend to each other. -> [rows, attention_width]"""
         query, keys, values = self.split(fused, 3)
         scores = self.layers.graph.op(
-            "MatMul", self.by_head(query, HEADS_FIRST), self.by_head(keys, LENGTH_LAST)
+            "MatMul", self._by_head(query, _HEADS_FIRST), self._by_head(keys, _LENGTH_LAST)
         )
-        return self._mix(scores, bias, self.by_head(values, HEADS_FIRST))
+        return self._mix(scores, bias, self._by_head(values, _HEADS_FIRST))
 
     def to_cache(self, query: str, keys: str, values: str, bias: str) -> str:
         """The scores are transposed, and not the keys, which would be a copy of the cache."""
         graph = self.layers.graph
-        scores = graph.op("MatMul", keys, self.by_head(query, LENGTH_LAST))
+        scores = graph.op("MatMul", keys, self._by_head(query, _LENGTH_LAST))
         return self._mix(graph.op("Transpose", scores, perm=[0, 1, 3, 2]), bias, values)
+
+    def _by_head(self, x: str, order: list[int]) -> str:
+        """[rows, attention_width] -> [sentences, length, heads, head_size], with the axes in this order"""
+        graph, stack = self.layers.graph, self.layers.stack
+        shape = graph.op("Concat", self.shape, graph.ints(stack.heads, stack.head_width), axis=0)
+        return graph.op("Transpose", graph.op("Reshape", x, shape), perm=order)
 
     def _mix(self, scores: str, bias: str, values: str) -> str:
         layers, graph = self.layers, self.layers.graph
@@ -64,6 +74,58 @@ class Attention:
         weights = graph.op("Softmax", graph.op("Add", scores, bias) if bias else scores)
         mixed = graph.op("MatMul", graph.narrow(weights, self.dtype), values)
         mixed = graph.reshape(
-            graph.op("Transpose", mixed, perm=HEADS_FIRST), -1, layers.stack.attention_width
+            graph.op("Transpose", mixed, perm=_HEADS_FIRST), -1, layers.stack.attention_width
         )
         return graph.widen(mixed, self.dtype)
+
+
+class FusedAttention(Attention):
+    """MultiHeadAttention. CUDA reads its keys and values in place only where the heads lie side by side."""
+
+    def cache_shape(self, capacity: str) -> Shape:
+        return ["sentences", 1, capacity, self.layers.stack.attention_width]
+
+    def as_cache(self, x: str) -> str:
+        return self.layers.graph.op("Unsqueeze", self._by_sentence(x), self.layers.graph.ints(1))
+
+    def among(self, fused: str, bias: str) -> str:
+        query, keys, values = self.split(fused, 3)
+        return self._attend(query, self._by_sentence(keys), self._by_sentence(values), bias)
+
+    def to_cache(self, query: str, keys: str, values: str, bias: str) -> str:
+        width = self.layers.stack.attention_width
+        keys, values = (self.layers.graph.reshape(cache, 0, -1, width) for cache in (keys, values))
+        return self._attend(query, keys, values, bias)
+
+    def _by_sentence(self, x: str) -> str:
+        graph = self.layers.graph
+        shape = graph.op("Concat", self.shape, graph.ints(self.layers.stack.attention_width), axis=0)
+        return graph.op("Reshape", x, shape)
+
+    def _attend(self, query: str, keys: str, values: str, bias: str) -> str:
+        layers, graph = self.layers, self.layers.graph
+        inputs = [
+            self._by_sentence(query),
+            keys,
+            values,
+            *(["", "", self._for_each_query(bias)] if bias else []),
+        ]
+        mixed = graph.op(
+            "com.microsoft.MultiHeadAttention",
+            *inputs,
+            num_heads=layers.stack.heads,
+            scale=layers.attention_scale,
+        )
+        return graph.widen(graph.reshape(mixed, -1, layers.stack.attention_width), self.dtype)
+
+    def _for_each_query(self, bias: str) -> str:
+        """The operator broadcasts a bias only over sentences and heads."""
+        graph = self.layers.graph
+        if self.dtype != np.float32:
+            bias = graph.narrow(graph.op("Max", bias, graph.constant(_LOWEST_BIAS)), self.dtype)
+        queries = graph.op("Gather", self.shape, graph.ints(1))
+        return graph.op("Expand", bias, graph.op("Concat", queries, graph.ints(1), axis=0))
+
+
+def attention_for(layers: Layers, shape: str) -> Attention:
+    return (FusedAttention if layers.graph.provider == "cuda" else Attention)(layers, shape)

@@ -2,31 +2,62 @@
 
 import numpy as np
 
+from seqedge.exporters.graphs.cpu.candidates import FEWEST_GROUPS, GROUP
 from seqedge.exporters.graphs.graph import Graph, Shape
 from seqedge.exporters.graphs.tables import all_logits
 from seqedge.runtime.bundle import tensors
 from seqedge.runtime.bundle.spec import ModelSpec
 
+_LOWEST = np.finfo(np.float32).min  # for padding. An asked token gets half of it, and so still ranks higher.
 
-def add_candidates(graph: Graph, spec: ModelSpec, hidden: str) -> None:
+
+def add_candidates(graph: Graph, spec: ModelSpec, hidden: str, asked: str) -> None:
+    """`asked` is [rows, asked_count]."""
     count = graph.op("Shape", graph.input(tensors.RANKS, np.int32, ["count"]))
-    asked = graph.op(
-        "Flatten", graph.input(tensors.ASKED, np.int64, ["sentences", "beam", "asked_count"]), axis=2
-    )
     logits = all_logits(graph, spec.output_table, hidden)
     if spec.output_bias:
         logits = graph.op("Add", logits, graph.weight("output.bias"))
 
-    lowest = graph.op("Expand", graph.constant(np.finfo(np.float32).min), graph.op("Shape", asked))
-    best = graph.ops("TopK", 2, graph.op("ScatterElements", logits, asked, lowest, axis=1), count)[1]
-    candidates = graph.op("Concat", best, asked, axis=1)
-    # Any token's logit less its log-probability. ReduceLogSumExp would need cuDNN.
-    first = graph.op("Gather", best, graph.ints(0), axis=1)
-    pair = (
-        graph.op("GatherElements", row, first, axis=1) for row in (logits, graph.op("LogSoftmax", logits))
-    )
+    lowest = graph.op("Min", graph.cast(asked, np.float32), graph.constant(_LOWEST / 2))
+    others = graph.op("ScatterElements", logits, asked, lowest, axis=1)
+    candidates = graph.op("Concat", _best(graph, others, count, spec.decoder.vocabulary), asked, axis=1)
 
     shape: Shape = ["rows", "candidate_count"]
-    graph.output(tensors.LOG_NORMALIZER, graph.op("Sub", *pair), np.float32, ["rows", 1])
-    graph.output(tensors.LOGITS, graph.op("GatherElements", logits, candidates, axis=1), np.float32, shape)
+    graph.output(tensors.LOG_NORMALIZER, _normalizer(graph, logits, candidates), np.float32, ["rows", 1])
+    graph.output(tensors.LOGITS, _pick(graph, logits, candidates), np.float32, shape)
     graph.output(tensors.CANDIDATES, candidates, np.int64, shape)
+
+
+def _best(graph: Graph, logits: str, count: str, vocabulary: int) -> str:
+    """The `count` best tokens lie in the `count` groups with the best maxima, which are cheaper to find."""
+    if vocabulary < FEWEST_GROUPS * GROUP or graph.provider == "tensorrt":
+        return graph.ops("TopK", 2, logits, count)[1]
+    groups = -(-vocabulary // GROUP)
+    if padding := groups * GROUP - vocabulary:
+        logits = graph.op("Pad", logits, graph.ints(0, 0, 0, padding), graph.constant(_LOWEST))
+    maxima = graph.op("ReduceMax", graph.reshape(logits, -1, groups, GROUP), graph.ints(2), keepdims=0)
+    chosen = graph.ops("TopK", 2, maxima, graph.op("Min", count, graph.ints(groups)))[1]
+    # Token ids are exact in float32, which all the operators take.
+    firsts = graph.scale(graph.op("Unsqueeze", graph.cast(chosen, np.float32), graph.ints(2)), GROUP)
+    members = graph.reshape(graph.op("Add", firsts, graph.constant(np.arange(GROUP))), 0, -1)
+    places = graph.ops("TopK", 2, _pick(graph, logits, graph.cast(members, np.int32)), count)[1]
+    return graph.cast(_pick(graph, members, places), np.int64)
+
+
+def _normalizer(graph: Graph, logits: str, candidates: str) -> str:
+    """Any token's logit less its log-probability."""
+    if graph.provider != "webgpu":
+        first = graph.op("Gather", candidates, graph.ints(0), axis=1)
+        return graph.op(
+            "Sub", _pick(graph, logits, first), _pick(graph, graph.op("LogSoftmax", logits), first)
+        )
+    # WebGPU has no LogSoftmax, and its ReduceLogSumExp overflows. The best token's probability can't vanish.
+    logit, probability = (
+        graph.op("ReduceMax", _pick(graph, row, candidates), graph.ints(1))
+        for row in (logits, graph.op("Softmax", logits))
+    )
+    return graph.op("Sub", logit, graph.op("Log", probability))
+
+
+def _pick(graph: Graph, values: str, places: str) -> str:
+    return graph.op("GatherElements", values, places, axis=1)

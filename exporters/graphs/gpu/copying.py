@@ -1,6 +1,6 @@
 """The graph that copies within a GPU's memory. It is the same for all models, so the runtime carries it.
 
-`python -m seqedge.exporters.graphs.gpu.copying > runtime/engine/decoders/gpu/copying.onnx` writes it again.
+`python -m seqedge.exporters.graphs.gpu.copying > runtime/devices/copying.onnx` writes it again.
 """
 
 import sys
@@ -13,7 +13,7 @@ from seqedge.runtime.bundle import tensors
 
 def build_copier() -> Graph:
     """Copies runs of 32-bit words, in each of several planes. All is read before anything is written."""
-    graph = Graph("copier", {}, gpu=True)
+    graph = Graph("copier", {}, "webgpu")  # whose operators CUDA has too
     shape: Shape = ["planes", "destination_words"]
     source = graph.input("source", np.int32, ["planes", "source_words"])
     destination = graph.input("destination", np.int32, shape)

@@ -6,19 +6,19 @@ import numpy as np
 
 from seqedge.exporters.bundle.weights import TensorIndex
 from seqedge.exporters.graphs.frontends import embed_source
-from seqedge.exporters.graphs.gpu.attention import HEADS_FIRST, Attention
-from seqedge.exporters.graphs.graph import Graph, Shape
+from seqedge.exporters.graphs.gpu.attention import Attention, attention_for
+from seqedge.exporters.graphs.graph import Graph
 from seqedge.exporters.graphs.layers import Layers
 from seqedge.exporters.graphs.linear import linear
 from seqedge.runtime.bundle import tensors
 from seqedge.runtime.bundle.spec import ModelSpec
 
 
-def build_encoder(spec: ModelSpec, tensor_index: TensorIndex) -> Graph:
-    graph = Graph("encoder", tensor_index, gpu=True)
+def build_encoder(spec: ModelSpec, tensor_index: TensorIndex, provider: str) -> Graph:
+    graph = Graph("encoder", tensor_index, provider)
     layers = Layers(graph, spec.encoder_spec, "encoder")
     source = embed_source(layers, tensors.SOURCE_CAPACITY)
-    attention, bias = Attention(layers, source.shape), ""
+    attention, bias = attention_for(layers, source.shape), ""
     if spec.frontend is None:  # recordings and pictures come in one size
         bias = layers.padding_mask(
             source.positions, graph.input(tensors.SOURCE_ENDS, np.int32, ["sentences"])
@@ -26,14 +26,14 @@ def build_encoder(spec: ModelSpec, tensor_index: TensorIndex) -> Graph:
     if layers.spec.positions == "relative":
         bias = graph.op("Add", bias, layers.encoder_bias(source.positions))
     encoded = layers.encode(source.rows, partial(attention.among, bias=bias))
-    _add_cross_caches(Attention(Layers(graph, spec, "decoder"), attention.shape), encoded)
+    _add_cross_caches(attention_for(Layers(graph, spec, "decoder"), attention.shape), encoded)
     return graph
 
 
 def _add_cross_caches(attention: Attention, encoded: str) -> None:
     graph, stack = attention.layers.graph, attention.layers.stack
-    shape: Shape = ["sentences", stack.heads, tensors.SOURCE_CAPACITY, stack.head_width]
+    shape = attention.cache_shape(tensors.SOURCE_CAPACITY)
     for index, name in enumerate(("source.keys", "source.values")):
         for layer, part in enumerate(attention.split(linear(graph, name, encoded), stack.layers)):
             cache = tensors.cross_cache(layer)[index]
-            graph.output(cache, attention.by_head(part, HEADS_FIRST), attention.dtype, shape)
+            graph.output(cache, attention.as_cache(part), attention.dtype, shape)

@@ -12,30 +12,45 @@ from seqedge.exporters.bundle.weights import Tensors, WeightFile
 from seqedge.exporters.graphs.gpu.attention import feeds_attention
 from seqedge.exporters.quantization.calibration.statistics import Statistics
 from seqedge.exporters.quantization.recipes.cpu import Parts
+from seqedge.runtime.bundle.manifest import Precision
 from seqedge.runtime.bundle.spec import BuiltSpec, StackSpec
 from seqedge.runtime.bundle.tensors import Floats
 
 _LARGEST = float(np.finfo(np.float16).max)
 _HEADROOM = 8  # over the largest number that calibration saw
-_INT8_BLOCK, _SMALLEST_BLOCK = 128, 16  # MatMulNBits takes powers of two
+_INT8_BLOCK, _SMALLEST_BLOCK = 32, 16  # MatMulNBits takes powers of two
 
 
 def gpu_tensors(
-    spec: BuiltSpec, provider: str, original: WeightFile, rounded: WeightFile, statistics: Statistics
+    spec: BuiltSpec,
+    provider: str,
+    precision: Precision,
+    original: WeightFile,
+    rounded: WeightFile,
+    statistics: Statistics,
 ) -> Tensors:
-    """`rounded` has the integer matmuls in the CPU's layout, or is the original. Tables stay in float."""
+    """`rounded` has the integer matmuls in the CPU's layout, or is the original.
+
+    WebGPU's integer bundles hold no float16, which some adapters lack. So their tables are in int8 too.
+    """
     matrices = [name.removesuffix(".weight") for name in original.tensor_index if name.endswith(".weight")]
     tables, overflowing = spec.tables, _overflowing_scores(spec, statistics)
+    halves = provider != "webgpu" or precision == "float16"
     for name in matrices:
-        source = original if name in tables else rounded
+        source, weight = original if name in tables else rounded, original[f"{name}.weight"]
         parts = {
             key.rpartition(".")[2]: source[key]
             for key in source.tensor_index
             if key.rpartition(".")[0] == name
         }
-        peak = max(np.abs(original[f"{name}.weight"]).max(), _HEADROOM * _peak(name, parts, statistics))
-        dtype = np.float16 if peak < _LARGEST and not (overflowing and feeds_attention(name)) else np.float32
-        parts = _tensorrt_layout(parts) if provider == "tensorrt" else _cuda_layout(parts)
+        peak = max(np.abs(weight).max(), _HEADROOM * _peak(name, parts, statistics))
+        fits = halves and peak < _LARGEST and not (overflowing and feeds_attention(name))
+        if provider == "tensorrt":
+            parts = _tensorrt_layout(parts)
+        elif "int8" in parts or (name in tables and not halves):
+            bias = {"bias": parts["bias"]} if "bias" in parts else {}
+            parts = bias | _int8_blocks(weight, with_rest=name in tables and name == _output_table(spec))
+        dtype = np.float16 if fits else np.float32
         yield from ((f"{name}.{part}", _converted(part, tensor, dtype)) for part, tensor in parts.items())
     yield from (
         (name, original[name]) for name in original.tensor_index if name.rpartition(".")[0] not in matrices
@@ -71,15 +86,26 @@ def _queries_and_keys(spec: BuiltSpec, statistics: Statistics) -> Iterator[tuple
             yield by_head(f"decoder.{layer}.cross.in", decoder), keys
 
 
-def _cuda_layout(parts: Parts) -> Parts:
-    if "int8" not in parts:
-        return parts
-    codes, scales = parts.pop("int8").T, parts.pop("scales")[:, None]
-    block = math.gcd(codes.shape[1], _INT8_BLOCK)
+def _output_table(spec: BuiltSpec) -> str | None:
+    if spec.kind == "seq2seq":
+        return spec.output_table
+    return spec.encoder.table if spec.predicts_words else None
+
+
+def _int8_blocks(weight: Floats, with_rest: bool = False) -> Parts:
+    """For MatMulNBits. A scale for each small block errs less than the CPU's one for each output.
+
+    Eight bits in the output layer would change more sentences than in all others, so that keeps the rest too.
+    """
+    block = math.gcd(weight.shape[1], _INT8_BLOCK)
     if block < _SMALLEST_BLOCK:
-        return parts | {"weight": codes * scales}
-    blocks = (codes.astype(np.int16) + 128).astype(np.uint8).reshape(len(codes), -1, block)
-    return parts | {"blocks": blocks, "scales": scales.repeat(blocks.shape[1], axis=1)}
+        return {"weight": weight}
+    blocks = weight.reshape(len(weight), -1, block)
+    steps = np.maximum(np.abs(blocks).max(axis=2, keepdims=True) / 127, np.float32(1e-20))
+    codes = np.rint(blocks / steps)
+    rest = _int8_blocks((blocks - codes * steps).reshape(weight.shape)) if with_rest else {}
+    parts: Parts = {"blocks": (codes + 128).astype(np.uint8), "scales": steps[:, :, 0]}
+    return parts | {f"rest.{part}": tensor for part, tensor in rest.items()}
 
 
 def _tensorrt_layout(parts: Parts) -> Parts:

@@ -1,6 +1,7 @@
 """One worker's use of traced graphs, whose state goes in and comes out as whole tensors."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -70,7 +71,7 @@ class TracedDecoder:
         slots = kept.cumsum() - 1
         for cohort in self._cohorts:
             if not (stays := kept[cohort.slots]).all():
-                cohort.state = rows_of(cohort.state, stays.repeat(self._beam))
+                cohort.state = self._rows_of(cohort.state, np.flatnonzero(stays.repeat(self._beam)))
             cohort.slots = slots[cohort.slots[stays]]
         self._cohorts = [cohort for cohort in self._cohorts if len(cohort.slots)]
 
@@ -102,11 +103,11 @@ class TracedDecoder:
             own, members = (forks.slots[:, None] == cohort.slots).nonzero()
             parents, children = (members * self._beam + rows[own] for rows in (forks.parents, forks.children))
             for name in self._changing:
-                cohort.state[name][children] = cohort.state[name][parents]
+                self._copy_rows(cohort.state[name], parents, children)
 
     def _advance(self, cohort: _Cohort, tokens: Ids) -> Floats:
         if cohort.started:
-            results = self._run(self._sessions.decoder, cohort.state | {tensors.TOKENS: tokens})
+            results = self._step(cohort.state | {tensors.TOKENS: tokens})
             logits = results.pop(tensors.ALL_LOGITS)
             cohort.state |= results
             return logits
@@ -115,9 +116,23 @@ class TracedDecoder:
         state = cohort.state | self._run(
             session, cohort.state | {tensors.TOKENS: tokens[:: self._beam].copy()}
         )
-        cohort.state = {name: state[name].repeat(self._beam, axis=0) for name in self._inputs & state.keys()}
+        cohort.state = {name: self._for_each_beam(state[name]) for name in self._inputs & state.keys()}
         cohort.started = True
         return state[tensors.ALL_LOGITS].repeat(self._beam, axis=0)
+
+    # A GPU's decoder replaces the next four, to keep the state on its device.
+
+    def _for_each_beam(self, tensor: NDArray[Any]) -> Any:
+        return tensor.repeat(self._beam, axis=0)
+
+    def _step(self, state: State) -> State:
+        return self._run(self._sessions.decoder, state)
+
+    def _rows_of(self, state: State, rows: Ids) -> State:
+        return rows_of(state, rows)
+
+    def _copy_rows(self, tensor: Any, parents: Ids, children: Ids) -> None:
+        tensor[children] = tensor[parents]
 
     def _start_cohorts(self, first_slot: int) -> None:
         by_length: dict[int, dict[int, State]] = {}
@@ -144,10 +159,16 @@ def run_in_company(session: ort.InferenceSession, state: State) -> State:
 
 def run_graph(session: ort.InferenceSession, state: State) -> State:
     names = [tensor.name for tensor in session.get_outputs()]
-    try:
+    with running():
         results = session.run(names, {tensor.name: state[tensor.name] for tensor in session.get_inputs()})
-    except Exception as error:  # ONNX Runtime's exceptions have no narrower common base
-        raise BundleError(f"The model's graphs fail to run: {first_line(error)}") from error
     return {
         name.removesuffix(tensors.updated("")): result for name, result in zip(names, results, strict=True)
     }
+
+
+@contextmanager
+def running() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # ONNX Runtime's exceptions have no narrower common base
+        raise BundleError(f"The model's graphs fail to run: {first_line(error)}") from error

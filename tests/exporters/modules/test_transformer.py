@@ -35,7 +35,9 @@ def test_each_variant_writes_what_pytorch_does(options, tmp_path):
 def test_the_bundle_runs_on_a_gpu(device, fake_gpu, tmp_path):
     model = Seq2Seq()
     assert raw_texts(model.export(tmp_path / "float32"), lines(6), device=device) == pytorch_texts(model)
-    assert {"encoder.gpu.onnx", "decoder.gpu.onnx"} <= {session.file for session in fake_gpu.opened}
+    assert {f"encoder.{device}.onnx", f"decoder.{device}.onnx"} <= {
+        session.file for session in fake_gpu.opened
+    }
 
 
 def test_the_papers_positions_need_no_table_and_log_probabilities_serve_as_logits(tmp_path):

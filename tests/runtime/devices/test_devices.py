@@ -5,7 +5,7 @@ import pytest
 from running import assert_short_error, raw_texts, seqedge_command
 
 import seqedge
-from seqedge.runtime.devices import availability, installation
+from seqedge.runtime.devices import availability
 from seqedge.runtime.devices.choice import is_usable
 from seqedge.runtime.devices.device import CPU, CUDA, TENSORRT, Device, parse_device
 from seqedge.runtime.devices.driver import Driver
@@ -15,7 +15,7 @@ from seqedge.runtime.errors import DeviceError, UsageError
 from seqedge.runtime.models.seq2seq import Model
 from seqedge.runtime.options import Resources
 
-NO_GPU = {"CUDA_VISIBLE_DEVICES": ""}
+NO_GPU = {"CUDA_VISIBLE_DEVICES": "", "VK_DRIVER_FILES": "none.json"}
 
 
 def test_device_names():
@@ -26,7 +26,7 @@ def test_device_names():
             parse_device(name)
 
 
-@pytest.mark.parametrize("device", ["cuda", "cuda:1", "tensorrt"])
+@pytest.mark.parametrize("device", ["cuda", "cuda:1", "tensorrt", "webgpu"])
 def test_a_gpu_that_is_absent_is_an_error_and_writes_nothing(marian_float32, tmp_path, device):
     arguments = "-m", marian_float32, "--device", device, "-o", tmp_path / "out.txt", "red cat"
     assert_short_error(seqedge_command("translate", *arguments, env=NO_GPU), f"Can't run on {device}")
@@ -78,7 +78,7 @@ def test_a_checkpoint_is_cached_once_for_the_gpus_and_once_for_the_cpu(fake_gpu,
 @pytest.mark.skipif(is_usable(CUDA), reason="CUDA loads here")
 def test_a_provider_that_falls_back_to_the_cpu_is_an_error(marian_float32):
     with pytest.raises(DeviceError, match="didn't load"):
-        open_on_gpu(marian_float32 / "encoder.gpu.onnx", session_options(1), CUDA)
+        open_on_gpu(marian_float32 / "encoder.cuda.onnx", session_options(1), CUDA)
 
 
 @pytest.mark.parametrize(
@@ -107,6 +107,19 @@ def test_the_gpu_build_names_what_is_missing(monkeypatch, capsys, driver, printe
     assert capsys.readouterr().out == ""
 
 
+def test_an_onnx_runtime_that_is_too_old_for_the_gpu_graphs_leaves_auto_on_the_cpu(
+    monkeypatch, marian_float32
+):
+    monkeypatch.setattr(ort, "get_available_providers", ort.get_all_providers)
+    monkeypatch.setattr(ort, "__version__", "1.30.0")
+    monkeypatch.setattr(ort, "cuda_version", "13.0")
+    monkeypatch.setattr(availability, "find_driver", lambda: Driver((13, 0), ("A",), ()))
+    monkeypatch.setattr(availability, "tried_obstacle", availability.tried_obstacle.__wrapped__)
+    assert Model(marian_float32, Resources(device="auto")).device == CPU
+    with pytest.raises(DeviceError, match=r"needs ONNX Runtime 1\.32 or newer, not 1\.30\.0"):
+        Model(marian_float32, Resources(device="cuda"))
+
+
 def test_a_tensorrt_below_the_floor_is_refused_by_name(monkeypatch):
     monkeypatch.setattr(ort, "preload_dlls", lambda: None, raising=False)
     monkeypatch.setattr(availability, "tensorrt_version", lambda: 100300)
@@ -118,7 +131,7 @@ def test_doctor_tries_each_provider():
     found = json.loads(done.stdout)
     assert (done.returncode, done.stderr, found["problem"]) == (0, "", None)
     assert found["build"].startswith(ort.__version__)
-    assert [name for name, cause in found["providers"].items() if cause] == ["cuda", "tensorrt"]
+    assert [name for name, cause in found["providers"].items() if cause] == ["cuda", "tensorrt", "webgpu"]
 
 
 @pytest.mark.parametrize("broken", [False, True])
@@ -129,9 +142,9 @@ def test_doctor_finds_both_packages_and_prints_the_fix(tmp_path, broken):
         (record / "METADATA").write_text(f"Metadata-Version: 2.1\nName: {name}\nVersion: 1.32.0\n")
     if broken:
         (tmp_path / "onnxruntime.py").touch()
-    done = seqedge_command("doctor", env={"PYTHONPATH": str(tmp_path)})
+    done = seqedge_command("doctor", env=NO_GPU | {"PYTHONPATH": str(tmp_path)})
     assert (done.returncode, done.stderr) == (1, "")
-    assert "both installed" in done.stdout and installation.GPU_INSTALL in done.stdout
+    assert "both installed" in done.stdout and "seqedge doctor --fix" in done.stdout
 
 
 def test_half_an_onnx_runtime_is_named_as_the_cause(marian_float32, tmp_path):

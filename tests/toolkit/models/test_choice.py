@@ -54,7 +54,7 @@ class FakeSupplier:
             raise CheckpointError("The hub can't be reached.")
         return name in (self.downloaded if offline else self.names)
 
-    def bundle(self, name, offline, gpu):
+    def bundle(self, name, offline, provider):
         self.fetched.append(name)
         if name == INDIC:
             return self._cache(name, "en", "hi", "bn", "dv")

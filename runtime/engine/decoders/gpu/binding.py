@@ -1,119 +1,77 @@
-"""A graph's runs on tensors that stay on the device."""
+"""The decoder's step, bound to tensors that stay on the device."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
 import onnxruntime as ort
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import NDArray
 
-from seqedge.runtime.devices.device import Device
-from seqedge.runtime.devices.driver import wait_for_gpu
-from seqedge.runtime.engine.decoders.gpu.shapes import Sizes
+from seqedge.runtime.devices.memory import DeviceMemory, Sizes, form_of
+from seqedge.runtime.devices.recording import HoldsGpu
 
-_TYPES = {
-    "tensor(float)": np.float32,
-    "tensor(float16)": np.float16,
-    "tensor(int32)": np.int32,
-    "tensor(int64)": np.int64,
-}
 _RUNS_BEFORE_RECORDING = 4  # a recording costs several runs, and many shapes pass quickly
 _NOT_RECORDED = "-1"
+_SYNCHRONIZED_EVERY = 64  # runs. Only a synchronized run gives back the pinned memory that earlier ones took.
 
 
-def form_of(tensor: ort.NodeArg, sizes: Sizes) -> tuple[list[int], DTypeLike]:
-    """The tensor's shape, with its named axes at these sizes, and its type."""
-    return [sizes[axis] if isinstance(axis, str) else axis for axis in tensor.shape], _TYPES[tensor.type]
-
-
-def run_once(
-    session: ort.InferenceSession,
-    device: Device,
-    sizes: Sizes,
-    addresses: Mapping[str, int],
-    feeds: Mapping[str, NDArray[Any]],
-) -> None:
-    """Each tensor is either fed from the host, or lies at one of the `addresses`."""
-    binding = session.io_binding()
-    for bind, signature in (
-        (binding.bind_input, session.get_inputs()),
-        (binding.bind_output, session.get_outputs()),
-    ):
-        for tensor in signature:
-            if tensor.name in feeds:
-                binding.bind_cpu_input(tensor.name, feeds[tensor.name])
-            else:
-                shape, dtype = form_of(tensor, sizes)
-                bind(tensor.name, device.memory, device.index, dtype, shape, addresses[tensor.name])
-    session.run_with_iobinding(binding, ort.RunOptions())
-
-
-class BoundStep:
+class BoundStep(HoldsGpu):
     """The decoder with all its tensors at fixed addresses, so that CUDA can record its run and replay it."""
 
     def __init__(
         self,
         session: ort.InferenceSession,
-        device: Device,
+        memory: DeviceMemory,
         sizes: Sizes,
         addresses: Mapping[str, int],
         replay_id: int,
     ) -> None:
         """A tensor that has none of the `addresses` gets a buffer of its own."""
-        self._session, self._device, self._replay_id = session, device, replay_id
-        self._binding, self._runs = session.io_binding(), 0
-        self._options = _run_options(_NOT_RECORDED)
-        self._own: dict[str, ort.OrtValue] = {}
-        self.inputs: dict[str, NDArray[Any]] = {}  # on the host, for `upload`
-        self._uploaded: dict[str, bytes] = {}
-        sides = (
-            (self._binding.bind_input, session.get_inputs()),
-            (self._binding.bind_output, session.get_outputs()),
+        self._session, self._runs, self._provider = session, 0, memory.device.provider
+        self._replay = _run_options(str(replay_id), synchronized=False)
+        inputs, outputs = (
+            {tensor.name: form_of(tensor, sizes) for tensor in side if tensor.name not in addresses}
+            for side in (session.get_inputs(), session.get_outputs())
         )
-        for bind, signature in sides:
-            for tensor in signature:
-                shape, dtype = form_of(tensor, sizes)
-                if tensor.name not in addresses:
-                    self._own[tensor.name] = allocate(device, shape, dtype)
-                    if bind == self._binding.bind_input:
-                        self.inputs[tensor.name] = np.zeros(shape, dtype)
-                address = addresses.get(tensor.name) or self._own[tensor.name].data_ptr()
-                bind(tensor.name, device.memory, device.index, dtype, shape, address)
+        self.inputs: dict[str, NDArray[Any]] = {name: np.zeros(*form) for name, form in inputs.items()}
+        self._uploaded: dict[str, bytes] = {}
+        self._own = {name: memory.tensor(*form) for name, form in (inputs | outputs).items()}
+        own_addresses = {name: tensor.data_ptr() for name, tensor in self._own.items()}
+        self._bind = partial(memory.bind, session, sizes, {**addresses, **own_addresses})
+        self._binding = self._bind()
 
     @property
     def records_next(self) -> bool:
         """Whether CUDA will record the next launch."""
-        return self._device.provider == "cuda" and self._runs == _RUNS_BEFORE_RECORDING
+        return self._provider == "cuda" and self._runs == _RUNS_BEFORE_RECORDING
 
     def upload(self) -> None:
-        """Sends the inputs that have changed."""
+        """Sends those of the `inputs` that have changed."""
         for name, values in self.inputs.items():
             if (content := values.tobytes()) != self._uploaded.get(name):
                 self._own[name].update_inplace(values)
                 self._uploaded[name] = content
 
     def launch(self) -> None:
-        """Returns while a GPU still works."""
-        if self._runs == _RUNS_BEFORE_RECORDING:
-            self._options = _run_options(str(self._replay_id))
+        """Mostly returns while a GPU still works."""
+        if self._provider == "cuda" and self._runs >= _RUNS_BEFORE_RECORDING:
+            options = self._replay
+        else:
+            options = _run_options(_NOT_RECORDED, synchronized=self._runs % _SYNCHRONIZED_EVERY == 0)
+        if (
+            self._provider == "webgpu"
+        ):  # an input of a node that it leaves to the CPU is copied only when bound
+            self._binding = self._bind()
         self._runs += 1
-        self._session.run_with_iobinding(self._binding, self._options)
-
-    def wait(self) -> None:
-        if self._device.memory == "cuda":
-            wait_for_gpu()  # ONNX Runtime's own wait would hold the GIL
-            self._binding.synchronize_outputs()
+        self._session.run_with_iobinding(self._binding, options)
 
     def fetch(self, name: str) -> NDArray[Any]:
         return np.asarray(self._own[name].numpy())
 
 
-def allocate(device: Device, shape: list[int], dtype: DTypeLike) -> ort.OrtValue:
-    return ort.OrtValue.ortvalue_from_shape_and_type(shape, dtype, device.memory, device.index)
-
-
-def _run_options(replay_id: str) -> ort.RunOptions:
+def _run_options(replay_id: str, synchronized: bool) -> ort.RunOptions:
     options = ort.RunOptions()
     options.add_run_config_entry("gpu_graph_id", replay_id)
-    options.add_run_config_entry("disable_synchronize_execution_providers", "1")
+    options.add_run_config_entry("disable_synchronize_execution_providers", str(int(not synchronized)))
     return options

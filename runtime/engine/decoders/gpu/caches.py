@@ -8,9 +8,9 @@ import onnxruntime as ort
 
 from seqedge.runtime.bundle import tensors
 from seqedge.runtime.bundle.tensors import Ids
-from seqedge.runtime.engine.decoders.gpu.binding import BoundStep, form_of
-from seqedge.runtime.engine.decoders.gpu.copying import WORD, Copier, plane_address
-from seqedge.runtime.engine.decoders.gpu.shapes import Sizes, fine_bucket
+from seqedge.runtime.devices.memory import WORD, Buffer, DeviceMemory, Sizes, form_of
+from seqedge.runtime.engine.decoders.gpu.binding import BoundStep
+from seqedge.runtime.engine.decoders.gpu.shapes import fine_bucket
 
 
 class Cache:
@@ -19,15 +19,14 @@ class Cache:
     A place holds a run of words for each head or beam. The buffer only grows, and serves any smaller shape.
     """
 
-    def __init__(self, copier: Copier, signature: Sequence[ort.NodeArg]) -> None:
-        self._copier, self._signature = copier, signature
-        self.buffer: ort.OrtValue | None = None
+    def __init__(self, memory: DeviceMemory, signature: Sequence[ort.NodeArg]) -> None:
+        self._memory, self._signature = memory, signature
+        self.buffer: Buffer | None = None
         self._runs = self._run_words = 0
 
     def addresses(self) -> dict[str, int]:
-        return {
-            tensor.name: plane_address(self.buffer, plane) for plane, tensor in enumerate(self._signature)
-        }
+        assert self.buffer
+        return dict(zip((tensor.name for tensor in self._signature), self.buffer.addresses, strict=True))
 
     def arrange(self, sizes: Sizes, places: Ids, new_places: Ids) -> None:
         """Takes the shape for these sizes, and moves the sentences in `places` to `new_places`."""
@@ -36,17 +35,18 @@ class Cache:
         runs = math.prod(shape[:2] if len(shape) > 2 else shape[:1]) // sizes["sentences"]
         old, starts, run_words = self.buffer, self._starts(places), self._run_words
         self._runs, self._run_words = runs, words // (sizes["sentences"] * runs)
-        if old is None or old.shape()[1] < words:
-            self.buffer = self._copier.zeros(len(self._signature), fine_bucket(words, 1024))
+        if old is None or old.words < words:
+            self.buffer = self._memory.zeros(len(self._signature), fine_bucket(words, 1024))
         moves = (places != new_places) | (self.buffer is not old or self._run_words != run_words)
-        if moves.any():
+        if old and self.buffer and moves.any():
             kept = min(run_words, self._run_words)
-            self._copier.copy(old, starts[moves], self.buffer, self._starts(new_places[moves]), kept)
+            self._memory.copy(old, starts[moves], self.buffer, self._starts(new_places[moves]), kept)
 
     def fill(self, places: Ids, other: "Cache") -> None:
         """Copies the other cache's first sentences to these places. Its capacity is no larger."""
+        assert self.buffer and other.buffer
         starts = other._starts(np.arange(len(places)))
-        self._copier.copy(other.buffer, starts, self.buffer, self._starts(places), other._run_words)
+        self._memory.copy(other.buffer, starts, self.buffer, self._starts(places), other._run_words)
 
     def _starts(self, places: Ids) -> Ids:
         """[places, runs]: each run's first word."""
@@ -56,10 +56,10 @@ class Cache:
 class Caches:
     """All that one batch keeps on the device. It outlives a job, as a recorded step keeps its addresses."""
 
-    def __init__(self, copier: Copier, decoder: ort.InferenceSession) -> None:
+    def __init__(self, memory: DeviceMemory, decoder: ort.InferenceSession) -> None:
         def cache(signature: Sequence[ort.NodeArg], *starts: str) -> Cache | None:
             found = [tensor for tensor in signature if tensor.name.startswith(starts)]
-            return Cache(copier, found) if found else None
+            return Cache(memory, found) if found else None
 
         inputs, outputs = decoder.get_inputs(), decoder.get_outputs()
         cross = cache(inputs, "cross.")
@@ -80,7 +80,7 @@ class Caches:
 
     @property
     def size(self) -> int:
-        return 0 if self.cross.buffer is None else int(self.cross.buffer.shape()[1])
+        return self.cross.buffer.words if self.cross.buffer else 0
 
     def arrange(self, sizes: Sizes, places: Ids, new_places: Ids) -> dict[str, int]:
         """As `Cache.arrange`. Returns the addresses of the decoder's tensors."""
@@ -98,5 +98,5 @@ class Caches:
 
     def adopt_state(self) -> None:
         """After a step, its output becomes the next one's input."""
-        assert self._state.buffer
-        self._state.buffer.update_inplace(self._next_state.buffer)
+        assert self._state.buffer and self._next_state.buffer
+        self._state.buffer.overwrite(self._next_state.buffer)

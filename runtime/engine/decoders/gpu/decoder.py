@@ -9,8 +9,10 @@ from numpy.typing import NDArray
 
 from seqedge.runtime.bundle import tensors
 from seqedge.runtime.bundle.tensors import Bools, Ids, Source
+from seqedge.runtime.devices.memory import Sizes
+from seqedge.runtime.devices.recording import GATE
 from seqedge.runtime.engine.decoders.gpu.caches import Caches
-from seqedge.runtime.engine.decoders.gpu.shapes import Shapes, Sizes
+from seqedge.runtime.engine.decoders.gpu.shapes import Shapes
 from seqedge.runtime.engine.decoders.gpu.workspace import Workspace
 from seqedge.runtime.errors import BundleError
 from seqedge.runtime.search.protocol import Feed, Scores
@@ -55,14 +57,14 @@ class GpuDecoder:
 
     def start_step(self, feed: Feed, count: int) -> None:
         """The graph returns the `count` best tokens outside the asked ones, and then those."""
-        with self._workspace.gate.using():
+        with GATE.using():
             self._prepare(count, feed.asked.shape[2])
         self._write_inputs(feed)
         self._workspace.launch(self._step)
         self._steps += 1
 
     def scores(self) -> Scores:
-        with self._workspace.gate.using():
+        with GATE.using():
             self._workspace.wait(self._step)
             outputs = list(
                 map(self._step.fetch, (tensors.CANDIDATES, tensors.LOGITS, tensors.LOG_NORMALIZER))

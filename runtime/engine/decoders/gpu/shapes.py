@@ -8,9 +8,9 @@ from dataclasses import dataclass
 
 from seqedge.runtime.bundle import tensors
 from seqedge.runtime.bundle.spec import ModelSpec
+from seqedge.runtime.devices.memory import Sizes
 from seqedge.runtime.engine.limits import Limits, capacity_for
 
-Sizes = Mapping[str, int]
 Ranges = Mapping[str, tuple[int, int]]  # the least and the most of each size
 
 _FEWEST_ROWS, _MOST_ROWS = 32, 1024  # of a full batch

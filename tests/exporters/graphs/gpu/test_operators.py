@@ -22,6 +22,17 @@ def faults(file, provider):
             model.graph.value_info.append(
                 helper.make_tensor_value_info(node.output[0], scales.data_type, [None] * 2)
             )
+        elif node.op_type == "MultiHeadAttention":
+            dtype = next(
+                tensor
+                for tensor in model.graph.initializer
+                if tensor.name.endswith(
+                    ("attention.in.weight", "attention.in.scales", "cross.in.weight", "cross.in.scales")
+                )
+            )
+            model.graph.value_info.append(
+                helper.make_tensor_value_info(node.output[0], dtype.data_type, [None] * 3)
+            )
     graph = onnx.shape_inference.infer_shapes(model, check_type=True, strict_mode=True).graph
     constants = {tensor.name: numpy_helper.to_array(tensor) for tensor in graph.initializer}
     values = {
@@ -64,7 +75,7 @@ def copies_from_the_host(file):
     constants, on_host = {tensor.name for tensor in graph.initializer}, set()
     for node in graph.node:
         is_arithmetic = (
-            node.op_type in ("Cast", "Concat", "Gather") and set(node.input) <= on_host | constants
+            node.op_type in ("Cast", "Concat", "Gather", "Min") and set(node.input) <= on_host | constants
         )
         if node.op_type == "Shape" or is_arithmetic:
             on_host.update(node.output)
@@ -124,5 +135,7 @@ def test_every_node_of_whisper_is_supported(whisper_float32, provider):
 
 
 def test_the_check_finds_what_tensorrt_lacks(marian_for_gpu):
-    file = marian_for_gpu("cuda", "int8") / "decoder.gpu.onnx"
-    assert set(faults(file, "tensorrt")) == {("com.microsoft.MatMulNBits", 1, "FLOAT16")}
+    file = marian_for_gpu("cuda", "int8") / "decoder.cuda.onnx"
+    assert set(faults(file, "tensorrt")) == {
+        (f"com.microsoft.{name}", 1, "FLOAT16") for name in ("MatMulNBits", "MultiHeadAttention")
+    }

@@ -89,7 +89,9 @@ def linears_in(bundle, dtype):
 @pytest.mark.hub
 def test_real_t5_keeps_headroom_in_float16(request, tmp_path, monkeypatch, model):
     original = request.getfixturevalue(model)
-    bundle = seqedge.quantize(original, tmp_path / "float16", device="cuda")
+    bundle = seqedge.quantize(
+        original, tmp_path / "float16", device="tensorrt"
+    )  # its attention can be tapped
     peaks = float16_peaks(bundle, monkeypatch, SENTENCES, "de")
     assert len(peaks) > 300
     assert max(peaks.values()) < LARGEST / 4
@@ -133,7 +135,7 @@ def test_what_overflows_stays_in_float32(tmp_path, monkeypatch, factors, kept):
 
 def test_an_export_has_all_providers_graphs_on_one_copy_of_the_weights(marian_float32):
     manifest = open_bundle(marian_float32).manifest
-    assert list(manifest.graphs) == ["cpu", "cuda", "tensorrt"]
+    assert list(manifest.graphs) == ["cpu", "cuda", "tensorrt", "webgpu"]
     assert [name for name in manifest.files if name.endswith(".bin")] == ["weights.bin"]
 
 

@@ -1,4 +1,4 @@
-"""The GPU graphs and their runtime, on the CPU."""
+"""The graphs and the runtime for NVIDIA's providers, with the CPU standing in for them."""
 
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -9,8 +9,6 @@ import onnx
 import pytest
 import tiny_encoders
 import tiny_models
-import torch
-import transformers
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from marian_models import random_student
@@ -22,7 +20,7 @@ from seqedge.exporters.checks.parity import forced_logits
 from seqedge.exporters.graphs.gpu.copying import build_copier
 from seqedge.runtime.bundle.folder import open_any_bundle, open_bundle
 from seqedge.runtime.bundle.spec import StackSpec
-from seqedge.runtime.engine.decoders.gpu import copying
+from seqedge.runtime.devices.memory import COPIER
 from seqedge.runtime.engine.decoders.gpu.binding import BoundStep
 from seqedge.runtime.engine.decoders.gpu.shapes import gpu_limits
 from seqedge.runtime.errors import BundleError, DeviceError
@@ -38,43 +36,23 @@ OUT_OF_MEMORY = "BFCArena::AllocateRawInternal Failed to allocate memory for req
 @pytest.mark.parametrize("device", ["cuda", "tensorrt"])
 @pytest.mark.parametrize("family", gpu_doubles.FAMILIES)
 def test_logits_equal_pytorchs_whatever_the_padding(fake_gpu, family_bundles, family, device):
-    checkpoint, bundle = family_bundles(family)
-    chooser = np.random.default_rng(0)
-    sources = [chooser.integers(3, 30, length).tolist() for length in (1, 5, 16, 17, 40)]
-    targets = [chooser.integers(3, 30, length).tolist() for length in (9, 1, 30, 4, 12)]
-    model = Model(bundle, Resources(device=device))
-    ours = forced_logits(model, sources, targets, list(range(30)))
-    original = transformers.AutoModelForSeq2SeqLM.from_pretrained(checkpoint)
-    for source, target, logits in zip(sources, targets, ours, strict=True):
-        fed = [model.manifest.generation.start_token, *target[:-1]]
-        expected = original(input_ids=torch.tensor([source]), decoder_input_ids=torch.tensor([fed])).logits
-        np.testing.assert_allclose(logits, expected[0, :, :30].detach(), atol=2e-4)
+    gpu_doubles.assert_logits_equal_pytorchs(*family_bundles(family), device)
 
 
-@pytest.mark.parametrize("beam", [1, 2, 5])
-@pytest.mark.parametrize("rules", [{}, {"repetition_penalty": 1.4, "no_repeat_ngram_size": 2}])
-def test_searches_write_what_transformers_writes(fake_gpu, unsure, unsure_float32, beam, rules):
-    translator = Translator(unsure_float32, device="cuda", batch_size=12)
-    results = translator.translate(TEXTS, raw=True, beam=beam, decoding=Decoding(max_length=40, **rules))
-    expected = tiny_models.generate(unsure, TEXTS, beam, max_new_tokens=40, **rules)
-    assert [result.text for result in results] == expected
-
-
-@pytest.mark.parametrize("beam", [1, 3])
-def test_an_output_that_outgrows_its_cache_goes_on_as_in_pytorch(fake_gpu, family_bundles, beam):
-    checkpoint, bundle = family_bundles("gated-t5")
+def test_a_growing_cache_takes_few_shapes(fake_gpu, family_bundles):
+    _, bundle = family_bundles("gated-t5")
     decoding, texts = Decoding(min_length=70, max_length=80, no_repeat_ngram_size=2), TEXTS[:3]
-    results = Translator(bundle, device="cuda", prefix="").translate(
-        texts, raw=True, beam=beam, decoding=decoding
+    ours, cpus = (
+        Translator(bundle, device=name, prefix="").translate(texts, raw=True, beam=3, decoding=decoding)
+        for name in ("cuda", "cpu")
     )
-    settings = {"min_new_tokens": 70, "max_new_tokens": 80, "no_repeat_ngram_size": 2}
-    assert [result.text for result in results] == tiny_models.generate(checkpoint, texts, beam, **settings)
+    assert [result.text for result in ours] == [result.text for result in cpus]
     (decoder,) = fake_gpu.sessions("decoder")
-    assert {inputs["past.0.key"][0][2] // beam for _, inputs in decoder.runs} == {32, 48, 64, 96}
+    assert {inputs["past.0.key"][0][2] // 3 for _, inputs in decoder.runs} == {32, 48, 64, 96}
 
 
 @pytest.mark.parametrize("precision", ["float32", "float16", "int8", "int4"])
-@pytest.mark.parametrize("provider", ["cuda", "tensorrt"])
+@pytest.mark.parametrize("provider", ["cuda", "tensorrt", "webgpu"])
 @pytest.mark.slow
 def test_any_gpu_bundle_runs_on_the_cpu(marian_for_gpu, marian_float32, provider, precision):
     texts = tiny_models.sentences(40, 3, longest=4)
@@ -150,7 +128,7 @@ def test_a_recurrent_decoder_gives_the_cpus_text(fake_gpu, device, beam, tmp_pat
 
 
 def test_the_runtime_carries_the_copier_that_the_exporter_builds():
-    assert onnx.load(copying.GRAPH).graph == onnx.load_from_string(build_copier().serialize()).graph
+    assert onnx.load(COPIER).graph == onnx.load_from_string(build_copier().serialize()).graph
 
 
 def test_a_larger_device_gets_larger_batches(family_bundles):
@@ -168,9 +146,9 @@ def test_calls_from_many_threads_take_turns(fake_gpu, marian_float32):
 
 
 @pytest.mark.slow
-def test_out_of_memory_is_retried_in_smaller_batches_and_loses_nothing(fake_gpu, marian_float32):
+def test_memory_that_runs_out_in_the_middle_of_a_batch_loses_nothing(fake_gpu, marian_float32):
     def limit(opened, inputs):
-        if len(opened.runs) > 2 and inputs["source_ends"][0][0] > 8:  # in the middle of a batch
+        if len(opened.runs) > 2 and inputs["source_ends"][0][0] > 8:
             raise RuntimeError(OUT_OF_MEMORY)
 
     fake_gpu.before_run = limit
@@ -179,6 +157,16 @@ def test_out_of_memory_is_retried_in_smaller_batches_and_loses_nothing(fake_gpu,
     )
     ours, cpu = (Translator(marian_float32, device=device).score(TEXTS, TEXTS) for device in ("cuda", "cpu"))
     assert [s.log_probability for s in ours] == pytest.approx([s.log_probability for s in cpu], abs=1e-2)
+
+
+@pytest.mark.parametrize("device", ["cuda", "tensorrt"])
+def test_steps_that_are_not_replayed_are_synchronized_now_and_then(fake_gpu, family_bundles, device):
+    """Only then does ONNX Runtime give back the pinned memory that they took."""
+    translator = Translator(family_bundles("t5")[1], device=device, prefix="")
+    for _ in range(5):
+        translator.translate(["red cat"], raw=True, beam=1, decoding=Decoding(min_length=30, max_length=30))
+    (decoder,) = fake_gpu.sessions("decoder")
+    assert "1" in decoder.synchronized and "0" * 64 not in decoder.synchronized
 
 
 @pytest.mark.parametrize(
