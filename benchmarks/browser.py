@@ -97,8 +97,7 @@ def build(site: Path, engines: dict[str, Path]) -> None:
     ]
     for engine, model in engines.items():
         script, home = HERE / "engines" / f"with_{engine}.js", EXAMPLE if engine == "seqedge" else site
-        alias = ["--alias:onnxruntime-web=onnxruntime-web/wasm"] if engine == "seqedge" else []
-        options = *alias, "--loader:.wasm=file", f"--outfile={site / engine}.js"
+        options = "--loader:.wasm=file", f"--outfile={site / engine}.js"
         subprocess.run([*esbuild, *options], input=script.read_bytes(), cwd=home, check=True)
         (site / engine).unlink(missing_ok=True)
         (site / engine).symlink_to(model.resolve())

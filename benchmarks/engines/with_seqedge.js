@@ -1,8 +1,7 @@
 // For browser.py, which bundles this from within examples/web.
 
-import { env } from "onnxruntime-web";
 import wasm from "./node_modules/onnxruntime-web/dist/ort-wasm-simd-threaded.wasm";
-import { Translator } from "./translator.js";
+import { env, Translator } from "./translator.js";
 
 const read = async (path) => new Uint8Array(await (await fetch(path)).arrayBuffer());
 
@@ -11,5 +10,5 @@ export async function load() {
   const manifest = await (await fetch("seqedge/manifest.json")).json();
   const translator = await Translator.load(manifest, (name) => read(`seqedge/${name}`));
   await translator.selfCheck();
-  return async (line) => (await translator.translateSentence(line, { source: "en", target: "de" })).text;
+  return async (line) => (await translator.translateSentence(line, { source: "en", target: "de", beam: 1 })).text;
 }

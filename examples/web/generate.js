@@ -1,61 +1,112 @@
-// Greedy search on a bundle's two graphs: token ids in, token ids out.
+// Greedy and beam search on a bundle's two graphs: token ids in, token ids out. It is the reference for ports.
 
-import { Tensor } from "onnxruntime-web";
+import { Tensor } from "#onnxruntime";
 
-/** @import { InferenceSession } from "onnxruntime-web" */
+/** @import { InferenceSession } from "#onnxruntime" */
 /** @import { Generation, Manifest } from "./types.js" */
-/** @typedef {{ spec: Manifest["spec"], encoder: InferenceSession, decoder: InferenceSession }} Model */
+/** @typedef {{ spec: Manifest["spec"], quantized: boolean, encoder: InferenceSession, decoder: InferenceSession }} Model */
+/** @typedef {Record<string, Tensor>} State the decoder's inputs that last from step to step */
+/** @typedef {{ row: number[], total: number, state: State }} Beam its tokens, and their log-probability */
 
-// A quantized graph picks its candidates by rough scores, so the best token may be any of the first few.
-const CANDIDATES = 4;
+// A quantized graph picks its candidates by rough scores, so the best tokens may be a few places further down.
+const SPARE_CANDIDATES = 3;
+const MARGIN = 2; // in a quantized bundle, a beam this far behind the best one is dropped
 const LONGEST_RELATIVE = 2048; // relative positions have no end of their own
 
+/** The most tokens that a source may have. @param {Manifest["spec"]} spec */
+export const longestSource = (spec) =>
+  spec.positions === "absolute" ? spec.position_range : LONGEST_RELATIVE;
+
 /**
+ * Ranks and stops as seqedge and Transformers do. A width of 1 is greedy search.
  * @param {Model} model
  * @param {number[]} sourceIds
  * @param {Generation} settings
+ * @param {number} width
  */
-export async function generate(model, sourceIds, settings) {
-  const { spec } = model;
-  const longest = spec.positions === "absolute" ? spec.position_range : LONGEST_RELATIVE;
+export async function generate(model, sourceIds, settings, width) {
+  const longest = longestSource(model.spec);
   if (sourceIds.length > longest) {
     throw new Error(`A sentence has ${sourceIds.length} tokens, and the model reads at most ${longest}.`);
   }
   const natural = 3 * sourceIds.length + settings.spare_tokens + settings.min_new_tokens;
-  const limit = Math.min(natural, spec.decoder_positions ?? longest);
-  const state = await encode(model, sourceIds, limit);
-  const row = [settings.start_token];
-  while (row.length <= limit) {
-    const [banned, penalty] = [bannedTokens(row, settings), settings.repetition_penalty];
-    const asked = penalty === 1 ? [] : row;
-    let [token, best] = [settings.end_tokens[0], -Infinity];
-    for (let [candidate, score] of await step(
-      model,
-      state,
-      row,
-      CANDIDATES + banned.size + asked.length,
-      asked,
-    )) {
-      if (asked.includes(candidate)) score *= score < 0 ? penalty : 1 / penalty;
-      if (score > best && !banned.has(candidate)) [token, best] = [candidate, score];
+  const limit = Math.min(natural, model.spec.decoder_positions ?? longest);
+  const margin = model.quantized && settings.length_penalty <= 1 ? MARGIN : Infinity;
+  const score = (/** @type {number} */ total, /** @type {number} */ length) =>
+    total / length ** settings.length_penalty;
+  const hasEndToken = (/** @type {number[]} */ row) => settings.end_tokens.includes(row[row.length - 1]);
+
+  let beams = [{ row: [settings.start_token], total: 0, state: await encode(model, sourceIds, limit) }];
+  /** The best first. @type {{ row: number[], score: number }[]} */
+  let finished = [];
+  for (let length = 1; beams.length; length++) {
+    const children = [];
+    for (const beam of beams) children.push(...(await childrenOf(beam, model, settings, width, limit)));
+    children.sort((one, other) => other.total - one.total);
+    const ends = (/** @type {Beam} */ { row }) => length === limit || hasEndToken(row);
+    // An output is finished only if it ranks among the best `width` children.
+    for (const { row, total } of children.slice(0, width).filter(ends))
+      finished.push({ row, score: score(total, length) });
+    finished = finished.sort((one, other) => other.score - one.score).slice(0, width);
+    const running = children.filter((child) => !ends(child)).slice(0, width);
+    beams = running.filter(({ total }) => total >= running[0].total - margin);
+    if (beams.length && finished.length === width) {
+      const bestLength = settings.stopping === "never" && settings.length_penalty > 0 ? limit : length;
+      const mayImprove = score(beams[0].total, bestLength) > finished[width - 1].score;
+      if (width === 1 || settings.stopping === "early" || !mayImprove) break;
     }
-    if (row.length === 1) token = settings.forced_first_token ?? token;
-    if (row.length === limit) token = settings.forced_last_token ?? token;
-    row.push(token);
-    if (settings.end_tokens.includes(token)) break;
   }
-  return row.slice(1);
+  const { row } = finished[0];
+  const endedItself = hasEndToken(row) && settings.forced_last_token === null;
+  return { targetIds: row.slice(1), reachedLimit: row.length > limit && !endedItself };
 }
 
 /**
- * The decoder's inputs that last from step to step.
+ * The ways in which a beam can go on, after the checkpoint's bans, penalty and forced tokens.
+ * @param {Beam} beam
+ * @param {Model} model
+ * @param {Generation} settings
+ * @param {number} width
+ * @param {number} limit
+ * @returns {Promise<Beam[]>}
+ */
+async function childrenOf(beam, model, settings, width, limit) {
+  const { row, total } = beam;
+  const [banned, penalty] = [bannedTokens(row, settings), settings.repetition_penalty];
+  const asked = [...new Set([...banned, ...(penalty === 1 ? [] : row)])];
+  const count = width + settings.end_tokens.length + SPARE_CANDIDATES + asked.length;
+  const { logits, normalizer, state } = await step(model, beam, count, asked);
+  const child = (/** @type {number} */ token, value = 0) => ({
+    row: [...row, token],
+    total: total + value,
+    state,
+  });
+  if (row.length === limit && settings.forced_last_token !== null) return [child(settings.forced_last_token)];
+  if (row.length === 1 && settings.forced_first_token !== null) return [child(settings.forced_first_token)];
+
+  const penalized = (/** @type {number} */ value) => (value < 0 ? value * penalty : value / penalty);
+  let mass = 1; // what is left of the probability
+  const allowed = [...logits].flatMap(([token, logit]) => {
+    let value = logit - normalizer;
+    // Transformers penalizes logits in greedy search, and log-probabilities in beam search.
+    if (row.includes(token)) value = width === 1 ? penalized(logit) - normalizer : penalized(value);
+    mass += (banned.has(token) ? 0 : Math.exp(value)) - Math.exp(logit - normalizer);
+    return banned.has(token) ? [] : [{ token, value }];
+  });
+  const shift = settings.renormalize ? Math.log(Math.max(mass, 1e-300)) : 0;
+  return allowed.length
+    ? allowed.map(({ token, value }) => child(token, value - shift))
+    : [child(settings.end_tokens[0])];
+}
+
+/**
  * @param {Model} model
  * @param {number[]} sourceIds
  * @param {number} capacity the most tokens that the output may have
  */
 async function encode({ spec, encoder }, sourceIds, capacity) {
   const outputs = await encoder.run({ source: new Tensor("int64", sourceIds, [1, sourceIds.length]) });
-  /** @type {Record<string, Tensor>} */
+  /** @type {State} */
   const state = { source_ends: new Tensor("int32", [sourceIds.length - 1]) };
   for (const kind of ["key", "value"]) {
     const output = outputs[`source_${kind}s`];
@@ -84,14 +135,13 @@ async function encode({ spec, encoder }, sourceIds, capacity) {
 }
 
 /**
- * Feeds the row's last token, and updates `state`. Returns the candidates' logits.
+ * Feeds the beam's last token. Each beam takes a run of its own, so its children can share the state that it returns.
  * @param {Model} model
- * @param {Record<string, Tensor>} state
- * @param {number[]} row
+ * @param {Beam} beam
  * @param {number} count
  * @param {number[]} asked
  */
-async function step({ spec, decoder }, state, row, count, asked) {
+async function step({ spec, decoder }, { row, state }, count, asked) {
   const changing = Object.keys(state).filter((name) => /^(past|state)\./.test(name));
   const inputs = {
     tokens: new Tensor("int64", row.slice(-1)),
@@ -99,13 +149,14 @@ async function step({ spec, decoder }, state, row, count, asked) {
     count: new Tensor("int64", [Math.min(count, spec.decoder.vocabulary)]),
     asked: new Tensor("int64", asked, [1, asked.length]),
   };
-  const wanted = ["candidates", "logits", ...changing.map((name) => `${name}.updated`)];
+  const wanted = ["candidates", "logits", "log_normalizer", ...changing.map((name) => `${name}.updated`)];
   const outputs = await decoder.run({ ...state, ...inputs }, wanted);
-  for (const name of changing) state[name] = outputs[`${name}.updated`];
   const candidates = /** @type {BigInt64Array} */ (outputs.candidates.data);
-  return new Map(
-    Array.from(candidates, (token, index) => [Number(token), Number(outputs.logits.data[index])]),
-  );
+  return {
+    logits: new Map(Array.from(candidates, (token, at) => [Number(token), Number(outputs.logits.data[at])])),
+    normalizer: Number(outputs.log_normalizer.data[0]),
+    state: { ...state, ...Object.fromEntries(changing.map((name) => [name, outputs[`${name}.updated`]])) },
+  };
 }
 
 /**

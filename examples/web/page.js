@@ -1,39 +1,90 @@
-// The form. All the work is the worker's.
+// The form.
 
-/** @import { Manifest, Message } from "./types.js" */
+import { ask, load, messageOf } from "./loading.js";
 
+/** @import { Manifest, Piece } from "./types.js" */
+
+const element = (/** @type {string} */ id) => /** @type {HTMLElement} */ (document.getElementById(id));
 const form = document.forms[0];
-const status = /** @type {HTMLElement} */ (document.querySelector("[role=status]"));
-const progress = /** @type {HTMLProgressElement} */ (document.querySelector("progress"));
-const worker = new Worker("worker.js", { type: "module" });
+const [status, translation, kept, offlineNote] = ["status", "translation", "kept", "offline"].map(element);
+const progress = /** @type {HTMLProgressElement} */ (element("progress"));
 
-worker.onerror = () => finish("The worker can't start.", false);
-worker.onmessage = (/** @type {MessageEvent<Message>} */ { data }) => {
-  if (data.type === "progress") {
-    progress.value = data.loaded / data.total;
-    status.textContent = `Loading the model: ${Math.round(data.loaded / 1e6)} of ${Math.round(data.total / 1e6)} MB`;
-  } else if (data.type === "ready") {
-    listLanguages(data.manifest);
-    finish("Ready.", true);
-    navigator.serviceWorker?.register("service-worker.js");
-    navigator.serviceWorker?.ready.then(() => document.querySelector("small")?.removeAttribute("hidden"));
-  } else if (data.type === "translation") {
-    form.translation.value = data.text;
-    finish("Ready.", true);
-  } else {
-    finish(data.message, form.from.length > 0);
+// The text outlasts a reload, such as that of an update, for as long as its tab is open.
+try {
+  form.text.value ||= sessionStorage.getItem(location.pathname) ?? "";
+  form.text.oninput = () => sessionStorage.setItem(location.pathname, form.text.value);
+} catch (error) {
+  console.warn(error); // the user has turned storage off
+}
+form.retry.onclick = open;
+open();
+
+async function open() {
+  [status.textContent, form.retry.hidden, progress.hidden] = ["Loading…", true, false];
+  try {
+    const { worker, version, offline, failure } = await load((loaded, total) => {
+      progress.value = loaded / total;
+      status.textContent = `Loading the model: ${Math.round(loaded / 1e6)} of ${Math.round(total / 1e6)} MB`;
+    });
+    listLanguages(version.manifest);
+    form.onsubmit = (event) => translate(event, worker);
+    [status.textContent, form.start.disabled] = ["Ready.", false];
+    element("update").textContent = failure
+      ? `The update failed, so this is the earlier version. ${failure}`
+      : "";
+    describeOffline(offline);
+  } catch (error) {
+    [status.textContent, form.retry.hidden] = [messageOf(error), false];
   }
-};
+  progress.hidden = true;
+}
 
-form.onsubmit = (event) => {
+/** @type {(event: Event, worker: Worker) => Promise<void>} */
+async function translate(event, worker) {
   event.preventDefault();
-  [form.start.disabled, form.translation.value, status.textContent] = [true, "", "Translating…"];
-  worker.postMessage({ text: form.text.value, source: form.from.value, target: form.to.value });
-};
+  const [text, options] = [form.text.value, { source: form.from.value, target: form.to.value }];
+  [status.textContent, form.start.disabled, progress.hidden, progress.value] = [
+    "Translating…",
+    true,
+    false,
+    0,
+  ];
+  translation.replaceChildren();
+  kept.replaceChildren();
+  let done = 0;
+  try {
+    await ask(worker, { type: "translate", text, options }, (piece) => {
+      show(piece);
+      progress.value = (done += piece.source.length) / text.length;
+    });
+    const count = kept.children.length;
+    status.textContent = count
+      ? `Done, but ${count} ${count > 1 ? "sentences were" : "sentence was"} kept untranslated.`
+      : "Ready.";
+  } catch (error) {
+    status.textContent = `The translation stopped. ${messageOf(error)}`;
+  }
+  [form.start.disabled, progress.hidden] = [false, true];
+}
 
-/** @type {(message: string, canTranslate: boolean) => void} */
-function finish(message, canTranslate) {
-  [status.textContent, progress.hidden, form.start.disabled] = [message, true, !canTranslate];
+/** @param {Piece} piece */
+function show({ text, reason }) {
+  if (!reason) return translation.append(text);
+  const tag = (/** @type {string} */ name, /** @type {string} */ textContent) =>
+    Object.assign(document.createElement(name), { textContent });
+  translation.append(tag("mark", text));
+  kept.append(tag("li", `“${text.trim()}”: ${reason}.`));
+}
+
+/** @param {boolean} isStored */
+async function describeOffline(isStored) {
+  const service = navigator.serviceWorker;
+  const isServed = await service?.register("service-worker.js").then(() => service.ready, console.warn);
+  if (isStored && isServed) offlineNote.textContent = "This page now opens offline too.";
+  else if (!isSecureContext) offlineNote.textContent = "This page won't open offline: that takes HTTPS.";
+  else
+    offlineNote.textContent =
+      "This version won't open offline: the browser couldn't store it. Is its storage full?";
 }
 
 /** @param {Manifest} manifest */

@@ -1,28 +1,24 @@
-// Lets the page open offline. It keeps the small files; download.js keeps the large ones.
+// Opens the page from the installed version, so that it works offline, and page.js alone decides when to update.
+
+import { installed, kept } from "./files.js";
 
 const scope = /** @type {ServiceWorkerGlobalScope} */ (/** @type {unknown} */ (self));
-const CACHE = `seqedge-page ${scope.registration.scope}`;
-const FILES = ["./", "index.html", "page.js", "worker.js", "bundle/manifest.json"];
-const PATHS = FILES.map((file) => new URL(file, location.href).pathname);
+/** @type {Record<string, string>} */
+const TYPES = { "index.html": "text/html", "page.js": "text/javascript", "worker.js": "text/javascript" };
 
-scope.addEventListener("install", (event) => {
-  event.waitUntil(caches.open(CACHE).then((cache) => cache.addAll(FILES)));
-});
+scope.addEventListener("install", () => scope.skipWaiting());
 
 scope.addEventListener("fetch", (event) => {
-  const path = new URL(event.request.url).pathname;
-  if (PATHS.includes(path)) event.respondWith(newest(event.request, path));
+  const { request } = event;
+  const name = request.url.slice(scope.registration.scope.length).split(/[?#]/)[0] || "index.html";
+  // An address with a checksum is the download of an update.
+  if (Object.hasOwn(TYPES, name) && !request.url.includes("?crc32="))
+    event.respondWith(answer(request, name));
 });
 
-/**
- * From the network if there is one, so that a new version arrives.
- * @param {Request} request
- * @param {string} path
- */
-async function newest(request, path) {
-  const cache = await caches.open(CACHE);
-  const response = await fetch(request).catch(Response.error);
-  if (!response.ok) return (await cache.match(path)) ?? response;
-  await cache.put(path, response.clone());
-  return response;
+/** @type {(request: Request, name: string) => Promise<Response>} */
+async function answer(request, name) {
+  const file = (await installed())?.site[name];
+  const data = file && (await kept(name, file));
+  return data ? new Response(data, { headers: { "Content-Type": TYPES[name] } }) : fetch(request);
 }

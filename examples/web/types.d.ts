@@ -11,8 +11,13 @@ export interface Manifest {
     decoder: { vocabulary: number; recurrent: boolean };
   };
   graphs: { cpu?: { encoder: string; decoder: string } };
-  files: Record<string, { size: number; crc32: number }>;
-  tokenizer: { definitions: { source: string; target: string }; clean_up_spaces: boolean };
+  precision: string;
+  files: Record<string, Checksum>;
+  tokenizer: {
+    definitions: { source: string; target: string };
+    clean_up_spaces: boolean;
+    trained_length: number;
+  };
   routes: (Languages & { prefix: string })[];
   language_tokens: {
     languages: { name: string; code: string; token: number }[];
@@ -38,6 +43,9 @@ export interface Generation {
   min_new_tokens: number;
   no_repeat_ngram_size: number;
   repetition_penalty: number;
+  length_penalty: number;
+  stopping: "heuristic" | "early" | "never";
+  renormalize: boolean;
   spare_tokens: number;
 }
 
@@ -47,9 +55,53 @@ export interface Languages {
   target?: string | null;
 }
 
-/** What the worker tells the page. */
-export type Message =
-  | { type: "progress"; loaded: number; total: number }
-  | { type: "ready"; manifest: Manifest }
-  | { type: "translation"; text: string }
-  | { type: "error"; message: string };
+export interface Options extends Languages {
+  /** 4 by default. 1 is greedy search, which is faster. */
+  beam?: number;
+}
+
+export interface Checksum {
+  size: number;
+  crc32: number;
+}
+
+/** Text that must come out as it went in. The kinds are those of runtime/text/protect/patterns.py, and NUMBER. */
+export interface Span {
+  start: number;
+  end: number;
+  kind: string;
+}
+
+export type Flag =
+  | "length_limit"
+  | "empty"
+  | "too_short"
+  | "too_long"
+  | "copied"
+  | "digits"
+  | "span"
+  | "unknown_letter"
+  | "unreadable";
+
+/** A sentence with the spaces after it. With a flag, its text is the source's. */
+export interface Piece {
+  source: string;
+  text: string;
+  flag?: Flag;
+  reason?: string;
+}
+
+/** All that the page needs to run: the files of its own, and a bundle. */
+export interface Version {
+  site: Record<string, Checksum>;
+  bundle: Record<string, Checksum>;
+  manifest: Manifest;
+}
+
+/** What the page asks of the worker. */
+export type Task =
+  | { type: "load"; manifest: Manifest; files: Record<string, Uint8Array> }
+  | { type: "translate"; text: string; options: Options };
+
+/** What the worker answers: any number of pieces, and then one of the others. */
+export type Reply = { type: "piece"; piece: Piece } | { type: "done" } | { type: "error"; message: string };

@@ -1,6 +1,7 @@
 """The plain Python loop and the JavaScript module, against seqedge's own engine."""
 
 import functools
+import json
 import shutil
 import subprocess
 import sys
@@ -16,6 +17,7 @@ import seqedge
 EXAMPLES = Path(__file__).parents[2] / "examples"
 TRAINED = Path(__file__).parents[1] / "exporters/marian/trained"
 LINES = [*tiny_models.sentences(4, seed=7), "big  é東 ｔree", "ba de fi", "A dog 東京 é runs."]
+LANGUAGES = ("--from", "en", "--to", "de")
 RULES = {"repetition_penalty": 1.5, "no_repeat_ngram_size": 2, "min_new_tokens": 3}
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore:enable_nested_tensor")]
@@ -65,7 +67,7 @@ def in_python(bundle, lines=()):
     return run(sys.executable, EXAMPLES / "reference.py", bundle, *(("en", "de", *lines) if lines else ()))
 
 
-def in_node(bundle, lines=(), options=("--raw", "--from", "en", "--to", "de")):
+def in_node(bundle, lines=(), options=("--raw", "--beam", "1", *LANGUAGES)):
     return run("node", EXAMPLES / "web/cli.js", bundle, *options, text="\n".join(lines))
 
 
@@ -81,22 +83,45 @@ def test_a_port_writes_what_the_engine_does_and_logs_nothing(bundles, kind, port
     assert (done.stdout.splitlines(), done.stderr) == ([each.text.strip() for each in expected], "")
 
 
+@needs_node
+@pytest.mark.parametrize("kind", [*CHECKPOINTS, "int8"])
+def test_javascripts_beam_search_writes_what_the_engines_does(bundles, kind):
+    expected = seqedge.Translator(bundles(kind)).translate(LINES, source="en", target="de", raw=True)
+    done = in_node(bundles(kind), LINES, ["--raw", *LANGUAGES])
+    assert done.stdout.splitlines() == [each.text.strip() for each in expected]
+
+
+@needs_node
+@pytest.mark.parametrize(
+    "settings",
+    [{}, {"length_penalty": 2.0, "stopping": "never"}, {"stopping": "early", "renormalize": True}],
+)
+def test_javascripts_beam_search_follows_the_bundles_settings(unsure_float32, tmp_path, settings):
+    bundle, lines = shutil.copytree(unsure_float32, tmp_path / "bundle"), tiny_models.sentences(25, seed=3)
+    manifest = json.loads((bundle / "manifest.json").read_text())
+    tiny_models.edit_json(bundle / "manifest.json", generation=manifest["generation"] | settings)
+    greedy, expected = (
+        [each.text for each in seqedge.Translator(bundle).translate(lines, raw=True, beam=beam)]
+        for beam in (1, 3)
+    )
+    assert in_node(bundle, lines, ["--raw", "--beam", "3"]).stdout.splitlines() == expected != greedy
+
+
 @pytest.mark.parametrize("port", PORTS)
 def test_a_ports_self_check_finds_wrong_weights(marian_float32, tmp_path, port):
     assert port(marian_float32).returncode == 0
-    weights = shutil.copytree(marian_float32, tmp_path / "bundle") / "weights.bin"
-    weights.write_bytes(bytes(weights.stat().st_size))
-    done = port(weights.parent)
+    bundle = shutil.copytree(marian_float32, tmp_path / "bundle")
+    tiny_models.zero_weights(bundle)
+    done = port(bundle)
     assert done.returncode == 1
     assert " gives " in done.stderr
 
 
 @needs_node
-def test_javascript_translates_each_sentence_and_keeps_what_lies_between(marian_float32):
-    sentences = "red cat!", "Big tree"
-    first, second = seqedge.Translator(marian_float32).translate(sentences, raw=True, beam=1)
-    done = in_node(marian_float32, ["  red cat!  Big tree\t", "", "12 - 3"], options=())
-    assert done.stdout == f"  {first.text}  {second.text}\t\n\n12 - 3\n"
+def test_javascript_refuses_a_damaged_file(marian_float32, tmp_path):
+    weights = shutil.copytree(marian_float32, tmp_path / "bundle") / "weights.bin"
+    weights.write_bytes(b"\1" + weights.read_bytes()[1:])
+    assert "weights.bin is damaged" in in_node(weights.parent).stderr
 
 
 @needs_node
@@ -104,7 +129,8 @@ def test_javascript_translates_each_sentence_and_keeps_what_lies_between(marian_
     ("line", "options", "cause"),
     [
         ("red cat", ("--to", "fr"), "pairs of languages: en to de"),
-        ("red " * 99, (), "reads at most 64"),
+        ("red cat", ("--beam", "x"), "from 1 to 64"),
+        ("red " * 99, ("--raw",), "reads at most 64"),
         ("caf\udce9", (), "not valid for encoding utf-8"),  # é in Windows-1252
     ],
 )

@@ -3,6 +3,7 @@
 import io
 import json
 import random
+import zlib
 
 import sentencepiece
 import torch
@@ -130,3 +131,12 @@ def generate(checkpoint, texts, beam, tokenizer=None, **settings):
 
 def edit_json(file, **changes):
     file.write_text(json.dumps(json.loads(file.read_text("utf-8")) | changes), "utf-8")
+
+
+def zero_weights(bundle):
+    """Makes a bundle wrong, but with the right checksums."""
+    files = json.loads((bundle / "manifest.json").read_text())["files"]
+    zeros = bytes(files["weights.bin"]["size"])
+    (bundle / "weights.bin").write_bytes(zeros)
+    files["weights.bin"]["crc32"] = zlib.crc32(zeros)
+    edit_json(bundle / "manifest.json", files=files)
