@@ -10,8 +10,8 @@ import requests
 from fake_models import FakeModel, rot13
 
 from seqedge.runtime.languages.variants import code_of_name
-from seqedge.server.models.pairs import Pairs, ServedModels
-from seqedge.server.running import Server, listen, url_of
+from seqedge.server.app import Server, listen, url_of
+from seqedge.server.models import Pairs, ServedModels
 from seqedge.server.service import Service
 from seqedge.server.settings import Settings
 

@@ -110,9 +110,8 @@ def serve(
     _require_extra()
 
     from seqedge.models.loading import LoadOptions, load_translating_model
-    from seqedge.server.models.cached import CachedModels
-    from seqedge.server.models.named import NamedModels
-    from seqedge.server.running import listen, run
+    from seqedge.server.app import listen, run
+    from seqedge.server.models import CachedModels, NamedModels
     from seqedge.server.service import Service
 
     loading = LoadOptions(threads=threads, batch_size=batch_size, device=device, offline=offline)

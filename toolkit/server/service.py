@@ -7,20 +7,19 @@ from starlette.requests import Request
 
 from seqedge.runtime.languages.variants import code_of_name
 from seqedge.runtime.text.protect.glossary import Glossary
+from seqedge.server.documents import Documents
 from seqedge.server.errors import Refusal
-from seqedge.server.metrics import Metrics
-from seqedge.server.models.pairs import ServedModels
+from seqedge.server.glossaries import Glossaries
+from seqedge.server.models import ServedModels
 from seqedge.server.settings import Settings
-from seqedge.server.work.documents import Documents
-from seqedge.server.work.glossaries import Glossaries
-from seqedge.server.work.queue import Queue
-from seqedge.server.work.texts import (
+from seqedge.server.texts import (
     TextOptions,
     TextResult,
     is_one_language,
     may_change_script,
     translate_texts,
 )
+from seqedge.server.work import Metrics, Queue
 from seqedge.translation.options import TranslateOptions
 
 MOST_TEXTS = 1000  # in one request

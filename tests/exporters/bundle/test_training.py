@@ -12,7 +12,7 @@ import seqedge
 from seqedge.runtime.errors import LanguageError
 from seqedge.runtime.models.direction import direction_of
 from seqedge.runtime.models.seq2seq import Model
-from seqedge.server.models.named import NamedModels
+from seqedge.server.models import NamedModels
 
 GERMAN = "translate English to German: "
 FRENCH = "translate English to French: "

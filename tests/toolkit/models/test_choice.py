@@ -14,7 +14,7 @@ from seqedge.models.choice import choose_bundles, pair_of
 from seqedge.models.loading import LoadOptions
 from seqedge.runtime.errors import CheckpointError, UnavailableModelError, UsageError
 from seqedge.runtime.results import Markup
-from seqedge.server.models.cached import CachedModels
+from seqedge.server.models import CachedModels
 
 OPUS = "Helsinki-NLP/opus-mt-"
 INDIC = f"{OPUS}tc-bible-big-deu_eng_fra_por_spa-inc"

@@ -9,8 +9,7 @@ from seqedge.models.loading import LoadOptions
 from seqedge.runtime.engine.caller import Caller
 from seqedge.runtime.errors import LanguageError, UsageError
 from seqedge.runtime.models.seq2seq import Model
-from seqedge.server.models.cached import CachedModels
-from seqedge.server.models.named import NamedModels
+from seqedge.server.models import CachedModels, NamedModels
 
 OPTIONS = LoadOptions(threads=1, device="cpu")
 

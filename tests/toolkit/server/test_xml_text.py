@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from seqedge.formats.passages.batch import Batch
-from seqedge.server.work.xml_text import XmlOptions, translate_xml
+from seqedge.server.xml_text import XmlOptions, translate_xml
 from seqedge.translator import translator_for
 
 

@@ -1,35 +1,64 @@
-"""Clients' documents, translated and kept in memory for a time."""
+"""Clients' documents: checked, translated, and kept in memory for a time."""
 
 import asyncio
 import io
+import re
 import secrets
 import time
+from collections.abc import Sequence
 from concurrent.futures import CancelledError
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Literal
+from pathlib import PurePath
+from typing import Literal, Self
 
-from seqedge.formats.registry import format_of
-from seqedge.jobs.job import FileJob, FileOptions
+from seqedge.formats.registry import REGISTRY, TABLES, format_of
+from seqedge.io.encodings import check_encoding
+from seqedge.jobs.job import FileJob, FileOptions, Input
 from seqedge.jobs.run import run
 from seqedge.runtime.engine.caller import Caller
 from seqedge.runtime.errors import InputError, SeqedgeError
 from seqedge.runtime.languages.variants import code_of_name
 from seqedge.server.errors import Refusal, log_without_text, refusal_for
-from seqedge.server.metrics import Metrics
-from seqedge.server.models.pairs import ServedModels
+from seqedge.server.models import ServedModels
 from seqedge.server.settings import MEGABYTE, Settings
-from seqedge.server.work.detection import detect_in_document
-from seqedge.server.work.queue import off_loop
-from seqedge.server.work.texts import is_one_language
-from seqedge.server.work.upload import Upload
-from seqedge.server.work.watching import Report, notices_to
+from seqedge.server.texts import detect_in_document, is_one_language
+from seqedge.server.work import Metrics, Report, notices_to, off_loop
 from seqedge.translation.options import TranslateOptions
 from seqedge.translator import translator_for
 
+EXTENSIONS = sorted(extension for format in REGISTRY.values() for extension in format.extensions)
+# Not Parquet, of which a small file can unpack into more than a server's memory.
+TABLE_EXTENSIONS = sorted(
+    extension for kind in ("csv", "tsv", "jsonl") for extension in TABLES[kind].extensions
+)
+
+_LONGEST_NAME = 200
 _MOST_STORED = 10_000
 _AT_ONCE = 4  # a document takes many times its size while it is open
 _COLLECTION_SECONDS = 12  # DeepL's clients ask for a status every 5
+
+
+@dataclass(frozen=True)
+class Upload:
+    name: str  # only shown to the client; nothing is opened by it
+    data: bytes
+    encoding: str | None = None
+    column: Sequence[str] = ()  # of a table
+
+    @property
+    def input(self) -> Input:
+        return Input(self.name, data=self.data)
+
+    @classmethod
+    def of(cls, name: str, data: bytes, encoding: str | None = None, column: Sequence[str] = ()) -> Self:
+        name = "".join(filter(str.isprintable, re.split(r"[/\\]", name)[-1]))[-_LONGEST_NAME:]
+        if PurePath(name).suffix.lower() not in (known := [*EXTENSIONS, *TABLE_EXTENSIONS]):
+            raise InputError(f"{name or 'The file'} has none of the extensions {' '.join(known)}.")
+        if not data:
+            raise InputError(f"{name} is empty.")
+        check_encoding(encoding)
+        return cls(name, data, encoding, column)
 
 
 @dataclass(eq=False)

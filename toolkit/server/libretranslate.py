@@ -7,16 +7,23 @@ from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel, Field
 
 from seqedge.runtime.languages.codes import ENGLISH, language_name
-from seqedge.server.api.replies import attachment, errors_in
+from seqedge.server.documents import EXTENSIONS
 from seqedge.server.errors import Refusal
-from seqedge.server.http.parameters import Encoding, File, Language, Parameters, read, takes, upload_of
-from seqedge.server.models.pairs import Pairs
+from seqedge.server.models import Pairs
+from seqedge.server.parameters import (
+    Encoding,
+    File,
+    Language,
+    Parameters,
+    attachment,
+    errors_in,
+    read,
+    takes,
+    upload_of,
+)
 from seqedge.server.service import service_of
-from seqedge.server.work.detection import Detected, detect_any, detect_source
-from seqedge.server.work.doubts import Doubt
-from seqedge.server.work.queue import off_loop
-from seqedge.server.work.texts import TextOptions
-from seqedge.server.work.upload import EXTENSIONS
+from seqedge.server.texts import Detected, Doubt, TextOptions, detect_any, detect_source
+from seqedge.server.work import off_loop
 
 router = APIRouter(tags=["LibreTranslate"], responses=errors_in("error"))
 

@@ -1,19 +1,26 @@
-"""Which languages a server translates between."""
+"""Which languages a server translates between, and with which models: named ones, or the cache's."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Self
 
+from seqedge.exporters.zoo.table import listed_as
 from seqedge.formats.source import language_tag
+from seqedge.models.cache import CachedModel, cached_models
+from seqedge.models.choice import legs_of
+from seqedge.models.loading import LoadOptions
 from seqedge.runtime.bundle.manifest import Manifest, Route
+from seqedge.runtime.cache_folder import cache_folder
 from seqedge.runtime.engine.caller import Caller
-from seqedge.runtime.errors import LanguageError
+from seqedge.runtime.errors import LanguageError, UsageError
 from seqedge.runtime.languages.codes import ENGLISH, language_code, language_name
 from seqedge.runtime.languages.routes import choose_route
 from seqedge.runtime.languages.variants import code_of_name, everyday_code
 from seqedge.runtime.models.direction import Direction
+from seqedge.runtime.models.seq2seq import Model
+from seqedge.translation.models import ChosenModels
 from seqedge.translation.options import is_auto
 
 _VARIANTS = ("zh-Hant", "pt-BR")  # the ones that both APIs list apart from their language
@@ -116,3 +123,80 @@ def _tells_apart(manifest: Manifest, source: str | None, tag: str) -> bool:
     with suppress(LanguageError):
         routes = [choose_route(manifest, source, target) for target in (tag, code_of_name(tag))]
     return len(set(routes)) > 1
+
+
+class NamedModels(ServedModels):
+    """A pair goes to the first model that has it, or else through English."""
+
+    def __init__(self, models: Sequence[Model], source: str | None = None, target: str | None = None) -> None:
+        """`source` and `target` are the languages of a model that doesn't name its own."""
+        source, target = (name and language_code(name) for name in (source, target))
+        self._models = [(model, Pairs.of(model.manifest, source, target)) for model in models]
+        for model, pairs in self._models:
+            if not pairs.targets:
+                raise UsageError(
+                    f"{model.manifest.origin.name} doesn't name its languages. Give `source` and `target`."
+                )
+        self._pairs = Pairs.joined(pairs for _, pairs in self._models)
+
+    def pairs(self) -> Pairs:
+        return self._pairs
+
+    def loaded_bytes(self) -> int:
+        return sum(bundle_bytes(model.manifest) for model, _ in self._models)
+
+    def directions(self, source: str | None, target: str | None, caller: Caller) -> list[Direction]:
+        assert source and target
+        for count in (1, 2):
+            legs = legs_of((source, target), count)
+            found = [direction for leg in legs if (direction := self._direction(*leg, caller))]
+            if len(found) == count:
+                return found
+        raise LanguageError(f"This server has no model from {source} into {target}.")
+
+    def _direction(self, source: str, target: str, caller: Caller) -> Direction | None:
+        for model, pairs in self._models:
+            if pairs.has(source, target):
+                with suppress(LanguageError):  # it has the language, but in another script
+                    # Not `direction_of`: the operator has vouched for languages that the model doesn't name.
+                    return Direction(model, choose_route(model.manifest, source, target), caller)
+        return None
+
+
+class CachedModels(ServedModels):
+    def __init__(self, options: LoadOptions, budget: int, downloads: Iterable[str] = ()) -> None:
+        """`budget` is in bytes. A model is downloaded only between English and the languages `downloads`."""
+        codes = frozenset(everyday_code(language_code(name)) for name in downloads)
+        self._downloads = codes | {ENGLISH} if codes else codes
+        self._listing: tuple[int | None, Pairs] = (-1, Pairs())
+        self._models = ChosenModels(options, budget, self._may_download)
+
+    def pairs(self) -> Pairs:
+        """Read again when a model enters or leaves the cache."""
+        folder = cache_folder()
+        stamp = folder.stat().st_mtime_ns if folder.is_dir() else None
+        if stamp != self._listing[0]:
+            cached = [pairs for model in cached_models() for pairs in _pairs_of(model)]
+            allowed = Pairs(dict.fromkeys(self._downloads, self._downloads))
+            self._listing = stamp, Pairs.joined([*cached, allowed])
+        return self._listing[1]
+
+    def loaded_bytes(self) -> int:
+        return self._models.loaded_bytes()
+
+    def directions(self, source: str | None, target: str | None, caller: Caller) -> list[Direction]:
+        assert source and target
+        self.pairs().require(source, target)
+        return self._models.directions(source, target, caller)
+
+    def _may_download(self, pair: tuple[str, str]) -> bool:
+        return self._downloads.issuperset(map(code_of_name, pair))
+
+
+def _pairs_of(model: CachedModel) -> list[Pairs]:
+    """Those for which it can be chosen. The zoo knows the sources of a model that doesn't name them."""
+    if not isinstance(model.manifest, Manifest):
+        return []
+    own = Pairs.of(model.manifest)
+    listed = [Pairs({row.source: frozenset([code_of_name(row.target)])}) for row in listed_as(model.name)]
+    return [Pairs(variants=own.variants) if model.is_from_the_zoo else own, *listed]

@@ -1,20 +1,24 @@
-"""A request's parameters and key. Clients of both APIs send them as JSON, as a form, or in the query."""
+"""What the routes of both APIs share: reading a request's parameters and key, and common replies.
+
+Clients send parameters as JSON, as a form, or in the query.
+"""
 
 import secrets
 from collections.abc import Iterable
 from typing import Annotated, Any, ClassVar, TypeVar
-from urllib.parse import parse_qsl
+from urllib.parse import parse_qsl, quote
 
 from pydantic import BaseModel, ConfigDict, Field, InstanceOf, ValidationError, WithJsonSchema
 from pydantic_core import from_json
 from starlette.datastructures import UploadFile
 from starlette.formparsers import MultiPartException, MultiPartParser
 from starlette.requests import Request
+from starlette.responses import Response
 
+from seqedge.server.documents import Document, Upload
 from seqedge.server.errors import Refusal
 from seqedge.server.service import MOST_TEXTS, service_of
 from seqedge.server.settings import MEGABYTE
-from seqedge.server.work.upload import Upload
 
 P = TypeVar("P", bound="Parameters")
 
@@ -150,3 +154,17 @@ def _inlined(schema: Any, definitions: dict[str, Any]) -> Any:
     if "$ref" in schema:
         return _inlined(definitions[schema["$ref"].rpartition("/")[2]], definitions)
     return {name: _inlined(value, definitions) for name, value in schema.items()}
+
+
+def attachment(document: Document) -> Response:
+    """Never with the format's own type, so that a translated page can't run as a page of the server."""
+    name = quote(document.name, safe="")
+    disposition = f'filename="{name}"' if name == document.name else f"filename*=utf-8''{name}"
+    headers = {"Content-Disposition": f"attachment; {disposition}"}
+    return Response(document.data, headers=headers, media_type="application/octet-stream")
+
+
+def errors_in(field: str) -> dict[int | str, dict[str, Any]]:
+    """For the OpenAPI page."""
+    schema = {"type": "object", "properties": {field: {"type": "string"}}, "required": [field]}
+    return {"default": {"description": "A refusal", "content": {"application/json": {"schema": schema}}}}

@@ -8,12 +8,11 @@ from fastapi import APIRouter, Request, Response
 from pydantic import Field
 
 from seqedge.runtime.languages.variants import code_of_name
-from seqedge.server.api.replies import errors_in
 from seqedge.server.errors import Refusal
-from seqedge.server.http.parameters import Language, Parameters, read, takes
+from seqedge.server.glossaries import Dictionary, StoredGlossary, read_entries
+from seqedge.server.parameters import Language, Parameters, errors_in, read, takes
 from seqedge.server.service import Service, service_of
-from seqedge.server.work.glossaries import Dictionary, StoredGlossary, read_entries
-from seqedge.server.work.queue import off_loop
+from seqedge.server.work import off_loop
 
 T = TypeVar("T")
 

@@ -1,1 +1,0 @@
-"""What the routes ask for, whichever API they belong to."""
