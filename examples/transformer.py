@@ -6,7 +6,7 @@ import torch
 from corpus import LONGEST, PAD, shift
 from torch import Tensor, nn
 
-from seqedge.modules import Vocabulary, export_transformer
+from seqedge.modules import Vocabulary, export_module
 
 
 def sinusoids(length: int, width: int) -> Tensor:
@@ -66,13 +66,4 @@ class Model(nn.Module):
         return nn.functional.cross_entropy(logits, target[real], label_smoothing=0.1)
 
     def export(self, bundle: Path, source: Vocabulary, target: Vocabulary) -> None:
-        export_transformer(
-            self,
-            bundle,
-            embeddings=(self.source_embedding, self.target_embedding),
-            embedding_scale=self.scale,
-            positions=self.positions,
-            output_layer=self.output,
-            source=source,
-            target=target,
-        )
+        export_module(self, bundle, source=source, target=target)

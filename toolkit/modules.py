@@ -2,7 +2,13 @@
 
 from seqedge.exporters.modules.autoregressive import export_autoregressive
 from seqedge.exporters.modules.non_autoregressive import export_non_autoregressive
-from seqedge.exporters.modules.transformer import export_transformer
 from seqedge.exporters.modules.vocabulary import Vocabulary
+from seqedge.exporters.modules.whole_model import export_module, export_transformer
 
-__all__ = ["Vocabulary", "export_autoregressive", "export_non_autoregressive", "export_transformer"]
+__all__ = [
+    "Vocabulary",
+    "export_autoregressive",
+    "export_module",
+    "export_non_autoregressive",
+    "export_transformer",
+]

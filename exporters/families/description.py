@@ -86,7 +86,7 @@ def linear(state: State, ours: str, theirs: str, outputs: int, inputs: int) -> W
 
 def norm(state: State, spec: LayerSpec, ours: str, theirs: str, *, width: int | None = None) -> Weights:
     yield f"{ours}.gain", state.take(f"{theirs}.weight", width or spec.width)
-    if spec.norm == "layer":
+    if spec.norm != "rms":
         yield f"{ours}.bias", state.take(f"{theirs}.bias", width or spec.width)
 
 

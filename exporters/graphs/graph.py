@@ -12,13 +12,17 @@ from seqedge.exporters.bundle.weights import WEIGHTS_FILE, TensorIndex
 
 _IR_VERSION = 11
 
-Shape = Sequence[int | str]
+Shape = Sequence[int | str | None]
 
 
 class Graph:
-    def __init__(self, name: str, tensor_index: TensorIndex, provider: str = "cpu") -> None:
-        """The builders keep to the operators that the `provider` has."""
+    def __init__(self, name: str, tensor_index: TensorIndex, provider: str = "cpu", prefix: str = "") -> None:
+        """The builders keep to the operators that the `provider` has.
+
+        `prefix` keeps the names in a loop's body apart from those around it.
+        """
         self.tensor_index, self.provider, self.gpu = tensor_index, provider, provider != "cpu"
+        self._prefix = prefix
         self.linears: dict[str, tuple[str, str]] = {}  # each float matmul's input and result, by name
         self._proto = onnx.GraphProto(name=name)
         self._weights: set[str] = set()
@@ -58,7 +62,7 @@ class Graph:
         array = np.asarray(values, dtype)
         key = (array.dtype, array.shape, array.tobytes())
         if key not in self._known:
-            self._known[key] = [f"c{len(self._known)}"]
+            self._known[key] = [f"{self._prefix}c{len(self._known)}"]
             self._proto.initializer.append(numpy_helper.from_array(array, self._known[key][0]))
         return self._known[key][0]
 
@@ -73,7 +77,7 @@ class Graph:
         key = (kind, inputs, repr(attributes))
         if key not in self._known:
             domain, _, operator = kind.rpartition(".")
-            names = [f"{operator}{len(self._known)}.{index}" for index in range(outputs)]
+            names = [f"{self._prefix}{operator}{len(self._known)}.{index}" for index in range(outputs)]
             self._proto.node.append(helper.make_node(operator, inputs, names, domain=domain, **attributes))
             self._known[key] = names
         return self._known[key]
@@ -129,7 +133,8 @@ class Graph:
             if needed.isdisjoint(nodes[index].output):
                 del nodes[index]
             else:
-                needed.update(nodes[index].input)
+                inner = (node for attribute in nodes[index].attribute for node in attribute.g.node)
+                needed.update(name for node in (nodes[index], *inner) for name in node.input)
 
 
 def element(dtype: DTypeLike) -> int:

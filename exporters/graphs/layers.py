@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from seqedge.exporters.graphs.graph import Graph
 from seqedge.exporters.graphs.linear import linear
@@ -121,7 +122,27 @@ class Layers:
         gain = graph.weight(f"{name}.gain")
         if self.spec.norm == "rms":
             return graph.op("RMSNormalization", x, gain, epsilon=epsilon)
+        if self.spec.norm == "deviation":
+            return self.deviation_norm(x, gain, graph.weight(f"{name}.bias"))
         return graph.op("LayerNormalization", x, gain, graph.weight(f"{name}.bias"), epsilon=epsilon)
+
+    def deviation_norm(self, x: str, gain: str, bias: str, dtype: DTypeLike = np.float32) -> str:
+        """gain * (x - mean) / (unbiased deviation + epsilon) + bias"""
+        graph, width, epsilon = self.graph, self.spec.width, self.spec.norm_epsilon
+        if graph.gpu or dtype != np.float32:
+            centred = graph.op("Sub", x, graph.op("ReduceMean", x, graph.ints(-1)))
+            square = graph.op("ReduceMean", graph.op("Mul", centred, centred), graph.ints(-1))
+            deviation = graph.op("Sqrt", graph.op("Mul", square, graph.constant(width / (width - 1), dtype)))
+            x, divisor = (
+                graph.op("Mul", centred, gain),
+                graph.op("Add", deviation, graph.constant(epsilon, dtype)),
+            )
+        else:  # a reduction's sums depend on the number of rows, and this operator's don't
+            x, _, inverse = graph.ops("LayerNormalization", 3, x, gain, epsilon=1e-30)
+            divisor = graph.op(
+                "Add", graph.scale(inverse, epsilon), graph.constant((width / (width - 1)) ** 0.5)
+            )
+        return graph.op("Add", graph.op("Div", x, divisor), bias)
 
     def sigmoid(self, x: str) -> str:
         return self.graph.op("Sigmoid", x)

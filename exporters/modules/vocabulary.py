@@ -4,6 +4,7 @@ import json
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, asdict, dataclass
+from functools import cached_property
 from itertools import takewhile
 from numbers import Integral
 from pathlib import Path
@@ -57,12 +58,22 @@ class Lexicon:
     ids: Mapping[str, int]
     start: int | None
     end: int | None
+    padding: int | None
     language: str | None
 
     @property
     def size(self) -> int:
         """The rows that a table needs for every token of a text."""
         return max([*self.ids.values(), self.end or 0, *self.side.before]) + 1
+
+    @cached_property
+    def ordinary(self) -> list[int]:
+        return sorted(set(self.ids.values()).difference(self.side.special))
+
+    @property
+    def in_texts(self) -> set[int]:
+        unknown = set() if self.side.unknown in (None, self.padding) else {self.side.unknown or 0}
+        return {*self.ordinary, *unknown}
 
     def refuse_fewer_rows(self, rows: int, table: str) -> None:
         if rows < self.size:
@@ -73,9 +84,8 @@ class Lexicon:
 
     def draw(self, rows: int, length: int) -> torch.Tensor:
         """Random ordinary tokens, [rows, length], with the special ones around them where those fit."""
-        ordinary = sorted(set(self.ids.values()).difference(self.side.special))
-        tokens = np.random.default_rng([rows, length]).choice(ordinary, (rows, length))
-        tokens[0, length // 2] = ordinary[-1]
+        tokens = np.random.default_rng([rows, length]).choice(self.ordinary, (rows, length))
+        tokens[0, length // 2] = self.ordinary[-1]
         before, after = self.side.before, self.side.after
         if length >= len(before + after):
             tokens[:, : len(before)], tokens[:, length - len(after) :] = before, after
@@ -102,7 +112,9 @@ def read_vocabulary(vocabulary: Vocabulary, role: str, mask: Token | None = None
     if role == "target":  # only the decoder's input is ever drawn, and that has no end
         before, after = () if start is None else (start,), ()
     language = vocabulary.language and language_code(vocabulary.language)
-    return Lexicon(role, data, Side(kind, special, unknown, before, after), ids, start, end, language)
+    return Lexicon(
+        role, data, Side(kind, special, unknown, before, after), ids, start, end, padding, language
+    )
 
 
 def token_id(token: Token | None, ids: Mapping[str, int], name: str) -> int | None:

@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 Activation = Literal["relu", "gelu", "gelu_tanh", "swish"]
+# "deviation" divides by the unbiased standard deviation plus epsilon, as The Annotated Transformer does.
+Norm = Literal["rms", "layer", "deviation"]
 HeadActivation = Literal["tanh", "relu"]
 
 # Relative positions have no end, but attention's memory grows with the square of the length.
@@ -73,7 +75,7 @@ class LayerSpec:
     """What all layers of a stack have in common."""
 
     width: int
-    norm: Literal["rms", "layer"]
+    norm: Norm
     norm_epsilon: float
     norm_first: bool  # before each block, or after its residual sum
     activation: Activation

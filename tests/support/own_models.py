@@ -6,7 +6,8 @@ import random
 import torch
 from torch import nn
 
-from seqedge.modules import Vocabulary, export_transformer
+from seqedge.modules import Vocabulary, export_module
+from seqedge.runtime.bundle.folder import open_bundle
 
 WORDS = ["<pad>", "<s>", "</s>", "<unk>", "<mask>", *(f"{a}{b}" for a in "bdfgk" for b in "aeiou")]
 PAD, START, END, UNKNOWN, MASK = range(5)
@@ -28,6 +29,11 @@ def ids_of(line):
 
 def text_of(tokens, hidden=(PAD, START, END, UNKNOWN)):
     return " ".join(WORDS[token] for token in tokens if token not in hidden)
+
+
+def kind_of(bundle):
+    """ "seq2seq" for built graphs, or "traced"."""
+    return open_bundle(bundle).manifest.spec.kind
 
 
 def shaken(model):
@@ -75,13 +81,7 @@ class Seq2Seq(nn.Module):
         return self.output(x if self.transformer.batch_first else x.transpose(0, 1))
 
     def export(self, bundle, **changes):
-        parts = {
-            "embeddings": (self.source, self.target),
-            "embedding_scale": self.scale,
-            "positions": self.positions,
-            "output_layer": self.output,
-        }
-        return export_transformer(self, bundle, **(SIDES | parts | changes))
+        return export_module(self, bundle, **(SIDES | changes))
 
 
 @torch.no_grad()
@@ -91,3 +91,24 @@ def greedy(next_logits, line, longest=LONGEST):
     while written[-1] != END and len(written) <= longest:
         written.append(int(next_logits(ids_of(line), torch.tensor([written])).argmax()))
     return text_of(written)
+
+
+@torch.no_grad()
+def beam_search(next_logits, line, beam, longest=LONGEST):
+    """As Transformers searches: twice `beam` candidates at a step, and scores divided by the length."""
+    running, finished = [(0.0, [START])], []
+    for length in range(1, longest + 1):
+        candidates = [
+            (score + step, [*written, token])
+            for score, written in running
+            for token, step in enumerate(
+                next_logits(ids_of(line), torch.tensor([written])).log_softmax(-1).tolist()
+            )
+        ]
+        candidates = sorted(candidates, reverse=True)[: 2 * beam]
+        finished += [(s / length, w) for s, w in candidates[:beam] if w[-1] == END or length == longest]
+        finished = sorted(finished, reverse=True)[:beam]
+        running = [(score, written) for score, written in candidates if written[-1] != END][:beam]
+        if len(finished) == beam and running[0][0] / length <= finished[-1][0]:
+            break
+    return text_of(finished[0][1])

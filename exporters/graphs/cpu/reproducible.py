@@ -21,7 +21,9 @@ class ReproducibleLayers(Layers):
     def norm(self, name: str, x: str) -> str:
         graph = self.graph
         kind, parts = ("RMS", ["gain"]) if self.spec.norm == "rms" else ("Layer", ["gain", "bias"])
-        inputs = map(self._wide, [x, *(graph.weight(f"{name}.{part}") for part in parts)])
+        inputs = list(map(self._wide, [x, *(graph.weight(f"{name}.{part}") for part in parts)]))
+        if self.spec.norm == "deviation":
+            return self._rounded(self.deviation_norm(inputs[0], inputs[1], inputs[2], np.float64))
         return self._rounded(graph.op(f"{kind}Normalization", *inputs, epsilon=self.spec.norm_epsilon))
 
     def sigmoid(self, x: str) -> str:

@@ -2,11 +2,25 @@ import copy
 
 import pytest
 import torch
-from own_models import LONGEST, SIZE, WIDTH, Seq2Seq, greedy, ids_of, lines, shaken, sinusoids
+from own_models import (
+    LONGEST,
+    SIDES,
+    SIZE,
+    WIDTH,
+    WORDS,
+    Seq2Seq,
+    greedy,
+    ids_of,
+    kind_of,
+    lines,
+    shaken,
+    sinusoids,
+)
 from running import raw_texts
 from torch import nn
 
 import seqedge
+from seqedge.modules import Vocabulary, export_transformer
 
 pytestmark = pytest.mark.filterwarnings("ignore:enable_nested_tensor")
 
@@ -29,6 +43,7 @@ def pytorch_texts(model, longest=LONGEST):
 def test_each_variant_writes_what_pytorch_does(options, tmp_path):
     model = Seq2Seq(**options)
     assert raw_texts(model.export(tmp_path), lines(6)) == pytorch_texts(model)
+    assert kind_of(tmp_path) == "seq2seq"
 
 
 @pytest.mark.parametrize("device", ["cuda", "tensorrt"])
@@ -40,9 +55,9 @@ def test_the_bundle_runs_on_a_gpu(device, fake_gpu, tmp_path):
     }
 
 
-def test_the_papers_positions_need_no_table_and_log_probabilities_serve_as_logits(tmp_path):
+def test_log_probabilities_serve_as_logits(tmp_path):
     model = Seq2Seq()
-    bundle = model.export(tmp_path, positions="sinusoidal", forward=lambda *ids: model(*ids).log_softmax(-1))
+    bundle = model.export(tmp_path, forward=lambda *ids: model(*ids).log_softmax(-1))
     (score,) = seqedge.Translator(bundle).score("ba de", "ki ko")
     logits = model.eval()(ids_of("ba de"), ids_of("<s> ki ko")[:, :-1])
     expected = logits.log_softmax(-1)[0, range(3), ids_of("ki ko")[0]]
@@ -69,7 +84,8 @@ class TwoStacks(Seq2Seq):
 
 def test_a_separate_encoder_and_decoder_each_keep_their_own_shape(tmp_path):
     model = TwoStacks()
-    bundle = model.export(tmp_path / "float32", embedding_norm=model.norm)
+    bundle = model.export(tmp_path / "float32")
+    assert kind_of(bundle) == "seq2seq"
     expected = pytorch_texts(model, longest=20)
     assert max(len(text.split()) for text in expected) > 10
     assert raw_texts(bundle, lines(6)) == expected
@@ -98,39 +114,72 @@ def window(length):
 
 
 @pytest.mark.parametrize(
-    ("change", "cause"),
+    ("change", "reason"),
     [
-        (lambda model: setattr(first_layer(model), "activation", nn.functional.relu6), "activation relu6"),
-        (lambda model: setattr(first_layer(model), "norm_first", True), "differ in norm_first"),
-        (lambda model: setattr(first_layer(model), "norm1", nn.RMSNorm(WIDTH)), "norm1 is RMSNorm"),
-        (lambda model: setattr(first_layer(model).self_attn, "add_zero_attn", True), "add_zero_attn"),
-        (lambda model: setattr(model.source, "max_norm", 1.0), "max_norm"),
-        (lambda model: setattr(model.transformer, "decoder", nn.Identity()), "one nn.TransformerDecoder"),
-        (lambda model: model.half(), "float16"),
-        (lambda model: setattr(model, "mask", lambda length: None), "differs is the logits of step 1,"),
-        (lambda model: setattr(model, "mask", window), "differs is the logits of step 13,"),
-        (lambda model: setattr(model, "dropout", nn.Tanh()), "differs is the encoder's input"),
+        (lambda model: setattr(first_layer(model), "activation", nn.functional.relu6), "its activation"),
+        (lambda model: setattr(first_layer(model), "norm_first", True), "place of the norms"),
+        (lambda model: setattr(first_layer(model), "norm1", nn.RMSNorm(WIDTH)), "kind of norm"),
+        (
+            lambda model: setattr(first_layer(model).self_attn, "add_zero_attn", True),
+            "one vector for each token",
+        ),
+        (lambda model: setattr(model, "mask", window), "a mask of its own"),
+        (lambda model: setattr(model, "dropout", nn.Tanh()), "a step that a usual Transformer lacks"),
     ],
 )
-def test_a_look_alike_is_refused_by_name_and_leaves_nothing(change, cause, tmp_path):
+def test_a_look_alike_keeps_its_own_graph_and_says_why(change, reason, tmp_path, caplog):
     model = Seq2Seq()
     change(model)
-    with pytest.raises(seqedge.SeqedgeError, match=cause):
-        model.export(tmp_path / "bundle")
-    assert list(tmp_path.iterdir()) == []
-    assert model.training
+    with caplog.at_level("INFO", "seqedge"):
+        bundle = model.export(tmp_path)
+    assert kind_of(bundle) == "traced"
+    assert reason in caplog.text
+    assert raw_texts(bundle, lines(6)) == pytorch_texts(model)
+
+
+def test_a_mask_of_a_token_that_texts_hold_is_kept(tmp_path):
+    model = Seq2Seq()
+    words = ["zero", *WORDS[1:]]
+    bundle = model.export(tmp_path, source=Vocabulary(words, split="words", end="</s>"))
+    assert kind_of(bundle) == "traced"
+    assert raw_texts(bundle, ["ba zero de zero"]) == [
+        greedy(lambda *ids: model.eval()(*ids)[0, -1], "ba <pad> de <pad>")
+    ]
+
+
+def test_export_transformer_still_takes_the_names_of_the_parts(tmp_path):
+    model = Seq2Seq()
+    parts = {
+        "embeddings": (model.source, model.target),
+        "positions": "sinusoidal",
+        "output_layer": model.output,
+    }
+    bundle = export_transformer(model, tmp_path, **SIDES, **parts, embedding_scale=1.0, max_length=12)
+    assert raw_texts(bundle, lines(6)) == pytorch_texts(model, 12)
 
 
 @pytest.mark.parametrize(
-    ("changes", "cause"),
+    ("change", "arguments", "cause"),
     [
-        ({"embedding_scale": 2.0}, "differs is the encoder's input.*embedding_scale"),
-        ({"positions": (sinusoids(), None)}, "differs is the decoder's input"),
-        ({"positions": nn.Dropout()}, "positions must be"),
-        ({"embeddings": nn.Embedding(SIZE - 1, WIDTH)}, "has only 29 tokens"),
-        ({"forward": lambda source, written: None}, r"must return logits(.|\n)*forward="),
+        (lambda model: setattr(model.source, "max_norm", 1.0), {}, "max_norm"),
+        (lambda model: model.half(), {}, "float16"),
+        (
+            lambda model: setattr(model, "mask", lambda length: None),
+            {},
+            r"own_models.py:\d+, its decoder sees the future",
+        ),
+        (
+            lambda model: setattr(model, "source", nn.Embedding(SIZE - 1, WIDTH)),
+            {},
+            "tokenizers that it was trained with",
+        ),
+        (lambda model: None, {"forward": lambda *ids: None}, r"must return logits(.|\n)*`forward`"),
     ],
 )
-def test_a_wrong_description_is_named(changes, cause, tmp_path):
+def test_what_cannot_be_exported_is_named_and_leaves_nothing(change, arguments, cause, tmp_path):
+    model = Seq2Seq()
+    change(model)
     with pytest.raises(seqedge.SeqedgeError, match=cause):
-        Seq2Seq().export(tmp_path, **changes)
+        model.export(tmp_path / "bundle", **arguments)
+    assert list(tmp_path.iterdir()) == []
+    assert model.training

@@ -1,0 +1,171 @@
+"""A model's call as one graph for all sizes, refused where a cache would change its result."""
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+
+import torch
+
+from seqedge.exporters.capture.evaluation import Values, evaluate
+from seqedge.exporters.capture.loops import rolled_up
+from seqedge.exporters.capture.merging import merged
+from seqedge.exporters.capture.nodes import SOURCE, WRITTEN, CaptureError, Node, ancestors, rebuilt
+from seqedge.exporters.capture.recording import Forward, OtherBranch, record, refuse_unknown
+from seqedge.exporters.capture.sizes import BATCH, Sizes, divided, value_at
+
+Draw = Callable[[int, int], torch.Tensor]  # random tokens, [rows, length]
+
+# No two sizes of a sample are equal, and no size is 1, which PyTorch would broadcast or squeeze.
+_SAMPLES = (3, 7, 5), (2, 11, 6), (5, 6, 7), (4, 13, 9), (3, 10, 4), (2, 19, 11), (2, 37, 5)
+MIXES_ROWS = "it mixes the rows of a batch, which must not affect each other."
+_SEES_AHEAD = (
+    "its decoder sees the future: the logits of a token change with the tokens after it. "
+    "If training gave it a causal mask, make that mask in `forward`."
+)
+_DEEPEST_GRAPH = 200_000  # calls of Python's, as the graph is walked by recursion
+
+
+@dataclass(frozen=True)
+class Call:
+    """What is known of a model before its graph is."""
+
+    forward: Forward
+    source: Draw
+    written: Draw
+    longest_source: int
+    longest_target: int
+
+    def clipped(self, batch: int, source: int, target: int) -> Sizes:
+        def within(length: int, longest: int) -> int:
+            return length if length <= longest else longest - length % max(longest // 2, 2)
+
+        return Sizes(batch, within(source, self.longest_source), within(target, self.longest_target))
+
+    def tokens(self, sizes: Sizes) -> tuple[torch.Tensor, torch.Tensor]:
+        return self.source(sizes.batch, sizes.source), self.written(sizes.batch, sizes.target)
+
+
+@dataclass(frozen=True)
+class ModelGraph:
+    call: Call
+    logits: Node
+
+    @cached_property
+    def nodes(self) -> list[Node]:
+        return ancestors([self.logits])
+
+    def fed(self, source: torch.Tensor, written: torch.Tensor) -> Values:
+        ids = {SOURCE: source, WRITTEN: written}
+        return {node: ids[node["name"]] for node in self.nodes if node.op == "input"}
+
+    def values(self, source: torch.Tensor, written: torch.Tensor) -> Values:
+        return evaluate([self.logits], Sizes(*source.shape, written.shape[1]), self.fed(source, written))
+
+    @cached_property
+    def unsettled(self) -> set[Node]:
+        """The nodes whose values for the tokens so far change when more tokens follow."""
+        source, written = self.call.tokens(self.call.clipped(1, 7, 7))
+        early, late = self.values(source, written[:, :-2]), self.values(source, written)
+        return {node for node in early if node.is_of_decoder and not _starts_with(late[node], early[node])}
+
+    @cached_property
+    def swayed(self) -> set[Node]:
+        """The nodes whose values for a row change when another row follows."""
+        source, written = self.call.tokens(self.call.clipped(2, 5, 5))
+        alone, both = self.values(source[:1], written[:1]), self.values(source, written)
+        return {node for node in alone if node.depends and not _starts_with(both[node], alone[node])}
+
+    def rows_apart(self, node: Node) -> int:
+        """On an axis that joins the batch with others, such as the heads: from one row to the next."""
+        axis, sizes = node.axes_with(BATCH)[0], self._alike[0]
+        others = value_at(divided(node.shape[axis], BATCH), sizes)
+        for apart in range(others, 1, -1):
+            if others % apart == 0 and node in self._alike[1]:
+                by_row = self._alike[1][node].movedim(axis, 0).unflatten(0, (-1, sizes.batch, apart))
+                if _starts_with(by_row[:, 0], by_row[:, 1]):
+                    return apart
+        return 1 if node in self._alike[1] else int(others)
+
+    @cached_property
+    def _alike(self) -> tuple[Sizes, Values]:
+        """The values for a batch of two equal rows."""
+        sizes = self.call.clipped(2, 5, 5)
+        return sizes, self.values(*(ids[:1].expand(2, -1) for ids in self.call.tokens(sizes)))
+
+
+def capture(call: Call, only_long: bool = False) -> ModelGraph:
+    longest = call.longest_source, call.longest_target
+    samples = [call.clipped(*sample) for sample in _SAMPLES]
+    samples += [call.clipped(2, longest[0], 6), call.clipped(2, 9, longest[1])]
+    if only_long:
+        spans = [max(most // 8, 2) for most in longest]
+        samples = [
+            Sizes(2 + rows % 2, longest[0] - source % spans[0], longest[1] - target % spans[1])
+            for rows, source, target in (*_SAMPLES, (2, 0, 0))
+        ]
+    recordings = [record(call.forward, *call.tokens(sizes)) for sizes in samples]
+    refuse_unknown(recordings[0].logits)
+    for place in sorted(set().union(*(recording.branches for recording in recordings))):
+        _refuse_branch(call, place, samples[0])
+    with deep_recursion():
+        logits = rebuilt([recording.logits for recording in recordings])
+        graph = ModelGraph(call, merged(rolled_up(logits, samples), samples))
+    _refuse_changed(graph.logits, graph.unsettled, _SEES_AHEAD)
+    _refuse_changed(graph.logits, graph.swayed, MIXES_ROWS)
+    _refuse_lagging(call)
+    return graph
+
+
+@contextmanager
+def deep_recursion() -> Iterator[None]:
+    usual = sys.getrecursionlimit()
+    sys.setrecursionlimit(max(usual, _DEEPEST_GRAPH))
+    try:
+        yield
+    finally:
+        sys.setrecursionlimit(usual)
+
+
+def _refuse_branch(call: Call, place: str, sizes: Sizes) -> None:
+    """A graph has only the branch that was taken. That is right if the other raises, or gives the same."""
+    with torch.inference_mode():
+        expected = call.forward(*call.tokens(sizes))
+        try:
+            with OtherBranch(place):
+                other = call.forward(*call.tokens(sizes))
+        except Exception:  # an assert, or the model's own error
+            return
+    if other.shape != expected.shape or not torch.allclose(other, expected, atol=1e-5):
+        fault = "it branches on a tensor's value, and a graph would keep one branch for ever."
+        raise CaptureError(place, f"{fault} Compute with tensors, such as by torch.where.")
+
+
+def _refuse_changed(logits: Node, changed: set[Node], fault: str) -> None:
+    """Names the place from which a change reaches the logits."""
+    node, place = logits, logits.place
+    if node in changed:
+        while earlier := [x for x in node.inputs if x in changed]:
+            node, place = earlier[0], earlier[0].place or place
+        raise CaptureError(place, fault)
+
+
+def _refuse_lagging(call: Call) -> None:
+    source, written = call.tokens(call.clipped(8, 5, 5))
+    others = torch.cat([written[:, :-1], written[:, -1:].roll(1, 0)], 1)
+    if not torch.equal(written, others) and torch.equal(
+        call.forward(source, written), call.forward(source, others)
+    ):
+        raise CaptureError(
+            "",
+            "its logits ignore the last token of `written`. Those at each place must be for the token that "
+            "follows it. If the model shifts its target by itself, undo that in `forward`.",
+        )
+
+
+def _starts_with(whole: torch.Tensor, start: torch.Tensor) -> bool:
+    part = whole[tuple(map(slice, start.shape))]
+    return part.shape == start.shape and bool(
+        torch.allclose(part.double(), start.double(), rtol=1e-6, atol=1e-7, equal_nan=True)
+    )

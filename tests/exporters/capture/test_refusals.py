@@ -1,0 +1,89 @@
+import inspect
+
+import pytest
+import torch
+from handwritten import Ends
+from own_models import LONGEST, SIDES, WIDTH, greedy, lines, shaken
+from running import raw_texts
+from torch.nn import functional as F
+
+import seqedge
+from seqedge.modules import export_module
+
+
+class With(Ends):
+    def __init__(self, part):
+        torch.manual_seed(0)
+        super().__init__(WIDTH)
+        self.part = part
+        shaken(self)
+
+    def forward(self, source, written):
+        return self.output(self.part(self.placed(self.target, written) + self.source(source).mean(1, True)))
+
+
+def growing(x):
+    return torch.stack([x[:, : step + 1].mean(1) for step in range(x.size(1))], 1)
+
+
+@pytest.mark.parametrize(
+    ("part", "cause"),
+    [
+        (lambda x: x + x.mean(1, keepdim=True), "its decoder sees the future"),
+        (lambda x: F.scaled_dot_product_attention(x / 9, x, x), "its decoder sees the future"),
+        (lambda x: F.avg_pool1d(x.mT, 3, 1, 1).mT, "its decoder sees the future"),
+        (lambda x: x.flip(1), "its decoder sees the future"),
+        (lambda x: x - x.mean(0), "it mixes the rows"),
+        (lambda x: x.cummax(1).values, "it uses torch's cummax"),
+        (lambda x: F.dropout(x, 0.1), "it uses dropout that stays on"),
+        (lambda x: x + torch.randn_like(x), "it uses torch's randn"),
+        (lambda x: x * 2 if x.max() < 1000 else x, "it branches on a tensor's value"),
+        (lambda x: x / x.max().item(), "it uses a Python number"),
+        (lambda x: x + torch.tensor(x.tolist()), "it uses a tensor that changes"),
+        (lambda x: x.tanh() if x.size(1) > 8 else x.relu(), "it runs other operations"),
+    ],
+)
+def test_a_fault_is_refused_with_its_file_and_line(part, cause, tmp_path):
+    line = part.__code__.co_firstlineno
+    with pytest.raises(seqedge.SeqedgeError, match=f"at test_refusals.py:{line}, {cause}"):
+        export_module(With(part), tmp_path / "bundle", **SIDES, max_length=LONGEST)
+    assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.parametrize(
+    ("part", "cause"),
+    [
+        (growing, f"test_refusals.py:{inspect.getsourcelines(growing)[1] + 1}, a loop does something else"),
+        (lambda x: F.pad(x, (0, 0, 1, 0))[:, :-1], "ignore the last token"),
+        (lambda x: x * 2 if x.size(1) == 2 else x, "doesn't match PyTorch"),
+    ],
+)
+def test_no_wrong_bundle_is_written(part, cause, tmp_path):
+    with pytest.raises(seqedge.SeqedgeError, match=cause):
+        export_module(With(part), tmp_path / "bundle", **SIDES, max_length=LONGEST)
+
+
+def checked(x):
+    assert x.isfinite().all()
+    if x.isnan().any():
+        raise ValueError
+    torch.linalg.svdvals(x)  # which has no graph, and which the logits don't need
+    return x
+
+
+def skewed(x):
+    """Relative positions by padding and reshaping, as in Music Transformer."""
+    length = x.size(1)
+    relative = F.pad(x @ torch.arange(LONGEST * WIDTH).view(LONGEST, WIDTH)[-length:].cos().T, (1, 0))
+    relative = relative.reshape(len(x), length + 1, length)[:, 1:]
+    return (relative / 9 + torch.full((length, length), -torch.inf).triu(1)).softmax(-1) @ x
+
+
+@pytest.mark.parametrize(("part", "warns"), [(checked, False), (skewed, True)])
+def test_checks_are_dropped_and_a_part_without_a_cache_is_named(part, warns, tmp_path, caplog):
+    model = With(part)
+    bundle = export_module(model, tmp_path, **SIDES, max_length=LONGEST)
+    assert raw_texts(bundle, lines(4)) == [greedy(lambda *ids: model(*ids)[0, -1], line) for line in lines(4)]
+    assert (
+        "test_refusals.py" in "".join(r.message for r in caplog.records if r.levelname == "WARNING")
+    ) == warns
