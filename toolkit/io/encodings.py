@@ -3,6 +3,7 @@
 import codecs
 import re
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from itertools import chain
 
 from seqedge.io.streams import at_line_ends
@@ -41,6 +42,18 @@ _OTHER_SCRIPT = re.compile(rb"[\xa1-\xff]{4}|[\x80-\xff]{6}")
 _UTF8_LETTERS = re.compile(
     rb"[\xc2-\xc5\xce-\xd1\xd7-\xd9][\x80-\xbf]|[\xe2\xef\xf0][\x80-\xbf]{2,3}|(?:[\xe0-\xef][\x80-\xbf]{2}){2,}+"
 )
+_LATIN_PAGES = ("cp1252", "cp1250", "cp1254", "cp1257")
+_WORD = re.compile(rb"(?<![A-Za-z])[A-Za-z]*+[\x80-\xff][A-Za-z\x80-\xff]*+")
+_PUNCTUATION = "‘’‚“”„–—…«»¡¿\xa0•·°€©®™×§"
+_SIGN = rf"(?:[^\w\0-\x7f{_PUNCTUATION}±¥µ]|[ª¹³¼¾])"
+# What a wrong code page makes of a word: a sign among its letters, no plain letter at all, or one of the
+# Icelandic letters, which stand where other code pages have Đ, Ğ, Ş and Š.
+_GARBLED = re.compile(
+    rf"{_SIGN}[^{_PUNCTUATION}]|[^\0-\x7f]{_SIGN}|\w\w(?<!m){_SIGN}|\w•\w|[ÐðÞþ]"
+    rf"|^(?=.*\w.*\w|.+\w.+\W|[—†‡ˆ‰]\w)[^\0-\x7f]+$"
+)
+_MOST_WORDS = 200
+_WORDS_FOR_EACH_GARBLED = 5  # of those that aren't ASCII; with more, the garbled ones are just odd
 _BINARY_KINDS = {
     "application/pdf": "is a PDF file, which seqedge can't read. Export it as DOCX or text first",
     "application/zip": "is a ZIP file. If it is a document, name its `format`",
@@ -95,29 +108,32 @@ def decode_stream(
     name: str,
     language: Language = None,
     encoding: str | None = None,
-    keep_stray_bytes: bool = False,
+    is_table: bool = False,
 ) -> Iterator[str]:
     """The same for a stream, with each whole line given as soon as its block has come.
 
-    With `keep_stray_bytes`, a byte that isn't valid in UTF-8 becomes a lone surrogate and is no error,
-    and nor is an odd NUL.
+    In a table, a byte that isn't valid in UTF-8 becomes a lone surrogate and is no error, and nor is an odd
+    NUL. Each spoils only its own row.
     """
     check_encoding(encoding)
     lines, blocks = 0, at_line_ends(blocks)
     for block in blocks:
-        has_strays = keep_stray_bytes and block.count(b"\0") * _BYTES_FOR_EACH_NUL < len(block)
+        has_strays = is_table and block.count(b"\0") * _BYTES_FOR_EACH_NUL < len(block)
         telling = block.replace(b"\0", b"") if has_strays and byte_order_mark(block)[1] == "utf-8" else block
         if encoding or not _is_ascii(telling):
-            encoding = encoding or _detect(telling, name, language)
-            keeps = keep_stray_bytes and codecs.lookup(encoding).name.startswith("utf-8")
+            is_guess = encoding is None
+            encoding = encoding or _detect(telling, name, language, is_table)
+            keeps = is_table and codecs.lookup(encoding).name.startswith("utf-8")
             errors = "surrogateescape" if keeps else "strict"
+            if is_table and is_guess:  # the first name with a telling letter may come late
+                blocks = map(partial(_unless_in_doubt, encoding=encoding, name=name), blocks)
             yield from _decoded(chain([block], blocks), encoding, name, lines, errors)
             return
         lines += block.count(b"\n")
         yield block.decode("ascii")  # which says nothing yet about the encoding
 
 
-def _detect(data: bytes, name: str, language: Language) -> str:
+def _detect(data: bytes, name: str, language: Language, is_table: bool = False) -> str:
     if _is_ascii(data):
         return "ascii"
     import chardet
@@ -140,7 +156,47 @@ def _detect(data: bytes, name: str, language: Language) -> str:
         return "utf-8"  # so that the stray byte is reported, where a code page would garble all the rest
     if found["encoding"] is None:
         raise _not_text(name)
+    # English fits every code page, and a table's other columns needn't be in the source language.
+    if is_table or language in (None, "en"):
+        _unless_in_doubt(data, found["encoding"], name, is_table)
     return found["encoding"]
+
+
+def _unless_in_doubt(data: bytes, encoding: str, name: str, is_table: bool = True) -> bytes:
+    """Refuses bytes that may well be in another code page than a Latin `encoding`.
+
+    A few names among much English are lost on chardet, so it is asked again about those words alone. It errs
+    on some ordinary words, so in prose its answer counts only if a word is garbled or all the text agrees.
+    """
+    if encoding not in _LATIN_PAGES:
+        return data
+    import chardet
+
+    found = {word: word.decode(encoding, "replace") for word in set(_WORD.findall(data))}
+    garbled = sorted(word for word, text in found.items() if _GARBLED.search(text))
+    differing = sorted(
+        word
+        for word, text in found.items()
+        if word[1:] and any(word.decode(page, "replace") != text for page in _LATIN_PAGES)
+    )
+    words = b" ".join((garbled + differing)[:_MOST_WORDS])
+
+    def rival(sample: bytes) -> str | None:
+        page = chardet.detect(sample, include_encodings=_LEGACY, no_match_encoding=None, compat_names=False)[
+            "encoding"
+        ]
+        return page if page and words.decode(page, "replace") != words.decode(encoding, "replace") else None
+
+    other = rival(words) if words else None
+    is_enough = garbled or (is_table and other != "cp1257")  # it takes the ë of Western words for Baltic ė
+    if (other and (is_enough or rival(data))) or (
+        is_table and _WORDS_FOR_EACH_GARBLED * len(garbled) > len(found)
+    ):
+        raise InputError(
+            f"{name} isn't UTF-8, and may be in {encoding} or in {other or 'another code page'}, which gives "
+            "other letters. Save it as UTF-8, or give its `encoding`."
+        )
+    return data
 
 
 def _decoded(

@@ -52,11 +52,13 @@ class TestTwoNodes:
         caches = tmp_path_factory.mktemp("nodes")
         # Ray's sockets lie in its folder, whose path must therefore be short.
         with kept_on_this_machine(), tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+            Path(folder, "ray").mkdir()
             cluster = Cluster(enable_token_auth=False)
             try:
                 for name in "ab":
                     with pytest.MonkeyPatch.context() as patch:
                         patch.setenv("NODE", name)
+                        patch.setenv("RAY_TMPDIR", folder)  # where Ray notes the cluster's address
                         patch.setenv("SEQEDGE_CACHE", str(caches / name))
                         cluster.add_node(num_cpus=1, temp_dir=folder, no_monitor=True, **LOCAL_NODE)
                 yield cluster.address, caches

@@ -21,7 +21,7 @@ class TextInput:
             name=name,
             language=language,
             encoding=encoding,
-            keep_stray_bytes=True,
+            is_table=True,
         )
         self._first = next(self._chunks, "")
 
