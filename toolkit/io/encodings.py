@@ -156,6 +156,8 @@ def _detect(data: bytes, name: str, language: Language, is_table: bool = False) 
         return "utf-8"  # so that the stray byte is reported, where a code page would garble all the rest
     if found["encoding"] is None:
         raise _not_text(name)
+    if is_table and found["encoding"] not in (*_UNICODE, page) and not _MANY_LETTERS.match(data):
+        raise _ambiguous(name, found["encoding"])  # a name or two fit several scripts
     # English fits every code page, and a table's other columns needn't be in the source language.
     if is_table or language in (None, "en"):
         _unless_in_doubt(data, found["encoding"], name, is_table)
@@ -192,10 +194,7 @@ def _unless_in_doubt(data: bytes, encoding: str, name: str, is_table: bool = Tru
     if (other and (is_enough or rival(data))) or (
         is_table and _WORDS_FOR_EACH_GARBLED * len(garbled) > len(found)
     ):
-        raise InputError(
-            f"{name} isn't UTF-8, and may be in {encoding} or in {other or 'another code page'}, which gives "
-            "other letters. Save it as UTF-8, or give its `encoding`."
-        )
+        raise _ambiguous(name, encoding, other)
     return data
 
 
@@ -223,6 +222,13 @@ def _is_ascii(data: bytes) -> bool:
 def _is_mostly_utf8(data: bytes) -> bool:
     in_utf8 = len(data) - len(_UTF8_LETTERS.sub(b"", data))
     return 2 * in_utf8 > len(data.translate(None, bytes(range(0x80))))
+
+
+def _ambiguous(name: str, encoding: str, other: str | None = None) -> InputError:
+    return InputError(
+        f"{name} isn't UTF-8, and may be in {encoding} or in {other or 'another code page'}, which gives "
+        "other letters. Save it as UTF-8, or give its `encoding`."
+    )
 
 
 def _not_text(name: str) -> InputError:

@@ -17,6 +17,8 @@ from safetensors.torch import load_file, save_file
 
 import seqedge
 from seqedge.exporters.checks.parity import forced_logits
+from seqedge.models.cache import bundle_for
+from seqedge.models.loading import model_identity
 from seqedge.runtime.errors import CheckpointError, UsageError
 from seqedge.runtime.models.seq2seq import Model
 
@@ -186,3 +188,17 @@ def test_an_adapter_and_its_base_come_from_the_hub(bases, saved_adapter, adapter
     assert difference(tmp_path / "bundle", saved_adapter[1]) < 1e-3
     origin = json.loads((tmp_path / "bundle" / "manifest.json").read_text("utf-8"))["origin"]
     assert (origin["name"], origin["licence"]) == ("lab/adapter", "mit, apache-2.0")
+
+
+def test_an_adapter_is_another_model_once_its_base_has_changed(bases, tmp_path):
+    base = shutil.copytree(bases["marian"], tmp_path / "base")
+    write_adapter(base, adapter := tmp_path / "adapter", target_modules=ATTENTION)
+    bundle, identity = bundle_for(adapter), model_identity(adapter)
+    assert (bundle_for(adapter), model_identity(adapter)) == (bundle, identity)
+    weights = load_file(base / "model.safetensors")
+    save_file(
+        {name: 1.01 * tensor for name, tensor in weights.items()},
+        base / "model.safetensors",
+        {"format": "pt"},
+    )
+    assert bundle_for(adapter) != bundle and model_identity(adapter) != identity

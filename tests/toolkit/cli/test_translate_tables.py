@@ -1,12 +1,16 @@
 """Tables on the command line: in pipes, in folders, into several languages, and over existing outputs."""
 
 import gzip
+import io
+import os
 import subprocess
 import sys
 
 import pytest
 from fake_models import rot13
 from table_doubles import translator_with
+
+from seqedge.jobs import stream
 
 GO = "Go home."
 TB = rot13(GO)
@@ -159,3 +163,41 @@ def test_a_plain_pipe_loads_no_code_for_files(request):
     translation, modules = done.stdout.splitlines()
     unwanted = {"pyarrow", "ray", "babel", "seqedge.formats.tables", "seqedge.jobs.folders"}
     assert (translation, set(modules.split()) & unwanted) == (TB, set())
+
+
+@pytest.mark.parametrize("end", ["", "\n"])
+def test_a_pipe_of_one_json_row_is_a_table_too(translate, end):
+    row = '{"id": 1, "text": "%s"}' + end
+    status, output, errors = translate("", stdin=(row % GO).encode())
+    assert (status, output) == (1, "")
+    assert "--column" in errors
+    assert translate("--column text", stdin=(row % GO).encode()) == (0, row % TB, "")
+
+
+@pytest.mark.parametrize("document", ['{\n  "text": "%s"\n}\n', '[{"text": "%s"}]'])
+def test_a_pipe_of_json_needs_its_format(translate, document):
+    status, output, errors = translate("", stdin=(document % GO).encode())
+    assert (status, output) == (1, "")
+    assert "--format json" in errors
+    assert translate("--format json", stdin=(document % GO).encode())[:2] == (0, document % TB)
+
+
+class WindowsPipe(io.FileIO):
+    """On Windows, a pipe says that it is seekable, and a seek does nothing."""
+
+    def seekable(self):
+        return True
+
+    def seek(self, *_):
+        return 0
+
+    tell = seek
+
+
+@pytest.mark.parametrize(("arguments", "text"), [("", "%s\n"), ("--column text", CSV)])
+def test_a_pipe_that_claims_to_be_seekable_is_read_once(translate, monkeypatch, arguments, text):
+    monkeypatch.setattr(stream, "progress_bars_shown", lambda: True)  # so its lines would be counted
+    reading, writing = os.pipe()
+    os.write(writing, (text % GO).encode())
+    os.close(writing)
+    assert translate(arguments, stdin=io.BufferedReader(WindowsPipe(reading)))[:2] == (0, text % TB)

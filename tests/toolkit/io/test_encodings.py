@@ -97,3 +97,10 @@ def test_another_script_is_read_whatever_the_source_language(encoding, text):
 def test_a_known_binary_format_is_named(data, cause):
     with pytest.raises(InputError, match=cause):
         decode(data, name="f")
+
+
+def test_english_prose_is_refused_if_its_names_would_be_garbled_and_not_for_its_loans():
+    with pytest.raises(InputError, match="cp1252 or in cp1250"):
+        decode("We met Lech Wałęsa there.".encode("cp1250"), name="f", language="en")
+    text = "A naïve café in Genève, at Noël."
+    assert decode(text.encode("cp1252"), name="f", language="en") == text

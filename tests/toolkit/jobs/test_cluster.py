@@ -99,7 +99,7 @@ class TestTwoNodes:
         journal = tmp_path / "many" / "3.jsonl.seqedge-resume"
         with start("many", "--ray", address) as driver:
             try:
-                wait_for(lambda: journal.exists() and journal.read_bytes().count(b"\n") == 3, driver)
+                wait_for(lambda: journal.exists() and journal.read_bytes().count(b"\n") == 2, driver)
                 wait_for(lambda: nodes() >= {"a", "b"}, driver)
             finally:
                 driver.kill()

@@ -4,11 +4,14 @@ import sys
 
 import pytest
 from document_doubles import FakeTranslator, shouting, translated
+from fake_models import FakeModel
 
+from seqedge import FileOptions
 from seqedge.documents import translate_file, translate_folder
 from seqedge.formats import limits
 from seqedge.formats.registry import format_of
 from seqedge.runtime.errors import InputError, LanguageError, UsageError
+from seqedge.translator import translator_for
 
 PROSE = "Señor Muñoz’s café is “open”."
 SAMPLES = {
@@ -139,3 +142,28 @@ def test_a_wrong_language_stops_a_tree_at_once(tmp_path):
     with pytest.raises(LanguageError):
         translate_folder(FakeTranslator(), tmp_path / "in", tmp_path / "out", target="no such tongue")
     assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "cause"),
+    [
+        ("a.md", {"include_keys": "menu.*"}, "are for catalogues"),
+        ("a.txt", {"exclude_keys": "menu.*"}, "are for catalogues"),
+        ("a.md", {"include": "*.md"}, "among a folder's files"),
+        ("a.md", {"join_lines": True}, "is for plain text"),
+        ("a.txt", {"join_lines": True, "raw": True}, "bare model"),
+    ],
+)
+def test_python_refuses_the_options_that_the_command_refuses(tmp_path, name, options, cause):
+    (tmp_path / name).write_text("Go home.")
+    with pytest.raises(UsageError, match=cause):
+        translate_file(shouting(), tmp_path / name, tmp_path / f"out-{name}", **options)
+    assert [path.name for path in tmp_path.iterdir()] == [name]
+
+
+def test_keywords_outrank_the_options_object_and_lang_is_filled_in_every_path(tmp_path):
+    make(tmp_path, {"de/a.txt": "My dog.", "de.csv": "dog,Hund"})
+    options = FileOptions(target="fr", glossary=tmp_path / "{lang}.csv")
+    paths = tmp_path / "{lang}/a.txt", tmp_path / "out/{lang}.txt"
+    report = translate_file(translator_for(FakeModel()), *paths, options, target="de")
+    assert (report.output.name, report.output.read_text()) == ("de.txt", "Zl Hund.")

@@ -3,8 +3,10 @@ import os
 import pytest
 from fake_models import FakeModel, rot13
 
+from seqedge import Translator
 from seqedge.documents import translate_folder
-from seqedge.jobs.selection import is_translated_file
+from seqedge.jobs.job import FileJob, FileOptions
+from seqedge.jobs.selection import is_translated_file, source_language
 from seqedge.translator import translator_for
 
 
@@ -45,3 +47,21 @@ def test_a_folder_run_copies_it_and_says_so(tmp_path, caplog):
     assert (tmp_path / "out/a.md").read_text() == rot13("Good day.")
     assert (tmp_path / "out/a.fr.md").read_text() == "Bonjour."
     assert "translations of other files: a.fr.md" in caplog.text
+
+
+@pytest.mark.parametrize("options", [{}, {"target": "de"}, {"source": "pl"}])
+def test_the_source_is_in_the_models_language_and_need_not_be_english(tmp_path, options):
+    (locales := tmp_path / "locales").mkdir()
+    (locales / "pl.json").write_text('{"a": "Dobry dom"}')
+    (locales / "en.json").write_text('{"a": "Good house"}')
+    translate_folder(translator_for(FakeModel(source="pl")), locales, tmp_path / "out", **options)
+    assert (tmp_path / "out/pl.json").read_text() == '{"a": "Qboel qbz"}'
+    assert (tmp_path / "out/en.json").read_text() == '{"a": "Good house"}'
+
+
+def test_the_source_is_not_taken_to_be_english_when_that_is_the_target():
+    job = FileJob.of(Translator(), FileOptions(target="en"))
+    assert (source_language(job), source_language(FileJob.of(Translator(), FileOptions(target="de")))) == (
+        None,
+        "en",
+    )

@@ -5,8 +5,10 @@ import pytest
 from fake_models import FakeModel, rot13
 
 from seqedge.documents import translate_file
+from seqedge.io import streams
 from seqedge.io.writing import atomic_write
-from seqedge.runtime.errors import InputError, UsageError
+from seqedge.jobs.journal import Journal
+from seqedge.runtime.errors import InputError, LanguageError, UsageError
 from seqedge.translator import translator_for
 
 LINES = [f"Line {number} is here." for number in range(300)]
@@ -113,3 +115,51 @@ def test_a_failed_write_leaves_nothing(folder):
         file.write(b"half")
         raise OSError("full")
     assert names(folder) == ["in.txt"]
+
+
+def test_a_bad_byte_late_in_the_file_loses_no_finished_line(run, folder, monkeypatch):
+    monkeypatch.setattr(streams, "BLOCK_BYTES", 1000)
+    lines = [f"Café {number} is here." for number in range(1200)]
+    good = "\n".join(lines).encode()
+    (folder / "in.txt").write_bytes(good.replace(b" 1150 ", b" 1150 \xff"))
+    with pytest.raises(InputError, match=r"in\.txt:1151: not valid utf-8"):
+        run(raw=True)
+    (folder / "in.txt").write_bytes(good)
+    assert run(raw=True) == lines[1024:]
+    assert (folder / "out.txt").read_text("utf-8") == rot13("\n".join(lines))
+
+
+@pytest.mark.parametrize("mistake", [{"encoding": "utf-32"}, {"beam": 2}])
+def test_a_second_run_with_a_mistake_loses_no_finished_line(interrupted, run, mistake):
+    with pytest.raises((InputError, KeyboardInterrupt)):
+        run(interrupt_at_line_200, **mistake)
+    assert run() == LINES[128:]
+
+
+@pytest.mark.parametrize("source", [None, "auto"])
+def test_a_resumed_job_keeps_the_language_of_the_files_start(folder, source):
+    lines = [f"We have {number} dogs." for number in range(128)]
+    lines += [f"Nous avons {number} chiens dans la maison." for number in range(128, 300)]
+    (folder / "in.txt").write_text("\n".join(lines))
+
+    class EnglishOnly(FakeModel):
+        def directions(self, source, target, caller):
+            if source not in (None, "en"):
+                raise LanguageError("No such model.")
+            return [self]
+
+    def save_and_stop(*given):
+        save(*given)
+        raise KeyboardInterrupt
+
+    def translate(model, output):
+        options = {"source": source, "raw": source == "auto"}
+        translate_file(translator_for(model), folder / "in.txt", folder / output, **options)
+        return (folder / output).read_bytes()
+
+    whole, save = translate(EnglishOnly(), "whole.txt"), Journal.save
+    with pytest.MonkeyPatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(Journal, "save", save_and_stop)
+        translate(EnglishOnly(), "out.txt")
+    assert translate(model := EnglishOnly(), "out.txt") == whole
+    assert lines[0] not in model.seen

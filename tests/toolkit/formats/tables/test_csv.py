@@ -3,12 +3,15 @@ import csv
 import io
 
 import pytest
-from fake_models import rot13
+from fake_models import FakeModel, rot13
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from table_doubles import translated, translator_with
 
+from seqedge import translate_file
+from seqedge.io import streams
 from seqedge.runtime.errors import InputError, UsageError
+from seqedge.translator import translator_for
 
 GO, STAY = "Go home.", "Stay here, please."
 TB, FGNL = rot13(GO), rot13(STAY)
@@ -210,3 +213,43 @@ def test_a_column_that_cannot_be_settled_is_an_error(tmp_path, table, options, e
     with pytest.raises(error, match=message):
         translated(tmp_path, "a.csv", table, **options)
     assert [path.name for path in tmp_path.iterdir()] == ["a.csv"]
+
+
+@pytest.mark.parametrize(
+    ("name", "encoding"),
+    [
+        ("Łęcka", "cp1250"),
+        ("Dvořák", "cp1250"),
+        ("Michał", "cp1250"),
+        ("Şahin", "cp1254"),
+        ("Bērziņš", "cp1257"),
+        ("山田太郎", "shift_jis"),
+        ("王伟", "gbk"),
+    ],
+)
+def test_a_name_in_another_code_page_stops_the_job_until_the_encoding_is_given(tmp_path, name, encoding):
+    data = f"name,text\n{name},{GO}\nAnn,{GO}\n".encode(encoding)
+    with pytest.raises(InputError, match=r"may be in .* or in .* `encoding`"):
+        translated(tmp_path, "a.csv", data)
+    output = translated(tmp_path, "a.csv", data, encoding=encoding)
+    assert output.decode("utf-8-sig").splitlines()[1] == f"{name},{rot13(GO)}"
+
+
+def test_such_a_name_is_noticed_after_the_first_block(tmp_path, monkeypatch):
+    monkeypatch.setattr(streams, "BLOCK_BYTES", 100)
+    data = "name,text\n" + f"José,{GO}\n" * 50 + f"Łęcka,{GO}\n"
+    with pytest.raises(InputError, match="cp1250"):
+        translated(tmp_path, "a.csv", data.encode("cp1250"))
+
+
+@pytest.mark.parametrize("name", ["Muñoz", "François", "Søren", "Crème", "£5", "20 m²", "O’Neill – “Jo”"])
+def test_western_names_need_no_encoding(tmp_path, name):
+    output = translated(tmp_path, "a.csv", f"name,text\n{name},{GO}\n".encode("cp1252"))
+    assert output.decode("utf-8-sig").splitlines()[1] == f"{name},{rot13(GO)}"
+
+
+def test_without_a_source_the_models_own_language_gives_the_code_page(tmp_path):
+    (tmp_path / "a.csv").write_bytes("name,text\nŁęcka,Dom.\n".encode("cp1250"))
+    polish = translator_for(FakeModel(source="pl", target="en"))
+    translate_file(polish, tmp_path / "a.csv", tmp_path / "b.csv", column="text")
+    assert (tmp_path / "b.csv").read_text("utf-8-sig") == "name,text\nŁęcka,Qbz.\n"

@@ -101,13 +101,13 @@ def test_a_column_of_tensors_is_kept(tmp_path):
     assert output.equals(pa.table({"text": [TB], "x": tensors}))
 
 
-def test_a_large_value_that_is_stored_once_is_read_in_small_parts():
+def test_a_large_value_that_is_stored_once_is_read_in_small_chunks():
     from seqedge.formats.tables.parquet import ParquetTable
 
     pages = pa.DictionaryArray.from_arrays([0] * 100, ["x" * 200_000])
     data = parquet(pa.table({"text": [GO] * 100, "page": pages}), store_schema=False)
     table = ParquetTable(io.BytesIO(data), "a.parquet", Columns(("text",)))
-    assert [part.rows for part in table.parts()] == [39, 39, 22]
+    assert [chunk.rows for chunk in table.chunks()] == [39, 39, 22]
 
 
 def test_a_table_without_rows_keeps_its_schema(tmp_path):
