@@ -79,8 +79,11 @@ def repair() -> None:
     report = subprocess.run(
         [sys.executable, "-P", "-m", "seqedge", "doctor", "--json"], capture_output=True
     ).stdout
-    found = json.loads(report) if report else {"problem": "it crashed", "providers": {"cuda": "it crashed"}}
-    commands = repair_commands(is_broken=bool(found["problem"]), runs_cuda=not found["providers"]["cuda"])
+    found = json.loads(report or "{}")  # empty if it crashed
+    commands = repair_commands(
+        is_broken=not found or bool(found["problem"]),
+        runs_cuda=bool(found) and not found["providers"]["cuda"],
+    )
     if not commands:
         log.info("Nothing to fix: ONNX Runtime's build suits this machine.")
         return

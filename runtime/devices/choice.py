@@ -77,7 +77,7 @@ def _best(manifest: AnyManifest) -> Device:
 
     So each is taken only for a bundle that is made for it alone.
     """
-    wanted = {("tensorrt",): [TENSORRT, CUDA], ("webgpu",): [WEBGPU]}.get(tuple(manifest.graphs), [CUDA])
+    wanted = {"tensorrt": [TENSORRT, CUDA], "webgpu": [WEBGPU]}.get(" ".join(manifest.graphs), [CUDA])
     wanted = [device for device in wanted if graphs_for(manifest, device)]
     device = next((own for own in wanted if is_usable(own) and not _float16_obstacle(manifest, own)), CPU)
     if "cpu" not in manifest.graphs and wanted and device != wanted[0]:

@@ -8,6 +8,7 @@ import json
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import replace
+from functools import partial
 from math import gcd
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -22,7 +23,7 @@ from seqedge.jobs.record import Records
 from seqedge.jobs.stream import in_windows, open_rows
 from seqedge.jobs.updating import planned_entry
 from seqedge.jobs.windows import Window, unpacked
-from seqedge.models.cache import bundle_for
+from seqedge.models.cache import bundle_for, first_available
 from seqedge.runtime import errors
 from seqedge.runtime.errors import DeviceError, InputError, SeqedgeError, SourceTooLongError, UsageError
 from seqedge.runtime.results import Translation
@@ -136,9 +137,8 @@ def _bundle(job: FileJob, cluster: Cluster) -> Path:
     if not is_auto(options.source):
         from seqedge.models.choice import choose_bundles, pair_of
 
-        bundle, *others = choose_bundles(
-            pair_of(options.source, options.target), offline, cluster.actor_device != "cpu"
-        )
+        choose = partial(choose_bundles, pair_of(options.source, options.target), offline)
+        bundle, *others = first_available(cluster.actor_device, choose)
         if not others:
             return bundle
     raise UsageError(
