@@ -39,7 +39,8 @@ def export_checkpoint(
         elif traced:
             manifest = _wrap(checkpoint, traced, stage.folder)
         else:
-            manifest = _trace(checkpoint, family, stage.folder)
+            manifest = _from_its_code(checkpoint, family, stage.folder)
+            check = check and manifest.graphs["cpu"] == optimum_graphs.FILES  # ours were checked already
         manifest = trained_for.stored_in(manifest) if trained_for else manifest
         bundle = bundle_of(stage.folder, manifest)
         _check_tokenizer(bundle)
@@ -63,8 +64,27 @@ def _build(checkpoint: Checkpoint, family: str, folder: Path) -> AnyManifest:
     return replace(manifest, graphs=write_graphs(folder, spec, weights.tensor_index))
 
 
-def _trace(checkpoint: Checkpoint, family: str, folder: Path) -> Manifest:
-    logging.getLogger("seqedge").info("There is no builder for %s, so Optimum exports it.", family)
+def _from_its_code(checkpoint: Checkpoint, family: str, folder: Path) -> Manifest:
+    """For an architecture without a family here. Optimum is the last resort."""
+    from seqedge.exporters.capture.nodes import CaptureError
+    from seqedge.exporters.modules.comparison import MismatchError
+    from seqedge.exporters.modules.pretrained import with_whole_tokenizer, write_pretrained
+
+    try:
+        with with_whole_tokenizer(checkpoint, folder) as complete:
+            return write_pretrained(checkpoint, folder, lambda spec: _write_text_side(complete, spec, folder))
+    except (CaptureError, MismatchError) as error:
+        if not optimum_export.is_installed():
+            raise CheckpointError(
+                f"{error}\nWith seqedge's [optimum] extra, Optimum is tried on {family}."
+            ) from error
+        logging.getLogger("seqedge").info("%s\nSo Optimum exports it.", error)
+    for file in folder.iterdir():
+        file.unlink()
+    return _trace(checkpoint, folder)
+
+
+def _trace(checkpoint: Checkpoint, folder: Path) -> Manifest:
     with scratch_folder(folder) as scratch:
         optimum_export.trace(checkpoint, scratch)
         # Optimum saves the tokenizer and the configs again, complete and with a tokenizer.json if it can.
@@ -81,8 +101,8 @@ def _wrap(checkpoint: Checkpoint, files: list[Path], folder: Path) -> Manifest:
 
 
 def _write_text_side(checkpoint: Checkpoint, spec: Spec, folder: Path) -> Manifest:
-    generation = generation_settings(checkpoint, spec.decoder.vocabulary)
     exported = _write_tokenizer(checkpoint, spec, folder)
+    generation = generation_settings(checkpoint, spec.decoder.vocabulary, start_token=exported.start_token)
     return Manifest(
         origin=_origin(checkpoint),
         spec=spec,

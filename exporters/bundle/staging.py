@@ -29,7 +29,11 @@ class Stage:
     def publish(self, manifest: AnyManifest) -> Bundle | EncoderBundle:
         manifest = make_portable(self.folder, manifest)
         files = sorted(self.folder.iterdir())
-        manifest = dataclasses.replace(manifest, files={file.name: record_of(file) for file in files})
+        manifest = dataclasses.replace(
+            manifest,
+            format_version=manifest.format_needed,
+            files={file.name: record_of(file) for file in files},
+        )
         for file in files:
             _flush(file)
         text = json.dumps(to_json(manifest), indent=2, ensure_ascii=False)

@@ -45,7 +45,7 @@ def tasks_of(checkpoint: Checkpoint, spec: Spec, exported: TokenizerExport) -> t
         _beam(own),
         # Transformers' max_length counts the start token.
         own.size("max_new_tokens", _LONGEST_OUTPUT if length == _UNSET_LENGTH else max(1, length - 1)),
-        generation_settings(checkpoint, spec.decoder.vocabulary, own),
+        generation_settings(checkpoint, spec.decoder.vocabulary, own, exported.start_token),
     )
     prompt = Writing("prompt", beam=_beam(config))
     is_summarizer = not summarize.prefix and (stated.values or "Pegasus" in checkpoint.architecture)

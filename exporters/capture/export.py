@@ -11,7 +11,7 @@ import numpy as np
 import torch
 
 from seqedge.exporters.bundle.weights import write_weights
-from seqedge.exporters.capture.graph import Call, Draw, ModelGraph, capture
+from seqedge.exporters.capture.graph import Call, Draw, ModelGraph, capture, samples_to_try
 from seqedge.exporters.capture.incremental import split
 from seqedge.exporters.capture.lowering import write_split
 from seqedge.exporters.capture.merging import OtherOperationsError
@@ -37,15 +37,11 @@ _BLOCK_EDGES = 3, 4, 8, 16, 17, 32, 64, 65, 128, 256  # lengths at which an enco
 _log = logging.getLogger("seqedge")
 
 
-def call_within_reach(forward: Forward, source: Draw, written: Draw, max_length: int) -> Call:
-    """With the longest lengths at which the model runs."""
+def call_within_reach(forward: Forward, source: Draw, written: Draw, most: tuple[int, int]) -> Call:
+    """With the longest source and target, up to the `most`, at which the model runs."""
     short = SHORTEST_LIMIT
-    longest_source = longest_that_runs(
-        lambda length: forward(source(2, length), written(2, short)), max_length
-    )
-    longest_target = longest_that_runs(
-        lambda length: forward(source(2, short), written(2, length)), max_length
-    )
+    longest_source = longest_that_runs(lambda length: forward(source(2, length), written(2, short)), most[0])
+    longest_target = longest_that_runs(lambda length: forward(source(2, short), written(2, length)), most[1])
     return Call(forward, source, written, longest_source, longest_target)
 
 
@@ -58,12 +54,13 @@ def write_model(
 ) -> Manifest:
     """`in_texts` has the tokens that a text can hold, for SOURCE and for WRITTEN."""
     write = partial(_write, folder, describe, source_vocabulary, in_texts)
+    usual, *others = samples_to_try(call)
     try:
-        return write(capture(call))
+        return write(capture(call, usual))
     except OtherOperationsError as error:
-        # Short inputs may take a shortcut, such as no mask within a sliding window. The check tells.
-        with suppress(CheckpointError):
-            return write(capture(call, only_long=True))
+        for samples in others:
+            with suppress(CheckpointError):
+                return write(capture(call, samples))
         raise error
 
 

@@ -1,7 +1,7 @@
 """A model's call as one graph for all sizes, refused where a cache would change its result."""
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
@@ -95,16 +95,26 @@ class ModelGraph:
         return sizes, self.values(*(ids[:1].expand(2, -1) for ids in self.call.tokens(sizes)))
 
 
-def capture(call: Call, only_long: bool = False) -> ModelGraph:
-    longest = call.longest_source, call.longest_target
-    samples = [call.clipped(*sample) for sample in _SAMPLES]
-    samples += [call.clipped(2, longest[0], 6), call.clipped(2, 9, longest[1])]
-    if only_long:
-        spans = [max(most // 8, 2) for most in longest]
-        samples = [
-            Sizes(2 + rows % 2, longest[0] - source % spans[0], longest[1] - target % spans[1])
-            for rows, source, target in (*_SAMPLES, (2, 0, 0))
-        ]
+def samples_to_try(call: Call) -> Iterator[list[Sizes]]:
+    """Recordings must agree in their operations, and a model may take a shortcut at some lengths.
+
+    Then other lengths may all go the long way round, which is mostly right for every length.
+    """
+    longest_source, longest_target = call.longest_source, call.longest_target
+    usual = [*_SAMPLES, (2, longest_source, 6), (2, 9, longest_target)]
+    yield [call.clipped(*sample) for sample in usual]
+    # A source may be padded to whole blocks, unless it fills them.
+    odd = (call.clipped(*sample) for sample in usual)
+    yield [sizes._replace(source=max((sizes.source - 1) | 1, 3)) for sizes in odd]
+    # A sliding window needs no mask for what is shorter than itself.
+    spans = max(longest_source // 8, 2), max(longest_target // 8, 2)
+    yield [
+        Sizes(2 + rows % 2, longest_source - source % spans[0], longest_target - target % spans[1])
+        for rows, source, target in (*_SAMPLES, (2, 0, 0))
+    ]
+
+
+def capture(call: Call, samples: Sequence[Sizes]) -> ModelGraph:
     recordings = [record(call.forward, *call.tokens(sizes)) for sizes in samples]
     refuse_unknown(recordings[0].logits)
     for place in sorted(set().union(*(recording.branches for recording in recordings))):

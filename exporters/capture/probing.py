@@ -11,7 +11,7 @@ from torch.nn import functional
 from seqedge.exporters.capture.evaluation import evaluate, shape_at
 from seqedge.exporters.capture.graph import ModelGraph
 from seqedge.exporters.capture.nodes import Node, count
-from seqedge.exporters.capture.sizes import SOURCE_LENGTH, TARGET_LENGTH, Sizes, value_at
+from seqedge.exporters.capture.sizes import BATCH, SOURCE_LENGTH, TARGET_LENGTH, Sizes, value_at
 from seqedge.runtime.bundle.spec import Activation, Norm
 
 Rows: TypeAlias = torch.Tensor  # float64 [positions, features]: a node's value for one sentence
@@ -86,9 +86,9 @@ class Probe:
         length = len(next(iter(given.values())))
         sizes, values = Sizes(1, length, length), {}
         for node, rows in given.items():
-            shape, axis = shape_at(node, sizes), _time_axis(node, sizes)
+            shape, axis = shape_at(node, sizes), _time_axis(node)
             values[node] = rows.reshape(shape.pop(axis), *shape).movedim(0, axis)
-        return self.value(output, sizes, values).movedim(_time_axis(output, sizes), 0).reshape(length, -1)
+        return self.value(output, sizes, values).movedim(_time_axis(output), 0).reshape(length, -1)
 
     def affine(self, inputs: Sequence[Node], output: Node, skip: Node | None = None) -> Affine:
         """The output as a matmul of the inputs side by side, plus the node `skip` if there is one."""
@@ -174,8 +174,8 @@ class Probe:
         raise NotInSpecError("its attention has a bias or a mask of its own", weights)
 
 
-def _time_axis(node: Node, sizes: Sizes) -> int:
+def _time_axis(node: Node) -> int:
     axes = node.axes_with(SOURCE_LENGTH) + node.axes_with(TARGET_LENGTH)
-    if len(axes) != 1 or value_at(node.shape[axes[0]], sizes) != sizes.target:
+    if len(axes) != 1 or node.shape[axes[0]].subs(BATCH, 1) not in (SOURCE_LENGTH, TARGET_LENGTH):
         raise NotInSpecError("a layer doesn't keep one vector for each token", node)
     return axes[0]

@@ -18,6 +18,7 @@ from seqedge.exporters.checkpoint.adapter import (
 from seqedge.exporters.checkpoint.folder import Checkpoint, NoConfigError
 from seqedge.exporters.checkpoint.onnx_files import onnx_files
 from seqedge.exporters.checkpoint.settings import read_settings
+from seqedge.exporters.families import refuse_as_base
 from seqedge.runtime.errors import CheckpointError, UsageError
 
 ModelName = str | os.PathLike[str]  # a folder or a hub id
@@ -25,7 +26,6 @@ Vet = Callable[[Checkpoint], object]
 
 _STEP = re.compile(r"checkpoint-([0-9]+)")
 _MOST_LISTED = 8
-_MERGED_FAMILIES = "bart", "m2m_100", "marian", "mbart", "mt5", "pegasus", "t5", "whisper"
 
 
 def open_checkpoint(
@@ -116,10 +116,7 @@ def _with_base(adapter: Checkpoint, given: ModelName | None, offline: bool, vet:
 
     def vet_base(base: Checkpoint) -> None:
         vet(base)
-        if (family := base.config.need("model_type", str)) not in _MERGED_FAMILIES:
-            raise CheckpointError(
-                f"An adapter for a {family} model isn't merged here. Use PEFT's merge_and_unload first."
-            )
+        refuse_as_base(base)
 
     try:
         base = hub.locate(given, offline, vet_base, revision)

@@ -46,7 +46,8 @@ class Checkpoint:
 
     @property
     def has_tokenizer(self) -> bool:
-        return any(map(self.has, _TOKENIZER_FILES))
+        needs_no_file = self.tokenizer_config.values.get("tokenizer_class") == "ByT5Tokenizer"
+        return needs_no_file or any(map(self.has, _TOKENIZER_FILES))
 
     @cached_property
     def tokenizer_config(self) -> Settings:

@@ -15,13 +15,12 @@ _STOPPING: dict[Any, Literal["heuristic", "early", "never"]] = {
 # The start token of a family's configs that state none.
 _STARTS_WITH = {
     **dict.fromkeys(("bart", "m2m_100"), "eos_token_id"),
-    **dict.fromkeys(("marian", "mt5", "pegasus", "t5"), "pad_token_id"),
+    **dict.fromkeys(("marian", "mt5", "pegasus", "t5", "umt5", "longt5"), "pad_token_id"),
 }
 
 # Settings that change what a search finds and that ours can't follow, with their neutral values.
 _UNSUPPORTED = {
     "num_beam_groups": 1,
-    "encoder_no_repeat_ngram_size": 0,
     "encoder_repetition_penalty": 1.0,
     "sequence_bias": None,
     "force_words_ids": None,
@@ -31,9 +30,9 @@ _UNSUPPORTED = {
 
 
 def generation_settings(
-    checkpoint: Checkpoint, vocabulary: int, config: Settings | None = None
+    checkpoint: Checkpoint, vocabulary: int, config: Settings | None = None, start_token: int | None = None
 ) -> GenerationSettings:
-    """`config` stands in for the checkpoint's generation config."""
+    """`config` stands in for the checkpoint's generation config, and `start_token` for one that it lacks."""
     config, family = config or checkpoint.generation_config, checkpoint.config.need("model_type", str)
     for key, neutral in _UNSUPPORTED.items():
         # Whisper's forced tokens name a language and a task, which its own search sets.
@@ -52,14 +51,18 @@ def generation_settings(
                 return found
         raise config.refusal(keys[0])
 
+    if start_token is None or tokens("decoder_start_token_id"):
+        start_token = required("decoder_start_token_id", _STARTS_WITH.get(family, "bos_token_id"))[0]
     end_tokens = required("eos_token_id")
     bad_words: list[object] = config.get("bad_words_ids", [])
     banned = [_tokens(config, "bad_words_ids", words, vocabulary) for words in bad_words]
     banned = [words for words in banned if words and not (len(words) == 1 and words[0] in end_tokens)]
+    if config.get("encoder_no_repeat_ngram_size", 0) == 1:  # a batch shares its bans of single tokens
+        raise config.refusal("encoder_no_repeat_ngram_size")
     if config.get("repetition_penalty", 1.0) <= 0:
         raise config.refusal("repetition_penalty")
     return GenerationSettings(
-        start_token=required("decoder_start_token_id", _STARTS_WITH.get(family, "bos_token_id"))[0],
+        start_token=start_token,
         end_tokens=end_tokens,
         forced_first_token=min(tokens("forced_bos_token_id"), default=None),
         forced_last_token=min(tokens("forced_eos_token_id"), default=None),
@@ -68,6 +71,7 @@ def generation_settings(
         # Transformers' min_length counts the start token.
         min_new_tokens=max(0, config.get("min_new_tokens", config.get("min_length", 0) - 1)),
         no_repeat_ngram_size=max(0, config.get("no_repeat_ngram_size", 0)),
+        encoder_no_repeat_ngram_size=max(0, config.get("encoder_no_repeat_ngram_size", 0)),
         repetition_penalty=config.get("repetition_penalty", 1.0),
         length_penalty=config.get("length_penalty", 1.0),
         stopping=config.choice("early_stopping", _STOPPING, False),

@@ -12,18 +12,32 @@ from seqedge.exporters.checkpoint.adapter import AdaptedCheckpoint
 from seqedge.exporters.checkpoint.folder import Checkpoint
 from seqedge.runtime.bundle.spec import Frontend
 from seqedge.runtime.bundle.tensors import Source
-from seqedge.runtime.errors import CheckpointError, first_line
+from seqedge.runtime.errors import CheckpointError, SeqedgeError, first_line
+
+
+def can_run_pytorch(*more_libraries: str) -> bool:
+    return all(map(importlib.util.find_spec, ("torch", "transformers", *more_libraries)))
 
 
 def can_check(checkpoint: Checkpoint) -> bool:
-    libraries = ["torch", "transformers", *["peft"] * isinstance(checkpoint, AdaptedCheckpoint)]
-    return checkpoint.has_weights and all(map(importlib.util.find_spec, libraries))
+    return checkpoint.has_weights and can_run_pytorch(*["peft"] * isinstance(checkpoint, AdaptedCheckpoint))
 
 
 @contextmanager
 def pytorch_model(checkpoint: Checkpoint, loader: str, **changes: Any) -> Iterator[Any]:
-    """`loader` names a class of Transformers. Its notices are kept quiet, and its failures become ours."""
+    """`loader` names a class of Transformers."""
     import torch
+
+    with (
+        running_transformers(f"PyTorch can't run {checkpoint.name} to check the export"),
+        torch.inference_mode(),
+    ):
+        yield load_model(checkpoint, loader, changes).eval()
+
+
+@contextmanager
+def running_transformers(failure: str) -> Iterator[None]:
+    """Its notices are kept quiet, and its errors become ours, after the words `failure`."""
     import transformers
 
     logs = transformers.utils.logging
@@ -31,29 +45,31 @@ def pytorch_model(checkpoint: Checkpoint, loader: str, **changes: Any) -> Iterat
     logs.set_verbosity_error()
     logs.disable_progress_bar()
     try:
-        with warnings.catch_warnings(action="ignore"), torch.inference_mode():
-            yield _load(checkpoint, getattr(transformers, loader), changes).eval()
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    except (SeqedgeError, MemoryError):
+        raise
     except Exception as error:  # whatever Transformers makes of a checkpoint that it dislikes
-        cause = first_line(error)
-        raise CheckpointError(f"PyTorch can't run {checkpoint.name} to check the export: {cause}") from error
+        raise CheckpointError(f"{failure}: {first_line(error)}") from error
     finally:
         logs.set_verbosity(verbosity)
         if had_bars:
             logs.enable_progress_bar()
 
 
-def _load(checkpoint: Checkpoint, model_class: Any, changes: dict[str, Any]) -> Any:
+def load_model(checkpoint: Checkpoint, loader: str, changes: dict[str, Any]) -> Any:
     import torch
+    import transformers
 
     if not isinstance(checkpoint, AdaptedCheckpoint):
-        return model_class.from_pretrained(
+        return getattr(transformers, loader).from_pretrained(
             checkpoint.folder, dtype=torch.float32, local_files_only=True, trust_remote_code=False, **changes
         )
     from peft import PeftModel
 
     base, rows = checkpoint.base, checkpoint.config.values.get("vocab_size")
     # `changes` untie the output layer, which only a base that stores one can have.
-    model = _load(base, model_class, changes if "lm_head.weight" in base.state else {})
+    model = load_model(base, loader, changes if "lm_head.weight" in base.state else {})
     if rows != base.config.values.get("vocab_size"):
         model.resize_token_embeddings(rows, mean_resizing=False)
     return PeftModel.from_pretrained(model, str(checkpoint.folder), local_files_only=True).base_model.model

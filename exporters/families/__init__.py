@@ -1,10 +1,10 @@
 """One short file for each `model_type`: how its config fills the spec, and what its weights are called."""
 
 from collections.abc import Callable
-from importlib.metadata import distributions
 
 from seqedge.exporters.checkpoint.folder import JOINED, Checkpoint
 from seqedge.exporters.checkpoint.onnx_files import NeedsGraphsError, onnx_files
+from seqedge.exporters.checks.pytorch import can_run_pytorch
 from seqedge.exporters.families import (
     albert,
     bart,
@@ -33,6 +33,7 @@ TEXT_TO_TEXT: dict[str, Callable[[Checkpoint], Description]] = {
     "mt5": t5.describe,
     "pegasus": pegasus.describe,
     "t5": t5.describe,
+    "umt5": t5.describe,
 }
 FAMILIES = TEXT_TO_TEXT | {
     "albert": albert.describe,
@@ -75,12 +76,19 @@ def family_of(checkpoint: Checkpoint) -> str:
         raise CheckpointError(
             f"{checkpoint.name} has the unsupported architecture {family!r}, which doesn't read text."
         )
-    if family not in FAMILIES and not onnx_files(checkpoint.folder) and not _has_optimum():
+    if family not in FAMILIES and not onnx_files(checkpoint.folder) and not can_run_pytorch():
         raise NeedsGraphsError(
             f"{checkpoint.name} has the architecture {family!r}, which has no builder here. "
-            "With seqedge's [optimum] extra installed, Optimum exports it if it can."
+            "With seqedge's [torch] extra installed, it is exported from its own code."
         )
     return family
+
+
+def refuse_as_base(checkpoint: Checkpoint) -> None:
+    if (family := family_of(checkpoint)) not in (*TEXT_TO_TEXT, "whisper"):
+        raise CheckpointError(
+            f"An adapter for a {family} model isn't merged here. Use PEFT's merge_and_unload first."
+        )
 
 
 def translating_family_of(checkpoint: Checkpoint) -> str:
@@ -90,7 +98,3 @@ def translating_family_of(checkpoint: Checkpoint) -> str:
             f"{checkpoint.name} is a {family} model, which doesn't translate. Use `seqedge run` with it."
         )
     return family
-
-
-def _has_optimum() -> bool:
-    return next(iter(distributions(name="optimum-onnx")), None) is not None

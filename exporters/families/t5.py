@@ -1,4 +1,4 @@
-"""T5, with v1.1, Flan-T5, mT5 and MADLAD-400."""
+"""T5, with v1.1, Flan-T5, mT5, ByT5, UMT5 and MADLAD-400."""
 
 import numpy as np
 
@@ -20,13 +20,16 @@ _FEED_FORWARDS = {
     **{f"gated-{name}": (activation, True) for name, activation in ACTIVATIONS.items()},
     "gated-gelu": (ACTIVATIONS["gelu_new"], True),
 }
-_RELATIVE_BIAS = "{}.block.0.layer.{}.relative_attention_bias.weight"
+_RELATIVE_BIAS = "{}.block.{}.layer.{}.relative_attention_bias.weight"
 
 
 def describe(checkpoint: Checkpoint) -> Description:
     config, state = checkpoint.config, checkpoint.state
-    is_mt5 = config.need("model_type", str) == "mt5"
-    activation, gated = config.choice("feed_forward_proj", _FEED_FORWARDS, "gated-gelu" if is_mt5 else "relu")
+    family = config.need("model_type", str)
+    is_mt5 = family == "mt5"
+    activation, gated = config.choice(
+        "feed_forward_proj", _FEED_FORWARDS, "relu" if family == "t5" else "gated-gelu"
+    )
     if "dense_act_fn" in config.values:  # saved beside it, and Transformers lets it win
         activation = config.choice("dense_act_fn", ACTIVATIONS, "relu")
     tied = config.get("tie_word_embeddings", not is_mt5)
@@ -63,9 +66,15 @@ def describe(checkpoint: Checkpoint) -> Description:
         buckets, reach = config.size("relative_attention_num_buckets", 32), spec.position_range
         for side in ("encoder", "decoder"):
             yield from norm(state, spec, f"{side}.final_norm", f"{side}.final_layer_norm")
-            bias = state.take(_RELATIVE_BIAS.format(side, "0.SelfAttention"), buckets, spec.encoder.heads)
-            yield f"{side}.positions", bias[bucket_by_offset(side == "encoder", buckets, reach)]
-        state.ignore(_RELATIVE_BIAS.format("decoder", "1.EncDecAttention"))  # saved by early releases, unused
+            for layer in range(spec.stacks[side].layers if family == "umt5" else 1):
+                bias = state.take(
+                    _RELATIVE_BIAS.format(side, layer, "0.SelfAttention"), buckets, spec.encoder.heads
+                )
+                owner = f"{side}.{layer}" if family == "umt5" else side
+                yield f"{owner}.positions", bias[bucket_by_offset(side == "encoder", buckets, reach)]
+        state.ignore(
+            _RELATIVE_BIAS.format("decoder", 0, "1.EncDecAttention")
+        )  # saved by early releases, unused
 
     return Description(spec, weights())
 

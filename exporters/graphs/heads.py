@@ -1,7 +1,5 @@
 """The graph of an encoder alone, which ends in its heads."""
 
-from functools import partial
-
 import numpy as np
 
 from seqedge.exporters.bundle.weights import TensorIndex
@@ -23,7 +21,7 @@ def build_lone_encoder(spec: EncoderSpec, tensor_index: TensorIndex, provider: s
     layers = Layers(graph, spec, "encoder")
     source = embed_source(layers)
     attend = (
-        partial(attention_for(layers, source.shape).among, bias="")
+        (lambda _, fused: attention_for(layers, source.shape).among(fused, ""))
         if graph.gpu
         else fused_attention(layers, source)
     )

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -56,7 +57,7 @@ class Layers:
             x = graph.op("Add", x, graph.op("Gather", graph.weight(f"{self.side}.positions"), positions()))
         return self.norm(f"{self.side}.embedding_norm", x) if spec.embedding_norm else x
 
-    def relative_bias(self, queries: str, keys: str) -> str:
+    def relative_bias(self, layer: int, queries: str, keys: str) -> str:
         """Positions [queries] and [keys] -> [queries, keys, heads]"""
         graph, reach = self.graph, self.spec.position_range
         offsets = graph.op("Sub", keys, graph.op("Unsqueeze", queries, graph.ints(1)))
@@ -64,11 +65,14 @@ class Layers:
         # Clip takes no int32 on a GPU.
         rows = graph.op("Max", shifted, graph.constant(0, np.int32))
         rows = graph.op("Min", rows, graph.constant(2 * reach, np.int32))
-        return graph.op("Gather", graph.weight(f"{self.side}.positions"), rows)
+        own = f"{self.side}.{layer}.positions"  # in UMT5; the layers of T5 share one table, and so its nodes
+        return graph.op(
+            "Gather", graph.weight(own if own in graph.tensor_index else f"{self.side}.positions"), rows
+        )
 
-    def encoder_bias(self, positions: str) -> str:
+    def encoder_bias(self, layer: int, positions: str) -> str:
         """Of all positions to each other. -> [1, heads, length, length]"""
-        by_head = self.graph.op("Transpose", self.relative_bias(positions, positions), perm=[2, 0, 1])
+        by_head = self.graph.op("Transpose", self.relative_bias(layer, positions, positions), perm=[2, 0, 1])
         return self.graph.op("Unsqueeze", by_head, self.graph.ints(0))
 
     def mask(self, hidden: str) -> str:
@@ -100,11 +104,13 @@ class Layers:
         x = graph.op("Add", x, linear(graph, f"{name}.out", mixed, rectify))
         return x if norm_first else self.norm(f"{name}.norm", x)
 
-    def encode(self, x: str, attend: Callable[[str], str], picked: str = "") -> str:
+    def encode(self, x: str, attend: Callable[[int, str], str], picked: str = "") -> str:
         """An encoder's layers. The last one finishes only the `picked` rows, if any are named."""
         for layer in range(self.stack.layers):
             rows = picked if layer == self.stack.layers - 1 else ""
-            x = self.feed_forward(layer, self.block(f"encoder.{layer}.attention", x, attend, rows=rows))
+            x = self.feed_forward(
+                layer, self.block(f"encoder.{layer}.attention", x, partial(attend, layer), rows=rows)
+            )
         return self.finish(x)
 
     def feed_forward(self, layer: int, x: str) -> str:

@@ -48,7 +48,7 @@ def export_module(
         logits = _as_logits(
             partial(_logits, forward or model), read.draw(2, SHORTEST_LIMIT), written.draw(2, SHORTEST_LIMIT)
         )
-        known = call_within_reach(logits, read.draw, written.draw, max_length)
+        known = call_within_reach(logits, read.draw, written.draw, (max_length, max_length))
 
         def describe(spec: Spec) -> Manifest:
             written.refuse_fewer_rows(spec.decoder.vocabulary, "the model's output")

@@ -12,7 +12,7 @@ from seqedge.exporters.quantization.calibration.trials import DecoderTrial, tria
 from seqedge.exporters.quantization.quantized_weights import write_quantized_weights
 from seqedge.exporters.quantization.recipes.traced import quantize_graphs
 from seqedge.runtime.bundle.folder import AnyBundle, Bundle, EncoderBundle, bundle_of
-from seqedge.runtime.bundle.manifest import FORMAT_VERSION, Precision
+from seqedge.runtime.bundle.manifest import Precision
 from seqedge.runtime.errors import BundleError, UsageError
 from seqedge.runtime.progress import progress_bar
 
@@ -49,7 +49,7 @@ def quantize_bundle(
             f"{manifest.origin.name} runs as traced graphs, which are quantized to int8 only, for the CPU. "
             "On a GPU, use its float32 bundle."
         )
-    manifest = replace(manifest, format_version=FORMAT_VERSION, reproducible=reproducible)
+    manifest = replace(manifest, reproducible=reproducible)
     with staged(output) as stage:
         trial = trial_of(original, calibration, screen)
         if manifest.spec.kind != "traced":

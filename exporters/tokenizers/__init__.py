@@ -14,6 +14,7 @@ _READERS: dict[str, Callable[[Checkpoint, int], TokenizerExport]] = {
     "Albert": plain.albert,
     "Bart": plain.byte_level,
     "Bert": plain.word_pieces,
+    "ByT5": plain.bytes_alone,
     "DistilBert": plain.word_pieces,
     "GPT2": plain.gpt2,
     "LED": plain.byte_level,
@@ -26,7 +27,9 @@ _READERS: dict[str, Callable[[Checkpoint, int], TokenizerExport]] = {
     "Mvp": plain.byte_level,
     "Nllb": multilingual.nllb,
     "Pegasus": plain.pegasus,
+    "PLBart": plain.plbart,
     "Roberta": plain.byte_level,
+    "SeamlessM4T": multilingual.seamless,
     "T5": plain.t5,
     "Whisper": plain.gpt2,
 }
@@ -44,15 +47,27 @@ _USUAL_CLASS = {
     "mbart": "MBart",
     "mt5": "T5",
     "pegasus": "Pegasus",
+    "pegasus_x": "Pegasus",
+    "plbart": "PLBart",
     "roberta": "Roberta",
     "t5": "T5",
     "trocr": "Roberta",
+    "umt5": "T5",
     "whisper": "Whisper",
 }
 
 
 def tokenizer_of(checkpoint: Checkpoint, rows: int) -> TokenizerExport:
+    return _reader(checkpoint)(checkpoint, rows)
+
+
+def is_known(checkpoint: Checkpoint) -> bool:
+    """Whether its tokenizer's class has a reader here, or else is taken to be all in its definition."""
+    return _reader(checkpoint) is not plain.as_defined
+
+
+def _reader(checkpoint: Checkpoint) -> Callable[[Checkpoint, int], TokenizerExport]:
     name = checkpoint.tokenizer_class or _USUAL_CLASS.get(checkpoint.text_config.need("model_type", str), "")
     if name == "M2M100" and not checkpoint.has("vocab.json") and checkpoint.has("tokenizer.json"):
         name = "Nllb"  # it shares M2M100's model_type
-    return _READERS.get(name, plain.as_defined)(checkpoint, rows)
+    return _READERS.get(name, plain.as_defined)

@@ -1,4 +1,4 @@
-"""Tokenizers with a token for each language: M2M100's, NLLB-200's and mBART's."""
+"""Tokenizers with a token for each language: M2M100's, NLLB-200's, mBART's and SeamlessM4T's."""
 
 import json
 import re
@@ -40,6 +40,7 @@ _NOT_ISO = {"ns": "nso"}
 
 _M2M_100_TOKEN = r"__([a-z]{2,3})__"
 _NLLB_TOKEN = r"([a-z]{3}_[A-Z][a-z]{3})"
+_SEAMLESS_TOKEN = r"__([a-z]{3}(?:_[A-Z][a-z]{3})?)__"
 _MBART_TOKEN = r"([a-z]{2,3}_[A-Z]{2})"
 
 
@@ -78,6 +79,11 @@ def mbart(checkpoint: Checkpoint, rows: int) -> TokenizerExport:
     )
     vocabulary = _with_definition(checkpoint, tokenizer, _MBART_TOKEN, rows)
     return _placed(vocabulary, source_last=not is_50, target_starts=not is_50)
+
+
+def seamless(checkpoint: Checkpoint, rows: int) -> TokenizerExport:
+    tokenizer = definitions.load(checkpoint)
+    return replace(_with_definition(checkpoint, tokenizer, _SEAMLESS_TOKEN, rows), keeps_spaces=True)
 
 
 def _with_definition(

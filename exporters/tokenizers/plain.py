@@ -2,17 +2,22 @@
 
 import json
 import re
+from dataclasses import replace
 
 from tokenizers import AddedToken, Tokenizer, decoders, models, normalizers, pre_tokenizers, processors
 
 from seqedge.exporters.checkpoint.folder import Checkpoint
 from seqedge.exporters.checkpoint.settings import Settings
+from seqedge.exporters.portability.piece_models import piece_definition
 from seqedge.exporters.tokenizers import definitions
 from seqedge.exporters.tokenizers.definitions import DEFINITION, Pieces
 from seqedge.exporters.tokenizers.marks import marked_targets
 from seqedge.exporters.tokenizers.record import TokenizerExport
 from seqedge.runtime.bundle.manifest import Route
 from seqedge.runtime.errors import CheckpointError
+
+_PLBART_FILE = "sentencepiece.bpe.model"
+_PLBART_LANGUAGES = {"base": "java python en_XX", "multi": "java python en_XX javascript php ruby go"}
 
 
 def t5(checkpoint: Checkpoint, rows: int) -> TokenizerExport:
@@ -121,11 +126,52 @@ def albert(checkpoint: Checkpoint, rows: int) -> TokenizerExport:
     return _vocabulary(checkpoint, definitions.load(checkpoint, build), rows)
 
 
+def bytes_alone(checkpoint: Checkpoint, rows: int) -> TokenizerExport:
+    """ByT5's: a token for each byte of UTF-8, after three special ones."""
+    special, config = ["<pad>", "</s>", "<unk>"], checkpoint.tokenizer_config
+    # The library shows a byte as itself where that is printable, and the others as letters from 256 on.
+    letters = set(pre_tokenizers.ByteLevel.alphabet())
+    others = iter(sorted(letter for letter in letters if ord(letter) > 255))
+    pieces = [*special, *(chr(byte) if chr(byte) in letters else next(others) for byte in range(256))]
+    tokenizer = Tokenizer(models.BPE({piece: token for token, piece in enumerate(pieces)}, []))
+    tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=False)
+    tokenizer.decoder = decoders.Sequence([decoders.ByteLevel(), decoders.Replace("\ufffd", "")])
+    tokenizer.add_special_tokens([AddedToken(name, lstrip=True, rstrip=True) for name in special])
+    added = [
+        name for token, name in sorted(definitions.added_tokens(checkpoint).items()) if token >= len(pieces)
+    ]
+    tokenizer.add_special_tokens(added or [f"<extra_id_{i}>" for i in range(config.get("extra_ids", 125))])
+    definitions.end_with_end_token(tokenizer)
+    return _vocabulary(checkpoint, tokenizer, rows)
+
+
+def plbart(checkpoint: Checkpoint, rows: int) -> TokenizerExport:
+    """Its languages are mostly programming languages, so a bundle has only the pair that was saved."""
+    config = checkpoint.tokenizer_config
+    names = config.choice("language_codes", _PLBART_LANGUAGES, "base").split()
+    marks = [f"__{name}__" for name in names] + ["<mask>"] * (len(names) == 3)
+    with definitions.reading(checkpoint):
+        pieces = [piece.piece for piece in definitions.piece_model(checkpoint, _PLBART_FILE).pieces]
+        special = ["<s>", "<pad>", "</s>", "<unk>"]
+        ids = {piece: token for token, piece in enumerate([*special, *pieces[3:], *marks])}
+        parts = piece_definition(checkpoint.read(_PLBART_FILE), ids, "<unk>")
+        tokenizer = Tokenizer.from_str(json.dumps({"version": "1.0", "added_tokens": [], **parts}))
+        tokenizer.add_special_tokens([*special, *marks])
+        source, target = (config.get(key, "").strip("_") for key in ("src_lang", "tgt_lang"))
+        ends = ["</s>", *[f"__{source}__"] * bool(source)]
+        tokenizer.post_processor = processors.TemplateProcessing(
+            ["$A", *ends], special_tokens=[(name, ids[name]) for name in ends]
+        )
+        return replace(_vocabulary(checkpoint, tokenizer, rows), start_token=ids.get(f"__{target}__"))
+
+
 def as_defined(checkpoint: Checkpoint, rows: int) -> TokenizerExport:
     """Any other tokenizer, provided that its definition says everything."""
     if not checkpoint.has(DEFINITION):
         name = f"{checkpoint.tokenizer_class}Tokenizer" if checkpoint.tokenizer_class else "tokenizer"
-        raise CheckpointError(f"{checkpoint.name} has no {DEFINITION}, and its {name} is supported only so.")
+        raise CheckpointError(
+            f"{checkpoint.name} has no {DEFINITION}, and seqedge reads its {name} only from one."
+        )
     return _vocabulary(checkpoint, definitions.load(checkpoint), rows)
 
 

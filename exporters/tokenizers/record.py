@@ -14,6 +14,7 @@ class TokenizerExport:
     routes: tuple[Route, ...]
     language_tokens: LanguageTokens | None = None
     keeps_spaces: bool = False  # whatever its config says, as Transformers 5 does for merged pieces (BPE)
+    start_token: int | None = None  # of the decoder, for a checkpoint whose configs state none
 
     def settings(self, checkpoint: Checkpoint, longest_sequence: int) -> TokenizerSettings:
         config = checkpoint.tokenizer_config

@@ -12,7 +12,7 @@ from seqedge.exporters.trimming.routes import keep_routes, language_tags
 from seqedge.exporters.trimming.scripts import piece_filter
 from seqedge.exporters.trimming.vocabulary import Numbering, TrimmedVocabulary, trim_vocabulary
 from seqedge.runtime.bundle.folder import AnyBundle, Bundle, EncoderBundle
-from seqedge.runtime.bundle.manifest import FORMAT_VERSION, GenerationSettings, Manifest, Writing
+from seqedge.runtime.bundle.manifest import GenerationSettings, Manifest, Writing
 from seqedge.runtime.bundle.spec import ModelSpec
 from seqedge.runtime.errors import BundleError
 
@@ -45,7 +45,7 @@ def trim_bundle(
             (stage.folder / name).write_bytes(vocabulary.files[role])
         weights = write_weights(stage.folder, _kept_rows(weights_of(original), spec, vocabulary))
         graphs = write_graphs(stage.folder, trimmed, weights.tensor_index)
-        manifest = replace(manifest, spec=trimmed, graphs=graphs, format_version=FORMAT_VERSION)
+        manifest = replace(manifest, spec=trimmed, graphs=graphs)
         return stage.publish(_renumbered(manifest, vocabulary.target))
 
 

@@ -5,7 +5,7 @@ from typing import Literal
 
 from seqedge.runtime.bundle.spec import EncoderSpec, Spec
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4  # the newest that is read; `format_needed` says which one a bundle is written in
 MANIFEST_FILE = "manifest.json"
 OLDEST_ONNXRUNTIME = "1.23"  # the first with the operators Attention and RMSNormalization
 
@@ -63,11 +63,20 @@ class GenerationSettings:
     banned_first_tokens: tuple[int, ...] = ()
     min_new_tokens: int = 0
     no_repeat_ngram_size: int = 0
+    encoder_no_repeat_ngram_size: int = 0
     repetition_penalty: float = 1.0
     length_penalty: float = 1.0
     stopping: Literal["heuristic", "early", "never"] = "heuristic"
     renormalize: bool = False
     spare_tokens: int = 16  # an output may have three times its source's tokens, and these
+
+
+@dataclass(frozen=True)
+class Defaults:
+    """How a bundle translates where its caller doesn't say."""
+
+    beam: int | None = None
+    raw: bool = False
 
 
 @dataclass(frozen=True)
@@ -196,6 +205,11 @@ class AnyManifest:
     format_version: int = FORMAT_VERSION
 
     @property
+    def format_needed(self) -> int:
+        """The oldest format that says all of this, so that earlier releases open what they can run."""
+        return 3
+
+    @property
     def task_names(self) -> tuple[str, ...]:
         return tuple(task.name for task in self.tasks)
 
@@ -214,6 +228,12 @@ class Manifest(AnyManifest):
     generation: GenerationSettings
     language_tokens: LanguageTokens | None = None
     self_check: tuple[CheckSentence, ...] = ()
+    defaults: Defaults = Defaults()
+
+    @property
+    def format_needed(self) -> int:
+        """Format 4 adds two fields, which a reader of format 3 would skip."""
+        return 4 if self.defaults != Defaults() or self.generation.encoder_no_repeat_ngram_size else 3
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -50,6 +50,9 @@ def plain_job(spec: Spec, prompts: Sequence[Prompt], beam: int = 1) -> BestOutpu
 def rules_for(spec: Spec, prompt: Prompt, decoding: Decoding, prefix: Tokens = ()) -> Rules:
     """The checkpoint's rules with the user's changes. Every output starts with `prefix`."""
     settings, longest = _settings(prompt.settings, decoding), spec.longest_output
+    if size := settings.encoder_no_repeat_ngram_size:
+        runs = (tuple(map(int, prompt.source[at : at + size])) for at in range(len(prompt.source) - size + 1))
+        settings = replace(settings, banned_sequences=(*settings.banned_sequences, *runs))
     for name in ("min_length", "max_length"):
         if (getattr(decoding, name) or 0) > longest:
             raise UsageError(f"`{name}` is above the {longest:,} tokens that this model can write.")
@@ -95,6 +98,7 @@ def _reserve(settings: GenerationSettings) -> int | None:
     if (
         settings.repetition_penalty != 1
         or settings.no_repeat_ngram_size
+        or settings.encoder_no_repeat_ngram_size
         or always < len(settings.banned_sequences)
     ):
         return known + _RESERVE

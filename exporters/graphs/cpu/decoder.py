@@ -43,20 +43,13 @@ def build_decoder(
     graph.input(tensors.SOURCE_ENDS, np.int32, ["source_rows"])
     longest = _extent(graph, positions)
 
-    bias = ""
-    if spec.positions == "relative":
-        by_head = graph.op(
-            "Transpose", layers.relative_bias(positions, layers.count_to(longest)), perm=[0, 2, 1]
-        )
-        bias = graph.op("Unsqueeze", by_head, graph.ints(2))  # [rows, heads, 1, longest]
-
     queries: list[str] = []
     x = layers.embed(tokens, lambda: positions)
     for layer in range(spec.decoder.layers):
         if spec.decoder.recurrent:
             x = recurrent_block(layers, layer, x, positions)
         else:
-            to_past = partial(_attend_to_past, layers, layer, longest, bias)
+            to_past = partial(_attend_to_past, layers, layer, longest, _past_bias(layers, layer, longest))
             x = layers.block(f"decoder.{layer}.attention", x, to_past)
         x = layers.block(f"decoder.{layer}.cross", x, partial(_attend_to_source, layers, layer, queries))
         x = layers.feed_forward(layer, x)
@@ -76,6 +69,14 @@ def _add_attention_maps(layers: Layers, queries: list[str]) -> None:
         maps.append(graph.op("ReduceMean", _attention_weights(layers, query, keys), graph.ints(1)))
     shape: Shape = ["source_rows", len(maps), "beam", tensors.SOURCE_CAPACITY]
     graph.output(tensors.ATTENTION, graph.op("Concat", *maps, axis=1), np.float32, shape)
+
+
+def _past_bias(layers: Layers, layer: int, longest: str) -> str:
+    """[rows, heads, 1, longest], or nothing."""
+    if layers.spec.positions != "relative":
+        return ""
+    graph, bias = layers.graph, layers.relative_bias(layer, tensors.POSITIONS, layers.count_to(longest))
+    return graph.op("Unsqueeze", graph.op("Transpose", bias, perm=[0, 2, 1]), graph.ints(2))
 
 
 def _attend_to_past(layers: Layers, layer: int, longest: str, bias: str, fused: str) -> str:

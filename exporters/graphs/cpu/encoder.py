@@ -15,14 +15,14 @@ from seqedge.runtime.bundle import tensors
 from seqedge.runtime.bundle.spec import ModelSpec
 
 
-def fused_attention(layers: Layers, source: EmbeddedSource) -> Callable[[str], str]:
+def fused_attention(layers: Layers, source: EmbeddedSource) -> Callable[[int, str], str]:
     """Among the rows of each sentence, which has no padding."""
     if isinstance(layers, ReproducibleLayers):
         return layers.attention_among(source)
     graph, stack = layers.graph, layers.stack
-    bias = [layers.encoder_bias(source.positions)] if layers.spec.positions == "relative" else []
 
-    def attend(fused: str) -> str:
+    def attend(layer: int, fused: str) -> str:
+        bias = [layers.encoder_bias(layer, source.positions)] if layers.spec.positions == "relative" else []
         by_sentence = _by_sentence(graph, source, fused, 3 * stack.attention_width)
         parts = graph.ops("Split", 3, by_sentence, axis=2, num_outputs=3)
         if layers.spec.frontend and layers.spec.frontend.kind == "speech":

@@ -40,13 +40,13 @@ class ReproducibleLayers(Layers):
         gate = graph.scale(graph.op("Add", x, graph.scale(cube, 0.044715)), math.sqrt(8 / math.pi))
         return graph.op("Mul", x, self.sigmoid(gate))
 
-    def attention_among(self, source: EmbeddedSource) -> Callable[[str], str]:
+    def attention_among(self, source: EmbeddedSource) -> Callable[[int, str], str]:
         """The encoder's attention, among the rows of each sentence."""
         graph, stack = self.graph, self.stack
-        bias = self.encoder_bias(source.positions) if self.spec.positions == "relative" else ""
         shape = graph.op("Concat", source.shape, graph.ints(3 * stack.heads, stack.head_width), axis=0)
 
-        def attend(fused: str) -> str:
+        def attend(layer: int, fused: str) -> str:
+            bias = self.encoder_bias(layer, source.positions) if self.spec.positions == "relative" else ""
             by_head = graph.op("Transpose", graph.op("Reshape", fused, shape), perm=_HEADS_FIRST)
             query, keys, values = graph.ops("Split", 3, by_head, axis=1, num_outputs=3)
             mixed = self._attend(graph.scale(query, self.attention_scale), keys, values, bias)

@@ -37,13 +37,14 @@ def build_decoder(spec: ModelSpec, tensor_index: TensorIndex, provider: str) -> 
     if not spec.decoder.recurrent:
         entries = graph.input(tensors.ENTRIES, np.int32, _ROWS)
         first_entry = graph.op("Gather", entries, graph.constant(0, np.int64), axis=1)
-        past_bias = _past_bias(attention, _next_indirection(layers, first_entry))
+        indirection = _next_indirection(layers, first_entry)
 
     x = layers.embed(graph.reshape(tokens, -1), lambda: flat_positions)
     for layer in range(spec.decoder.layers):
         if spec.decoder.recurrent:
             x = recurrent_block(layers, layer, x, flat_positions, _parent_rows(layers, parents))
         else:
+            past_bias = _past_bias(attention, layer, indirection)
             to_past = partial(_attend_to_past, attention, layer, first_entry, past_bias)
             x = layers.block(f"decoder.{layer}.attention", x, to_past)
         x = layers.block(
@@ -91,14 +92,14 @@ def _next_indirection(layers: Layers, first_entry: str) -> str:
     return tensors.NEXT_CACHE_INDIRECTION
 
 
-def _past_bias(attention: Attention, indirection: str) -> str:
+def _past_bias(attention: Attention, layer: int, indirection: str) -> str:
     """-> [sentences, heads or 1, beam, target_entries]"""
     layers, graph = attention.layers, attention.layers.graph
     unseen = graph.op("Less", indirection, graph.constant(0, np.int32))
     bias = graph.op("Unsqueeze", layers.mask(unseen), graph.ints(1))
     if layers.spec.positions != "relative":
         return bias
-    relative = layers.relative_bias(graph.reshape(tensors.POSITIONS, -1), _by_row(graph, indirection))
+    relative = layers.relative_bias(layer, graph.reshape(tensors.POSITIONS, -1), _by_row(graph, indirection))
     shape = graph.op("Concat", graph.op("Shape", indirection), graph.ints(layers.stack.heads), axis=0)
     return graph.op(
         "Add", bias, graph.op("Transpose", graph.op("Reshape", relative, shape), perm=[0, 3, 1, 2])

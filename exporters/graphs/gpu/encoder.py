@@ -1,7 +1,5 @@
 """The encoder for padded sentences. Its outputs are the decoder's cross caches, in their very layout."""
 
-from functools import partial
-
 import numpy as np
 
 from seqedge.exporters.bundle.weights import TensorIndex
@@ -23,9 +21,13 @@ def build_encoder(spec: ModelSpec, tensor_index: TensorIndex, provider: str) -> 
         bias = layers.padding_mask(
             source.positions, graph.input(tensors.SOURCE_ENDS, np.int32, ["sentences"])
         )
-    if layers.spec.positions == "relative":
-        bias = graph.op("Add", bias, layers.encoder_bias(source.positions))
-    encoded = layers.encode(source.rows, partial(attention.among, bias=bias))
+
+    def attend(layer: int, fused: str) -> str:
+        if layers.spec.positions != "relative":
+            return attention.among(fused, bias)
+        return attention.among(fused, graph.op("Add", bias, layers.encoder_bias(layer, source.positions)))
+
+    encoded = layers.encode(source.rows, attend)
     _add_cross_caches(attention_for(Layers(graph, spec, "decoder"), attention.shape), encoded)
     return graph
 

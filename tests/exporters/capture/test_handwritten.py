@@ -8,7 +8,7 @@ from own_models import LONGEST, SIDES, beam_search, greedy, kind_of, lines, shak
 from running import raw_texts
 
 import seqedge
-from seqedge.exporters.capture.graph import Call, capture
+from seqedge.exporters.capture.graph import Call, capture, samples_to_try
 from seqedge.exporters.capture.incremental import split
 from seqedge.exporters.capture.nodes import ancestors
 from seqedge.exporters.capture.sizes import TARGET_LENGTH
@@ -50,7 +50,8 @@ def test_no_product_is_worked_out_again_for_earlier_tokens(exported):
     """That is what keeps a token's time flat."""
     model, ordinary = exported[0], lambda *shape: torch.arange(math.prod(shape)).reshape(shape) % 20 + 5
     with evaluating(model):
-        step = split(capture(Call(partial(logits_of, model), ordinary, ordinary, LONGEST, LONGEST)))
+        call = Call(partial(logits_of, model), ordinary, ordinary, LONGEST, LONGEST)
+        step = split(capture(call, next(samples_to_try(call))))
     products = [node for node in ancestors(step.decoder.values()) if node.op in ("linear", "conv", "matmul")]
     assert products
     for node in products:

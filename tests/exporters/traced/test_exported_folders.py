@@ -113,10 +113,10 @@ def test_a_graph_that_cannot_be_used_is_refused(folder, tmp_path, damage, cause)
     assert list(tmp_path.iterdir()) == [folder]
 
 
-def test_without_graphs_or_optimum_the_extra_is_named(folder, tmp_path, monkeypatch):
-    monkeypatch.setattr(families, "distributions", lambda name: [])
+def test_without_graphs_or_pytorch_the_extra_is_named(folder, tmp_path, monkeypatch):
+    monkeypatch.setattr(families, "can_run_pytorch", lambda: False)
     (folder / "encoder_model.onnx").unlink()
-    with pytest.raises(CheckpointError, match=r"'unheard-of', which has no builder.*\[optimum\]"):
+    with pytest.raises(CheckpointError, match=r"'unheard-of', which has no builder.*\[torch\]"):
         seqedge.export(folder, tmp_path / "bundle")
 
 
