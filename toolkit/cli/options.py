@@ -2,8 +2,9 @@
 
 import logging
 import re
-from collections.abc import Collection
-from typing import Annotated
+from collections.abc import Collection, Mapping
+from inspect import signature
+from typing import Annotated, Any, TypeVar
 
 import typer
 
@@ -31,6 +32,8 @@ Force = Annotated[
 Offline = Annotated[bool, typer.Option("--offline", help="Never use the network.")]
 
 
+T = TypeVar("T")
+
 _SHORTER = {
     "source": "--from",
     "target": "--to",
@@ -40,6 +43,16 @@ _SHORTER = {
     "as_json": "--json",
 }
 _ARGUMENT = re.compile(r"`([a-z_]+)(?:=(?:True|'([^'`]*)'))?`")
+
+
+def gathered(kind: type[T], flags: Mapping[str, Any], **others: Any) -> T:
+    """An options object from a command's parameters, each of which has the name of its field."""
+    given = {
+        name: value
+        for name, value in flags.items()
+        if name in signature(kind).parameters and value is not None
+    }
+    return kind(**given | others)
 
 
 def flag(argument: str) -> str:

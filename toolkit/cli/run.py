@@ -76,32 +76,16 @@ def run(
     """
     from seqedge.cli.endpoints import input_of, output_of
     from seqedge.cli.tasks import RunOptions, carry_out, require_extras
+    from seqedge.models.loading import LoadOptions
     from seqedge.runner import Runner
 
-    request = RunOptions(
-        input=input_of(arguments, input),
-        output=output_of(output),
-        force=force,
-        as_json=as_json,
-        question=question,
-        pair=pair,
-        pairs=pairs,
-        lines=lines,
-        language=language,
-        to=target,
-        timestamps=timestamps,
-        top=top,
-        prefix=prefix,
-        beam=beam,
-        min_length=min_length,
-        max_length=max_length,
-        encoding=encoding,
+    flags = locals()
+    request = options.gathered(
+        RunOptions, flags, input=input_of(arguments, input), output=output_of(output), to=target
     )
     request.check_files()
     require_extras(request)
-    runner = Runner(
-        model, threads=threads, batch_size=batch_size, device=device, offline=offline, prefix=prefix
-    )
+    runner = Runner(model, options.gathered(LoadOptions, flags))
     task = task.lower() if task else request.usual_task(runner.tasks)
     runner.require(task)
     request.check_options(task)

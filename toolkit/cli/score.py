@@ -46,13 +46,12 @@ def score(
     from seqedge.cli.endpoints import output_of
     from seqedge.jobs.job import Input
     from seqedge.jobs.outputs import check_output, open_output
+    from seqedge.models.loading import LoadOptions
     from seqedge.translation.texts import windows
 
     ends = output_of(output), Input.at(source_file), force, translation_file
     check_output(*ends)
-    translator = seqedge.Translator(
-        model, threads=threads, batch_size=batch_size, device=device, offline=offline, prefix=prefix
-    )
+    translator = seqedge.Translator(model, options.gathered(LoadOptions, locals()))
     languages = translator.languages(source, target)
     sources = _read(source_file, languages[0], encoding)
     translations = _read(translation_file, languages[1], encoding)

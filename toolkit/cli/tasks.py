@@ -58,20 +58,20 @@ class RunOptions:
     input: Input
     output: Path | BinaryIO
     force: bool
-    encoding: str | None
+    encoding: str | None = None
     as_json: bool
-    question: str | None
-    pair: str | None
+    question: str | None = None
+    pair: str | None = None
     pairs: bool
-    lines: bool | None
-    language: str | None
-    to: str | None
+    lines: bool | None = None
+    language: str | None = None
+    to: str | None = None
     timestamps: bool
-    top: int | None
-    prefix: str | None
-    beam: int | None
-    min_length: int | None
-    max_length: int | None
+    top: int | None = None
+    prefix: str | None = None
+    beam: int | None = None
+    min_length: int | None = None
+    max_length: int | None = None
 
     @property
     def decoding(self) -> Decoding:

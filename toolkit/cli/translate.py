@@ -1,7 +1,6 @@
 """`seqedge translate`."""
 
 import logging
-from dataclasses import fields
 from functools import cache, partial
 from pathlib import Path
 from typing import Annotated
@@ -174,34 +173,10 @@ def translate(
     from seqedge.jobs.run import run
     from seqedge.models.loading import LoadOptions, model_identity
 
+    flags = locals()
     # A cluster's GPUs needn't be this machine's.
-    loading = LoadOptions(
-        threads=threads,
-        batch_size=batch_size,
-        device=device if ray is None else "cpu",
-        offline=offline,
-        prefix=prefix,
-    )
-    given = context.params  # each flag has the name of its field
-    chosen = FileOptions(
-        source=source,
-        beam=beam,
-        decoding=Decoding(**{field.name: given[field.name] for field in fields(Decoding)}),
-        raw=raw,
-        glossary=glossary,
-        memory=memory,
-        format=format,
-        encoding=encoding,
-        force=force,
-        join_lines=join_lines,
-        as_json=as_json,
-        include=include or (),
-        exclude=exclude or (),
-        include_keys=include_keys or (),
-        exclude_keys=exclude_keys or (),
-        column=column or (),
-        add_columns=add_columns,
-    )
+    loading = options.gathered(LoadOptions, flags, device=device if ray is None else "cpu")
+    chosen = options.gathered(FileOptions, flags, target=None, decoding=options.gathered(Decoding, flags))
     job = FileJob(
         cache(partial(context.obj, model, loading)), model_identity(model, prefix), chosen, stream, explain
     )
@@ -209,11 +184,10 @@ def translate(
         from seqedge.jobs.cluster.actor import Cluster
 
         job.cluster = Cluster(ray, model, loading, device, context.obj)
-    targets = dict.fromkeys(
-        filter(None, (name.strip() for names in target or () for name in names.split(",")))
-    )
+    named = (name.strip() for names in target or () for name in names.split(","))
+    targets = list(dict.fromkeys(filter(None, named))) or (target or [])[:1]
     hint_at_input_option(read := input_of(texts, input))
-    reports = run(job, read, output_of(output), list(targets) or (target or [])[:1])
+    reports = run(job, read, output_of(output), targets)
     if flagged := sum(report.flagged for report in reports) if strict else 0:
         logging.getLogger("seqedge").error("%d flagged, and --strict was given.", flagged)
     if flagged or any(report.status == "failed" for report in reports):

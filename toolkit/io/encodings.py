@@ -165,7 +165,7 @@ def _detect(data: bytes, name: str, language: Language, is_table: bool = False) 
 
 
 def _unless_in_doubt(data: bytes, encoding: str, name: str, is_table: bool = True) -> bytes:
-    """Refuses bytes that may well be in another code page than a Latin `encoding`.
+    """Refuses bytes that may be in another code page than a Latin `encoding`, or else returns them.
 
     A few names among much English are lost on chardet, so it is asked again about those words alone. It errs
     on some ordinary words, so in prose its answer counts only if a word is garbled or all the text agrees.
@@ -184,16 +184,14 @@ def _unless_in_doubt(data: bytes, encoding: str, name: str, is_table: bool = Tru
     words = b" ".join((garbled + differing)[:_MOST_WORDS])
 
     def rival(sample: bytes) -> str | None:
-        page = chardet.detect(sample, include_encodings=_LEGACY, no_match_encoding=None, compat_names=False)[
-            "encoding"
-        ]
+        guess = chardet.detect(sample, include_encodings=_LEGACY, no_match_encoding=None, compat_names=False)
+        page = guess["encoding"]
         return page if page and words.decode(page, "replace") != words.decode(encoding, "replace") else None
 
     other = rival(words) if words else None
     is_enough = garbled or (is_table and other != "cp1257")  # it takes the ë of Western words for Baltic ė
-    if (other and (is_enough or rival(data))) or (
-        is_table and _WORDS_FOR_EACH_GARBLED * len(garbled) > len(found)
-    ):
+    is_often_garbled = _WORDS_FOR_EACH_GARBLED * len(garbled) > len(found)
+    if (other and (is_enough or rival(data))) or (is_table and is_often_garbled):
         raise _ambiguous(name, encoding, other)
     return data
 

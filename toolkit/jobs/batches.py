@@ -9,7 +9,7 @@ from numbers import Real
 from typing import Any, Unpack
 
 from seqedge.formats.streamed import CHUNK_ROWS
-from seqedge.formats.tables.columns import Columns, added_values, ambiguous, matching, not_found
+from seqedge.formats.tables.table import Columns, added_values, ambiguous, matching, not_found
 from seqedge.io.streams import hash_file
 from seqedge.jobs.cluster.actor import ShippedModel
 from seqedge.jobs.windows import Window, WindowTranslator

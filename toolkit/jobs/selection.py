@@ -20,23 +20,17 @@ from seqedge.runtime.languages.codes import TWO_LETTER_CODES
 
 _OUR_OWN = (RECORD_NAME, JOURNAL_SUFFIX, ".seqedge-lock", ".seqedge-partial")
 _log = logging.getLogger("seqedge")
+
 _TAG = r"(?P<code>[a-z]{2})(?:[-_](?:r?[A-Z]{2}|[A-Z][a-z]{3}|\d{3}))?"
 _LANGUAGE_FOLDER = re.compile(r"([a-z]{2})(?:[-_](?:[A-Za-z]{2}|[A-Za-z]{4}|\d{3}))?")
 _TAG_IN_NAME = re.compile(rf"(?P<separator>^|[._-]){_TAG}(?=(?:\.\w+)?$)")
-_FOLDERS = ("node_modules", "bower_components", "site-packages", "*.egg-info", "*.dist-info")
-_NAMES = (
-    *("*requirements*.txt", "constraints*.txt", "cmakelists.txt", "cmakecache.txt", "meson_options.txt"),
-    *(
-        "conanfile.txt",
-        "runtime.txt",
-        "apt.txt",
-        "packages.txt",
-        "version.txt",
-        "*sums.txt",
-        "*wordlist*.txt",
-    ),
-    *("robots.txt", "ads.txt", "app-ads.txt", "merges.txt", "vocab.txt", "labels.txt", "stopwords*.txt"),
-)
+
+_PROGRAM_FOLDERS = ("node_modules", "bower_components", "site-packages", "*.egg-info", "*.dist-info")
+_PROGRAM_TEXTS = """
+    *requirements*.txt constraints*.txt cmakelists.txt cmakecache.txt meson_options.txt conanfile.txt
+    runtime.txt apt.txt packages.txt version.txt *sums.txt *wordlist*.txt robots.txt ads.txt app-ads.txt
+    merges.txt vocab.txt labels.txt stopwords*.txt
+    """.split()  # noqa: SIM905
 _WORDS = re.compile(r"""[("'“„¿¡*_]*[^\W\d_]+(?:['’-][^\W\d_]+)*[)"'”“*_.,;:!?…]*""")
 _SETTING = re.compile(
     r"""[\w.-]+\s*(?:[=<>~!]=|=)|[\w-]+:\s*\S*[/*@_:]\S*$|[{\[<]["{\w?/!].*[}\]>,]$|-----BEGIN """
@@ -83,7 +77,8 @@ def list_tree(job: FileJob, input: Path, output: Path) -> Tree:
 def matches(relative: PurePath, patterns: Iterable[str]) -> bool:
     """Whether a pattern matches the path or a folder above it, in any letter case.
 
-    A pattern without a slash matches a name at any depth. `*` stays within a name, and `**` crosses folders.
+    As in .gitignore, a pattern without a slash matches a name at any depth. `*` stays within a name,
+    and `**` crosses folders.
     """
     names = [name.lower() for name in relative.parts]
     return any(_starts_with(names, _parts(pattern)) for pattern in patterns)
@@ -133,9 +128,8 @@ def is_translated_folder(folder: Path, output: Path, job: FileJob) -> bool:
 def source_language(job: FileJob) -> str | None:
     """The language of a folder's originals: English if nothing tells, unless that is the target."""
     source = job.source_language() or "en"
-    return (
-        None if source == known_language(job.options.target) != known_language(job.options.source) else source
-    )
+    is_given = known_language(job.options.source) is not None
+    return source if is_given or source != known_language(job.options.target) else None
 
 
 def is_translated_file(
@@ -180,7 +174,7 @@ def _versions(name: str, names: set[str]) -> Iterator[tuple[str, str | None, str
 
 
 def is_in_program_folder(relative: Path) -> bool:
-    return any(fnmatchcase(part, name) for part in relative.parts[:-1] for name in _FOLDERS)
+    return any(fnmatchcase(part, name) for part in relative.parts[:-1] for name in _PROGRAM_FOLDERS)
 
 
 def is_text_for_programs(path: Path) -> bool:
@@ -189,7 +183,7 @@ def is_text_for_programs(path: Path) -> bool:
     lines = [line for line in lines if any(map(str.isalnum, line)) and not line.startswith(("#", "//"))]
     name = without_compression(path).name.lower()
     has_sentences = 2 * sum(len(line.split()) > 3 and _is_prose(line) for line in lines) > len(lines)
-    if path.parent.name == "requirements" or any(fnmatchcase(name, pattern) for pattern in _NAMES):
+    if path.parent.name == "requirements" or any(fnmatchcase(name, pattern) for pattern in _PROGRAM_TEXTS):
         return name.startswith(("cmake", "robots")) or not has_sentences
     prose = sum(len(line) for line in lines if _is_prose(line))
     # A list of bare names, such as packages or test ids. One such word alone may be a greeting.

@@ -118,10 +118,9 @@ def read_text(options: FileOptions, input: Input, file: BinaryIO, language: Lang
 def open_table(
     options: FileOptions, input: Input, file: BinaryIO, kind: str, language: Language
 ) -> Iterator[Rows]:
-    from seqedge.formats.tables.columns import Columns
     from seqedge.formats.tables.csv import CsvTable
     from seqedge.formats.tables.json_lines import JsonLinesTable
-    from seqedge.formats.tables.text_input import TextInput
+    from seqedge.formats.tables.table import Columns, TextInput
 
     columns = Columns.of(options.column, options.add_columns, options.target)
     if kind == "parquet":

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from seqedge.formats.streamed import Cell
-from seqedge.formats.tables.columns import Columns, added_values, ambiguous, next_steps, not_found
+from seqedge.formats.tables.table import Columns, added_values, ambiguous, next_steps, not_found
 from seqedge.runtime.results import Translation
 
 Array: TypeAlias = Any

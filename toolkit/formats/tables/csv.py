@@ -8,7 +8,6 @@ from itertools import chain, groupby
 from typing import BinaryIO
 
 from seqedge.formats.streamed import CHUNK_CHARACTERS, Cell, Chunk, in_chunks
-from seqedge.formats.tables.columns import Columns, added_values, not_found
 from seqedge.formats.tables.csv_layout import (
     FEWEST_SHORT_ROWS,
     SAMPLE_LINES,
@@ -19,7 +18,7 @@ from seqedge.formats.tables.csv_layout import (
     value_of,
     written_like,
 )
-from seqedge.formats.tables.text_input import TextInput
+from seqedge.formats.tables.table import Columns, TextInput, added_values, not_found
 from seqedge.io.encodings import is_unicode
 from seqedge.io.lines import Line
 from seqedge.runtime.results import Translation

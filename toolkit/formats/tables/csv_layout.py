@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from seqedge.formats.tables.columns import ambiguous, matching, not_found
+from seqedge.formats.tables.table import ambiguous, matching, not_found
 from seqedge.io.lines import MAX_LINE_CHARACTERS, Line
 
 _OPENING = re.compile(r' *"')

@@ -9,8 +9,7 @@ from typing import Any, BinaryIO, NamedTuple
 
 from seqedge.formats.source import splice
 from seqedge.formats.streamed import Cell, Chunk, in_chunks
-from seqedge.formats.tables.columns import Columns, added_values, next_steps, not_found
-from seqedge.formats.tables.text_input import TextInput
+from seqedge.formats.tables.table import Columns, TextInput, added_values, next_steps, not_found
 from seqedge.io.encodings import is_unicode
 from seqedge.io.lines import Line
 from seqedge.io.writing import json_text

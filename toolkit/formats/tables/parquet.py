@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 
 from seqedge.formats.streamed import CHUNK_CHARACTERS, CHUNK_ROWS, Chunk
 from seqedge.formats.tables.arrow import ArrowColumns, empty_batch
-from seqedge.formats.tables.columns import Columns
+from seqedge.formats.tables.table import Columns
 from seqedge.runtime.errors import InputError, first_line
 
 _BUFFER_BYTES = 1 << 20

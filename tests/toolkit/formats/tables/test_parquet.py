@@ -8,7 +8,7 @@ import pytest
 from fake_models import rot13
 from table_doubles import sentences, translated
 
-from seqedge.formats.tables.columns import Columns
+from seqedge.formats.tables.table import Columns
 from seqedge.runtime.errors import InputError, UsageError
 
 pytestmark = pytest.mark.slow  # pyarrow loads pandas

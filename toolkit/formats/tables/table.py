@@ -1,11 +1,16 @@
-"""The columns that a user names, and the names of those that are added."""
+"""What the formats of tables share: the columns that a user names, and the lines of a table that is text."""
 
+import codecs
+import re
 import unicodedata
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Self
+from itertools import chain
+from typing import BinaryIO, Self
 
+from seqedge.io.encodings import Language, byte_order_mark, decode_stream
+from seqedge.io.lines import Line, split_lines
 from seqedge.runtime.errors import InputError, UsageError
 from seqedge.runtime.results import Translation
 from seqedge.translation.options import tag_for_names
@@ -75,3 +80,37 @@ def not_found(table: str, name: str | None, present: Iterable[str], hint: str = 
     if name is None:
         return UsageError(f"{table} is a table. Name what to translate with `column`. {columns}{hint}")
     return InputError(f"{table} has no column of text called {name!r}. {columns}{hint}")
+
+
+class TextInput:
+    def __init__(self, blocks: Iterable[bytes], name: str, language: Language, encoding: str | None) -> None:
+        """In UTF-8, a stray byte spoils only its own cell, where it is read as a lone surrogate."""
+        self.name, blocks = name, iter(blocks)
+        self._start = next(blocks, b"")
+        self._mark, self._encoding = byte_order_mark(self._start)
+        self._chunks = decode_stream(
+            chain([self._start], blocks),
+            name=name,
+            language=language,
+            encoding=encoding,
+            is_table=True,
+        )
+        self._first = next(self._chunks, "")
+
+    def starts_with(self, pattern: str) -> bool:
+        return bool(re.match(pattern, self._first))
+
+    def lines(self) -> Iterator[Line]:
+        return chain.from_iterable(split_lines(chain([self._first], self._chunks), self.name))
+
+    def write(self, texts: Iterable[str], file: BinaryIO, *, mark_converted: bool = False) -> None:
+        """UTF-8, or the UTF-16 that the input's byte-order mark names.
+
+        With `mark_converted`, a table that was in a code page gets a mark, or Excel would misread it.
+        """
+        is_converted = not self._start.startswith(
+            self._first.encode(errors="surrogateescape")[: len(self._start)]
+        )
+        file.write(self._mark or codecs.BOM_UTF8 * (mark_converted and is_converted))
+        for text in texts:
+            file.write(text.encode(self._encoding, "surrogateescape"))
