@@ -80,10 +80,8 @@ def repair() -> None:
         [sys.executable, "-P", "-m", "seqedge", "doctor", "--json"], capture_output=True
     ).stdout
     found = json.loads(report or "{}")  # empty if it crashed
-    commands = repair_commands(
-        is_broken=not found or bool(found["problem"]),
-        runs_cuda=bool(found) and not found["providers"]["cuda"],
-    )
+    runs_cuda = bool(found) and not found["providers"]["cuda"]
+    commands = repair_commands(is_broken=not found or bool(found["problem"]), runs_cuda=runs_cuda)
     if not commands:
         log.info("Nothing to fix: ONNX Runtime's build suits this machine.")
         return
