@@ -10,9 +10,9 @@ if TYPE_CHECKING:
     from seqedge.conversion import quantize as quantize
     from seqedge.diagnosis import diagnose as diagnose
     from seqedge.evaluation import evaluate as evaluate
-    from seqedge.formats.catalogues.update import Update as Update
+    from seqedge.formats.catalogues.merge import Update as Update
     from seqedge.formats.document import TranslatedDocument as TranslatedDocument
-    from seqedge.formats.subtitles.captions import subtitles as subtitles
+    from seqedge.formats.subtitles import subtitles as subtitles
     from seqedge.inspection import inspect as inspect
     from seqedge.inspection import self_check as self_check
     from seqedge.jobs.batches import ColumnTranslator as ColumnTranslator
@@ -51,9 +51,9 @@ _NAMES = {
     "conversion": "export quantize",
     "diagnosis": "diagnose",
     "evaluation": "evaluate",
-    "formats.catalogues.update": "Update",
+    "formats.catalogues.merge": "Update",
     "formats.document": "TranslatedDocument",
-    "formats.subtitles.captions": "subtitles",
+    "formats.subtitles": "subtitles",
     "inspection": "inspect self_check",
     "jobs.batches": "ColumnTranslator",
     "jobs.cluster.actor": "ship_model",

@@ -12,7 +12,7 @@ import yaml
 from document_doubles import shouting
 
 from seqedge.documents import translate_document
-from seqedge.formats.catalogues.update import Update
+from seqedge.formats.catalogues.merge import Update
 
 
 @dataclass(frozen=True)

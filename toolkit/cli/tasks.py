@@ -14,7 +14,7 @@ from typing import Any, BinaryIO
 from seqedge.cli.endpoints import hint_at_input_option
 from seqedge.cli.options import flag
 from seqedge.formats.registry import format_of, is_catalogue
-from seqedge.formats.subtitles.captions import FORMATS, subtitles
+from seqedge.formats.subtitles import FORMATS, subtitles
 from seqedge.io.encodings import check_encoding
 from seqedge.io.lines import Line
 from seqedge.io.writing import json_line

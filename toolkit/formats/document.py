@@ -6,7 +6,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from seqedge.formats import limits
-from seqedge.formats.catalogues.update import Counts, Update
+from seqedge.formats.catalogues.merge import Counts, Update
 from seqedge.formats.registry import REGISTRY
 from seqedge.formats.source import MalformedError, Source
 from seqedge.runtime.errors import InputError
@@ -55,7 +55,7 @@ def translate_source(
         catalogue = Catalogue(source, batch, update or Update(), memory)
         translated = rewrite(catalogue)
     except MalformedError as error:
-        raise InputError(f"{source.name}{f':{error.line}' if error.line else ''}: {error}.") from None
+        raise InputError(f"{error.located(source.name)}.") from None
     for notice in catalogue.notices():
         logging.getLogger("seqedge").warning("%s", notice)
     record = catalogue.merge.record

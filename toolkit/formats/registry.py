@@ -17,8 +17,8 @@ class Format:
 
 
 REGISTRY = {
-    "srt": Format("SubRip", (".srt",), "subtitles.srt"),
-    "vtt": Format("WebVTT", (".vtt", ".webvtt"), "subtitles.vtt"),
+    "srt": Format("SubRip", (".srt",), "subtitles:translate_subrip"),
+    "vtt": Format("WebVTT", (".vtt", ".webvtt"), "subtitles:translate_webvtt"),
     "markdown": Format("Markdown", (".md", ".markdown", ".mdown", ".mkd"), "markdown.page"),
     "mdx": Format("MDX", (".mdx",), "markdown.page:translate_mdx"),
     "html": Format("HTML", (".html", ".htm"), "html.page"),
@@ -31,7 +31,7 @@ REGISTRY = {
     "yaml": Format("YAML", (".yml", ".yaml"), "catalogues.yaml", is_catalogue=True),
     "properties": Format("Java properties", (".properties",), "catalogues.properties", is_catalogue=True),
     "docx": Format("DOCX", (".docx",), "office.docx", is_package=True),
-    "pptx": Format("PPTX", (".pptx",), "office.pptx", is_package=True),
+    "pptx": Format("PPTX", (".pptx",), "office.drawing:translate_pptx", is_package=True),
     "xlsx": Format("XLSX", (".xlsx",), "office.xlsx", is_package=True),
     "odt": Format("ODT", (".odt",), "office.odt", is_package=True),
     "epub": Format("EPUB", (".epub",), "office.epub", is_package=True),

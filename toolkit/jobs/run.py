@@ -12,7 +12,7 @@ from os import PathLike
 from pathlib import Path
 from typing import BinaryIO, NamedTuple, Unpack
 
-from seqedge.formats.catalogues.update import BILINGUAL, Update
+from seqedge.formats.catalogues.merge import BILINGUAL, Update
 from seqedge.formats.document import TranslatedDocument, size_limit, translate_source
 from seqedge.formats.registry import MULTILINGUAL, REGISTRY, STREAMED, TABLES, format_of, is_catalogue
 from seqedge.formats.source import Source, language_tag

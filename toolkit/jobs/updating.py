@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from seqedge.formats.catalogues.update import BILINGUAL, ExistingOutputError, Update
+from seqedge.formats.catalogues.merge import BILINGUAL, ExistingOutputError, Update
 from seqedge.formats.document import TranslatedDocument, size_limit, translate_source
 from seqedge.formats.registry import MULTILINGUAL, STREAMED, format_by_extension, is_catalogue
 from seqedge.formats.source import Source, known_language, language_tag
@@ -193,6 +193,6 @@ def _in_format_of(path: Path, kind: str, data: bytes) -> bytes:
     wanted = format_by_extension(path)
     if {kind, wanted} != _SUBTITLES:
         return data
-    from seqedge.formats.subtitles.vtt import to_subrip, to_webvtt
+    from seqedge.formats.subtitles import to_subrip, to_webvtt
 
     return (to_webvtt if wanted == "vtt" else to_subrip)(data.decode(), str(path)).encode()

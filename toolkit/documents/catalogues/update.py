@@ -1,5 +1,5 @@
 """A public import path of `Update`."""
 
-from seqedge.formats.catalogues.update import Update
+from seqedge.formats.catalogues.merge import Update
 
 __all__ = ["Update"]

@@ -11,12 +11,11 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING
 
-from seqedge.formats.catalogues.merge import Existing, Key, Merge
+from seqedge.formats.catalogues.merge import Existing, ExistingOutputError, Key, Merge, Update
 from seqedge.formats.catalogues.message import Message, MessageSyntax, Setting
 from seqedge.formats.catalogues.placeholders import forbids_translation
 from seqedge.formats.catalogues.tree import Node, leading_space
 from seqedge.formats.catalogues.tree_merge import Editor, fixed_entry, lines_of, merged_tree
-from seqedge.formats.catalogues.update import ExistingOutputError, Update
 from seqedge.formats.passages.batch import Batch
 from seqedge.formats.passages.pieces import Piece
 from seqedge.formats.source import MalformedError, Source, known_language

@@ -13,7 +13,7 @@ from pyromark import Options
 from seqedge.formats import limits
 from seqedge.formats.leftovers import holds_prose
 from seqedge.formats.markdown.front_matter import end_of_front_matter
-from seqedge.formats.markdown.masking import MaskedPage, mask
+from seqedge.formats.markdown.scanner import MaskedPage, mask
 from seqedge.formats.markdown.site import Flavor
 from seqedge.formats.markdown.spans import Field, SyntaxSpan, text_of
 from seqedge.formats.passages.pieces import Piece, Role, Tag, scan

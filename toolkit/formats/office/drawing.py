@@ -1,4 +1,4 @@
-"""DrawingML, which holds the text of slides, shapes, charts and diagrams, and describes pictures."""
+"""PowerPoint files, and DrawingML, which holds their text and that of any shape, chart or diagram."""
 
 import re
 from collections.abc import Iterator
@@ -8,10 +8,16 @@ from functools import partial
 
 from lxml import etree
 
-from seqedge.formats.office.package import Edits
-from seqedge.formats.office.runs import Run, look_of, paragraph_pieces, write_paragraph
+from seqedge.formats.office.package import Edits, OfficePackage, add_title, leave_embedded_files
+from seqedge.formats.office.runs import Run, look_of, paragraph_pieces, script_change, write_paragraph
+from seqedge.formats.passages.batch import Batch
 from seqedge.formats.passages.pieces import Piece, Role, Tag, has_letters
+from seqedge.formats.source import Source
 from seqedge.formats.xml import Element, local_name, namespace_of
+
+_MAIN = r"(?:presentationml\.(?:presentation|slideshow|template)|ms-powerpoint\.[\w.]+)\.main"
+_SLIDES = r"presentationml\.(?:slide|notesSlide|comments)|ms-powerpoint\.comments"
+_TEMPLATES = r"presentationml\.(?:slideLayout|slideMaster|notesMaster|handoutMaster)"
 
 GRAPHIC_TYPES = r"chart|chartex|chartshapes|diagramData|diagramDrawing"
 
@@ -24,6 +30,42 @@ _ROLES: dict[str, Role] = {"br": "break", "": "position"}  # fields and equation
 _CODE_FONT = re.compile(r"(?i)courier|consol|menlo|monaco|\bmono\b|\bcode\b")
 _DESCRIPTIONS = {"docPr": ("descr", "title"), "cNvPr": ("descr", "title"), "hlinkClick": ("tooltip",)}
 _MIRRORED = {"l": "r", "r": "l"}
+
+
+def translate_pptx(source: Source, batch: Batch) -> bytes:
+    package = OfficePackage(source.data, "a PowerPoint presentation", _MAIN)
+    edits = Edits(package, batch)
+    slides, templates = package.of_type(_SLIDES), package.of_type(_TEMPLATES)
+    for part in slides:
+        add_drawings(edits, part, package.tree(part), source.target)
+        for comment in package.tree(part).iterfind("{*}cm/{*}text"):
+            edits.add_text(part, comment)
+    for part in templates:
+        for shape in package.tree(part).iter("{*}sp", "{*}pic", "{*}graphicFrame"):
+            if not _is_stock_prompt(shape):
+                add_drawings(edits, part, shape, source.target)
+    for part in package.of_type(GRAPHIC_TYPES):
+        add_graphic(edits, part, source.target)
+    for section in package.tree(package.main).iter("{*}section"):
+        edits.add_attribute(package.main, section, "name")
+    add_title(edits, package)
+    leave_embedded_files(edits)
+    change = script_change(source, edits.sample())
+    if edits.run() and change.turns:
+        for part in [package.main, *slides, *templates, *package.of_type("diagramData|diagramDrawing")]:
+            _set_direction(package.tree(part), change.right_to_left)
+            edits.touch(part)
+    return edits.finish()
+
+
+def _is_stock_prompt(shape: Element) -> bool:
+    """Whether a template's shape holds PowerPoint's own "Click to edit", which no slide shows."""
+    placeholder = shape.find("*/{*}nvPr/{*}ph")
+    return (
+        placeholder is not None
+        and placeholder.get("type") not in ("ftr", "hdr")
+        and placeholder.get("hasCustomPrompt") not in ("1", "true")
+    )
 
 
 def add_drawings(edits: Edits, part: str, root: Element, language: str | None) -> None:
@@ -50,7 +92,7 @@ def add_graphic(edits: Edits, part: str, language: str | None) -> None:
         edits.add_text(part, label)
 
 
-def set_direction(root: Element, right_to_left: bool) -> None:
+def _set_direction(root: Element, right_to_left: bool) -> None:
     """For a slide or its templates. Alignment names a side of the slide, so it is mirrored too."""
     wanted = ("1", "true") if right_to_left else ("0", "false")
     for paragraph in _find(root, "p"):

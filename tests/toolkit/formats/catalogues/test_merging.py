@@ -10,7 +10,7 @@ from catalogue_samples import SAMPLES, Project
 from document_doubles import FakeTranslator, shouting
 
 from seqedge.documents import translate_document
-from seqedge.formats.catalogues.update import Counts, ExistingOutputError, Update
+from seqedge.formats.catalogues.merge import Counts, ExistingOutputError, Update
 from seqedge.runtime.errors import InputError, UsageError
 
 SOURCE = {"menu.open": "Open it", "menu.close": "Close it", "help.about": "About us"}

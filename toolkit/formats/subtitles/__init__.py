@@ -1,1 +1,0 @@
-"""SubRip and WebVTT."""
