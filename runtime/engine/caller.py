@@ -1,4 +1,4 @@
-"""Whoever waits for the engine: one call of the public API, through all its rounds of retries."""
+"""Whoever waits for the engine: one call of the public API, with all its retries."""
 
 from collections.abc import Callable
 from concurrent.futures import CancelledError, Future
@@ -14,16 +14,17 @@ class Caller:
         """`on_progress` is told how many sequences just finished, on the thread that waits for them."""
         self.on_progress = on_progress
         self._cancelled = False
-        self._awaited: Future[Any] | None = None
+        self._awaited: set[Future[Any]] = set()
 
     def cancel(self) -> None:
         self._cancelled = True
-        if awaited := self._awaited:
-            awaited.cancel()
+        for future in self._awaited.copy():
+            future.cancel()
 
-    def wait_for(self, future: Future[Any]) -> None:
+    def watch(self, future: Future[Any]) -> None:
         """From now on, cancelling the caller cancels this future."""
-        self._awaited = future
+        self._awaited.add(future)
+        future.add_done_callback(self._awaited.discard)
         if self._cancelled:
             future.cancel()
             raise CancelledError

@@ -5,17 +5,20 @@ import weakref
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
-from typing import Any, TypeVar
+from functools import partial
+from queue import Empty, SimpleQueue
+from typing import Any, Self, TypeVar
 
 from seqedge.runtime.engine.caller import Caller
 from seqedge.runtime.engine.protocol import Batch
-from seqedge.runtime.engine.scheduler import AnyJob, Ticket
+from seqedge.runtime.engine.scheduler import SHORT_JOB, AnyJob, Ticket
 from seqedge.runtime.engine.session_keeper import SessionKeeper
 from seqedge.runtime.engine.worker import Shared, Worker
 
 S = TypeVar("S")
+OnResult = Callable[[int, Any], object]  # given a source's number in its job, and its result
 
-_PROGRESS_SECONDS = 0.1  # a wait without an end also can't be interrupted on Windows
+_LONGEST_WAIT = 0.1  # seconds: a wait without an end can't be interrupted on Windows
 
 
 class Engine:
@@ -48,34 +51,25 @@ class Engine:
                 self._keeper.adapt(sentences)
                 self._pool.submit(self._keeper.current)  # a worker meets any error again
 
-    def submit(self, job: AnyJob) -> Ticket:
+    def submit(self, ticket: Ticket, is_follow_up: bool = False) -> None:
         """Cancelling the ticket's future takes the job's sentences out of the queue and the batches."""
-        scheduler, ticket = self._shared.scheduler, Ticket(job)
+        scheduler = self._shared.scheduler
         with scheduler.lock:
             scheduler.add(ticket)
-            self._keeper.adapt(sentences := scheduler.unfinished())
+            sentences = scheduler.unfinished()
+            if not is_follow_up:  # a long call ends in many small jobs, which are no reason to change mode
+                self._keeper.adapt(sentences)
             for number in range(min(self._workers, sentences)):
                 if number not in self._running:
                     self._pool.submit(self._work, number)
                     self._running.add(number)
-        return ticket
 
     def run(self, job: AnyJob, caller: Caller | None = None) -> list[Any]:
         """Submits the job, and waits for a result for each of its sources."""
-        if not job.sources:
-            return []
-        caller, ticket, reported = caller or Caller(), self.submit(job), 0
-        try:
-            caller.wait_for(ticket.future)
-            while True:
-                is_done = _wait(ticket.future)
-                if caller.on_progress and (finished := len(ticket.results)) > reported:
-                    caller.on_progress(finished - reported)
-                    reported = finished
-                if is_done:
-                    return ticket.future.result()
-        finally:
-            ticket.future.cancel()  # after Ctrl-C, say, nobody waits for the rest
+        results: list[Any] = [None] * len(job.sources)
+        with Jobs(self, caller) as jobs:
+            jobs.submit(job, results.__setitem__)
+        return results
 
     def after_fork(self) -> None:
         """A child has none of the parent's threads, and the parent's jobs are not its own."""
@@ -104,10 +98,65 @@ class Engine:
             worker.take_turn(lanes, workers if number < workers else None)
 
 
-def _wait(future: Future[Any]) -> bool:
-    with suppress(TimeoutError):
-        future.exception(_PROGRESS_SECONDS)
-    return future.done()
+class Jobs:
+    """One caller's jobs, whose results come back sentence by sentence, and may lead to further jobs.
+
+    Leaving the `with` block waits for them all, or after an error cancels them.
+    """
+
+    def __init__(self, engine: Engine, caller: Caller | None = None) -> None:
+        self._engine, self._caller = engine, caller or Caller()
+        self._futures: set[Future[list[Any]]] = set()  # of the jobs that have not ended
+        # A result with its callback and whether it counts as progress, or the future of a job that ended.
+        self._arrivals: SimpleQueue[tuple[OnResult, bool, int, Any] | Future[list[Any]]] = SimpleQueue()
+        self._is_long = self._has_waited = False
+        self.unfinished = 0  # sentences
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: object, *_: object) -> None:
+        try:
+            while kind is None and self.unfinished:
+                self.wait()
+        finally:
+            for future in self._futures:
+                future.cancel()  # after Ctrl-C, say, nobody waits for the rest
+
+    def submit(self, job: AnyJob, on_result: OnResult) -> None:
+        """`wait` calls `on_result`. A job that follows a long one joins its batches, however small it is."""
+        if not job.sources:
+            return
+        self.unfinished += len(job.sources)
+        self._is_long |= self.unfinished > SHORT_JOB
+        arrive = partial(_arrive, self._arrivals, on_result, not self._has_waited)
+        ticket = Ticket(job, arrive, self._is_long)
+        self._futures.add(ticket.future)
+        self._engine.submit(ticket, is_follow_up=self._has_waited)
+        ticket.future.add_done_callback(self._arrivals.put)
+        self._caller.watch(ticket.future)
+
+    def wait(self) -> None:
+        """Hands out the results that have arrived, and at least one. Raises the error of a failed job."""
+        self._has_waited, before, progress = True, self.unfinished, 0
+        while self.unfinished == before or not self._arrivals.empty():
+            arrival = None
+            with suppress(Empty):
+                arrival = self._arrivals.get(timeout=_LONGEST_WAIT)
+            if isinstance(arrival, Future):
+                self._futures.remove(arrival)
+                arrival.result()
+            elif arrival:
+                on_result, counts, number, result = arrival
+                self.unfinished -= 1
+                progress += counts
+                on_result(number, result)
+        if progress and self._caller.on_progress:
+            self._caller.on_progress(progress)
+
+
+def _arrive(arrivals: "SimpleQueue[Any]", *arrival: object) -> None:
+    arrivals.put(arrival)
 
 
 def _after_fork() -> None:

@@ -3,7 +3,7 @@
 import threading
 import weakref
 from collections import Counter, deque
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from concurrent.futures import Future, InvalidStateError
 from contextlib import suppress
 from functools import partial
@@ -35,9 +35,12 @@ class Lane(NamedTuple):
 class Ticket:
     """A job in the queue. Its future gets a result for each source, in order."""
 
-    def __init__(self, job: AnyJob) -> None:
-        self.job = job
-        self.lane = Lane(job.shape(), len(job.sources) <= SHORT_JOB)
+    def __init__(
+        self, job: AnyJob, on_result: Callable[[int, Any], object] | None = None, of_long_call: bool = False
+    ) -> None:
+        """`on_result` gets each source's number and result at once, on a worker's thread."""
+        self.job, self.on_result = job, on_result
+        self.lane = Lane(job.shape(), len(job.sources) <= SHORT_JOB and not of_long_call)
         self.future: Future[list[Any]] = Future()
         self.results: dict[int, Any] = {}
         self.lengths = [len(source) for source in job.sources]
@@ -129,6 +132,8 @@ class Scheduler:
                 return
             ticket.results[sentence.number] = result
             self._unfinished[ticket.lane] -= 1
+            if ticket.on_result:
+                ticket.on_result(sentence.number, result)
             if len(ticket.results) < len(ticket.lengths):
                 return
         with suppress(InvalidStateError):  # it was cancelled just now

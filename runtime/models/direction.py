@@ -1,20 +1,23 @@
 """A loaded model in one direction: texts in; translations, text as it comes, or scores out."""
 
 import re
+from collections import defaultdict
 from collections.abc import Callable, Sequence
-from functools import cached_property
+from dataclasses import replace
+from functools import cached_property, partial
 
 from seqedge.runtime.bundle.manifest import Manifest, Route
 from seqedge.runtime.engine.caller import Caller
+from seqedge.runtime.engine.engine import Jobs
 from seqedge.runtime.errors import LanguageError, SourceTooLongError, UsageError
 from seqedge.runtime.languages.routes import choose_route, prefixed_route
 from seqedge.runtime.models.prompts import Prompt, prompt_for
-from seqedge.runtime.models.protocol import Generation
+from seqedge.runtime.models.protocol import FollowUp, Generation, Request
 from seqedge.runtime.models.seq2seq import Model
 from seqedge.runtime.options import SearchOptions
 from seqedge.runtime.results import Score, TokenScore
-from seqedge.runtime.search.forced import ForcedSearch
-from seqedge.runtime.search.job import Job
+from seqedge.runtime.search.forced import Followed
+from seqedge.runtime.search.planning import forced_job
 from seqedge.runtime.search.protocol import Tokens
 
 # What later tokens may still change: half a character, or a space that `clean_up_spaces` may take out.
@@ -127,12 +130,12 @@ class Direction:
                     raise SourceTooLongError(index, len(side), most, "Score it sentence by sentence.")
             forced.append(given + tokens)
             scored.append(tokens)
-        searches = self._follow(prompts, forced)
+        followed = self.model.engine.run(forced_job(prompts, forced), self._caller)
         scores = []
         for index, (pair, tokens) in enumerate(zip(pairs, scored, strict=True)):
             parts = (
                 TokenScore(tokenizer.token_text(token, target=True), token, min(step[token], 0.0))
-                for token, step in zip(tokens, searches[index].steps[-len(tokens) :], strict=True)
+                for token, step in zip(tokens, followed[index].steps[-len(tokens) :], strict=True)
             )
             scores.append(Score(*pair, tuple(parts)))
         return scores
@@ -141,39 +144,62 @@ class Direction:
     def can_score(self) -> bool:
         return self.model.manifest.spec.autoregressive
 
-    def rescore(self, pairs: Sequence[tuple[str, Generation]]) -> list[float]:
+    def answer(self, requests: Sequence[Request], follow_up: FollowUp) -> None:
+        """Each further request joins the running batch, so none waits for another sentence's."""
+        answers: dict[Request, Generation] = {}
+        with Jobs(self.model.engine, self._caller) as jobs:
+            self._start(jobs, requests, answers)
+            while jobs.unfinished:
+                jobs.wait()
+                arrived = answers.copy()
+                answers.clear()
+                self._start(jobs, follow_up(arrived), answers)
+
+    def _start(self, jobs: Jobs, requests: Sequence[Request], answers: dict[Request, Generation]) -> None:
+        """One job for each search, and one for all the scoring."""
+        by_search: defaultdict[SearchOptions, list[str]] = defaultdict(list)
+        scored: list[tuple[str, Generation]] = []
+        for text, task in requests:
+            if isinstance(task, Generation):
+                scored.append((text, task))
+            else:
+                by_search[task].append(text)
+
+        def on_generation(
+            options: SearchOptions, prompts: list[Prompt], index: int, generation: Generation
+        ) -> None:
+            answers[by_search[options][index], options] = generation
+            if self.history is not None:
+                self.history.append((prompts[index], generation))
+
+        def on_score(index: int, followed: Followed) -> None:
+            _, generation = scored[index]
+            steps = [step[token] for step, token in zip(followed.steps, generation.tokens, strict=True)]
+            total = sum(min(step, 0.0) for step in steps[-generation.target_tokens :])
+            answers[scored[index]] = replace(generation, log_probability=total)
+
+        for options, texts in by_search.items():
+            prompts = self._fitting_prompts(texts)
+            self.model.start(jobs, prompts, options, partial(on_generation, options, prompts))
         # An encoder needs at least one token, and some tokenizers add none of their own.
-        prompts = self._prompts([source or ("" if self._overhead else ".") for source, _ in pairs])
-        searches = self._follow(prompts, [generation.tokens for _, generation in pairs])
-        scores = []
-        for index, (_, generation) in enumerate(pairs):
-            steps = [
-                step[token] for step, token in zip(searches[index].steps, generation.tokens, strict=True)
-            ]
-            scores.append(sum(min(step, 0.0) for step in steps[-generation.target_tokens :]))
-        return scores
-
-    def _follow(self, prompts: Sequence[Prompt], outputs: Sequence[Tokens]) -> dict[int, ForcedSearch]:
-        searches: dict[int, ForcedSearch] = {}
-
-        def search_for(index: int) -> ForcedSearch:
-            searches[index] = ForcedSearch(prompts[index].settings.start_token, outputs[index])
-            return searches[index]
-
-        self.model.engine.run(Job([prompt.source for prompt in prompts], search_for), self._caller)
-        return searches
+        prompts = self._prompts([source or ("" if self._overhead else ".") for source, _ in scored])
+        jobs.submit(forced_job(prompts, [generation.tokens for _, generation in scored]), on_score)
 
     def _prompts(self, texts: Sequence[str]) -> list[Prompt]:
         self.model.engine.expect(len(texts))
         return [self.prompt(text) for text in texts]
 
+    def _fitting_prompts(self, texts: Sequence[str]) -> list[Prompt]:
+        longest, prompts = self.model.manifest.spec.longest_sequence, self._prompts(texts)
+        for index, prompt in enumerate(prompts):
+            if len(prompt.source) > longest:
+                raise SourceTooLongError(index, len(prompt.source), longest)
+        return prompts
+
     def _generate(
         self, texts: Sequence[str], options: SearchOptions, on_tokens: Callable[[Tokens], object] | None
     ) -> list[Generation]:
-        manifest, prompts = self.model.manifest, self._prompts(texts)
-        for index, prompt in enumerate(prompts):
-            if len(prompt.source) > manifest.spec.longest_sequence:
-                raise SourceTooLongError(index, len(prompt.source), manifest.spec.longest_sequence)
+        prompts = self._fitting_prompts(texts)
         generations = self.model.generate(prompts, options, self._caller, on_tokens)
         if self.history is not None:
             self.history += zip(prompts, generations, strict=True)

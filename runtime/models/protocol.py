@@ -1,8 +1,8 @@
 """The bare model as the text stages see it: one text in, one text out, in a fixed direction."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Protocol, TypeAlias
 
 from seqedge.runtime.options import SearchOptions
 
@@ -21,6 +21,12 @@ class Generation:
     def ranked(self, rank: int) -> "Generation":
         """The entry of the n-best list, counted from 0, or its last."""
         return (self, *self.runners_up)[min(rank, len(self.runners_up))]
+
+
+# A text to translate with a search, or to score an earlier generation against. The answer to the second kind
+# is that generation with its log-probability given the text, with no ban or penalty.
+Request: TypeAlias = tuple[str, SearchOptions | Generation]
+FollowUp: TypeAlias = Callable[[dict[Request, Generation]], Sequence[Request]]
 
 
 class BareModel(Protocol):
@@ -52,12 +58,9 @@ class BareModel(Protocol):
     def special_tokens(self) -> Sequence[str]:
         """Strings that the tokenizer reads as control tokens, such as `</s>`."""
 
-    def generate(self, texts: Sequence[str], options: SearchOptions) -> list[Generation]:
-        """Translate each text as one sequence, in order. Many texts in one call are much faster."""
-
     @property
     def can_score(self) -> bool:
-        """Whether `rescore` works. A model that writes all its tokens at once can't follow given ones."""
+        """A model that writes all its tokens at once can't follow given ones."""
 
-    def rescore(self, pairs: Sequence[tuple[str, Generation]]) -> list[float]:
-        """The log-probability of each generation's tokens given another source, with no ban or penalty."""
+    def answer(self, requests: Sequence[Request], follow_up: FollowUp) -> None:
+        """Hands answers to `follow_up` as they come, and also answers the requests that it returns."""

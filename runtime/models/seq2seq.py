@@ -1,10 +1,10 @@
 """A bundle, loaded: prompts go in, and generated text comes out."""
 
 import os
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
-from itertools import islice
 
 from seqedge.runtime.bundle.folder import Bundle, open_bundle
 from seqedge.runtime.devices.choice import choose_device
@@ -13,7 +13,7 @@ from seqedge.runtime.devices.device import CPU, graphs_for
 from seqedge.runtime.devices.graph_files import open_sessions
 from seqedge.runtime.engine.assembly import gpu_engine, seq2seq_engine
 from seqedge.runtime.engine.caller import Caller
-from seqedge.runtime.engine.engine import Engine
+from seqedge.runtime.engine.engine import Engine, Jobs
 from seqedge.runtime.errors import UsageError
 from seqedge.runtime.models.prompts import Prompt
 from seqedge.runtime.models.protocol import Generation
@@ -47,14 +47,36 @@ class Model:
         on_tokens: Callable[[Tokens], object] | None = None,
     ) -> list[Generation]:
         """The best output for each prompt. After each step, `on_tokens` gets the tokens that are certain."""
+        generations: dict[int, Generation] = {}
+        with Jobs(self.engine, caller) as jobs:
+            self.start(jobs, prompts, options, generations.__setitem__, on_tokens)
+        return [generations[index] for index in range(len(prompts))]
+
+    def start(
+        self,
+        jobs: Jobs,
+        prompts: Sequence[Prompt],
+        options: SearchOptions,
+        on_generation: Callable[[int, Generation], object],
+        on_tokens: Callable[[Tokens], object] | None = None,
+    ) -> None:
+        """Adds the searches to `jobs`, whose `wait` hands each prompt's index and output to the callback."""
         spec, prefix = self.manifest.spec, self._target_prefix(options.decoding.target_prefix)
         rules = [rules_for(spec, prompt, options.decoding, prefix) for prompt in prompts]
         quantized = self.manifest.precision != "float32"
         # Only the CPU's built graphs can leave a dropped beam's row out of a step.
         prunes = quantized and spec.kind == "seq2seq" and "cpu" in self.manifest.graphs
         job = search_job(prompts, rules, options, quantized, prunes)
-        results, draws = iter(self.engine.run(replace(job, on_tokens=on_tokens), caller)), options.draws
-        return [self._best(list(islice(results, draws)), own, options.decoding.n_best or 1) for own in rules]
+        drawn: defaultdict[int, dict[int, Hypothesis]] = defaultdict(dict)
+
+        def on_result(number: int, result: Hypothesis) -> None:
+            index, draw = divmod(number, options.draws)
+            drawn[index][draw] = result
+            if len(drawn[index]) == options.draws:
+                results = [own for _, own in sorted(drawn.pop(index).items())]
+                on_generation(index, self._best(results, rules[index], options.decoding.n_best or 1))
+
+        jobs.submit(replace(job, on_tokens=on_tokens), on_result)
 
     def tidy(self, text: str) -> str:
         """Takes out the spaces before punctuation, where the original tokenizer does."""

@@ -1,14 +1,25 @@
 """Teacher forcing: follow given tokens and keep what the model thought at each step."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from seqedge.runtime.search.protocol import Candidates, Hypothesis, Tokens
+
+
+@dataclass(frozen=True, kw_only=True)
+class Followed(Hypothesis):
+    steps: Sequence[Candidates]  # the best tokens and the asked ones
+    log_normalizers: Sequence[float]
 
 
 class ForcedSearch:
     def __init__(self, start_token: int, target: Tokens, watched: Sequence[Sequence[int]] = ()) -> None:
         """`watched` lists, for each step, further tokens whose probability is wanted."""
-        self._target, self._watched = target, watched
+        self._target = target
+        self.fed = (start_token, *target[:-1])
+        self.asked_by_step = [
+            [token, *(watched[step] if watched else ())] for step, token in enumerate(target)
+        ]
         self.steps: list[Candidates] = []
         self.log_normalizers: list[float] = []
         self.rows: list[Tokens] = [(start_token,)]
@@ -16,8 +27,7 @@ class ForcedSearch:
         self.result: Hypothesis | None = None
 
     def asked(self) -> Sequence[Sequence[int]]:
-        step = len(self.steps)
-        return [[self._target[step], *(self._watched[step] if self._watched else ())]]
+        return [self.asked_by_step[len(self.steps)]]
 
     def advance(self, candidates: Sequence[Candidates], log_normalizers: Sequence[float]) -> None:
         self.rows[0] += (self._target[len(self.steps)],)
@@ -25,4 +35,6 @@ class ForcedSearch:
         self.log_normalizers.append(log_normalizers[0])
         if len(self.steps) == len(self._target):
             total = sum(step[token] for step, token in zip(self.steps, self._target, strict=True))
-            self.result = Hypothesis(self._target, total)
+            self.result = Followed(
+                self._target, total, steps=self.steps, log_normalizers=self.log_normalizers
+            )

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from seqedge.runtime.bundle.tensors import Source
 from seqedge.runtime.search.beam import BeamSearches
+from seqedge.runtime.search.forced import ForcedSearch
 from seqedge.runtime.search.greedy import GreedySearches
 from seqedge.runtime.search.protocol import Search, Searches, Tokens
 from seqedge.runtime.search.rules import Rules
@@ -58,6 +59,16 @@ class Job(_Batching):
 
     def start_searches(self) -> Searches:
         return SeparateSearches()
+
+
+@dataclass(frozen=True)
+class ForcedJob(Job):
+    """All tokens are known, so a decoder that can takes each sentence in one pass. Results are `Followed`."""
+
+    search_for: Callable[[int], ForcedSearch]
+
+    def shape(self) -> Hashable:
+        return ForcedJob, super().shape()
 
 
 SearchJob = BestOutputJob | Job

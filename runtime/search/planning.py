@@ -9,7 +9,8 @@ from seqedge.runtime.bundle.spec import Spec
 from seqedge.runtime.errors import UsageError
 from seqedge.runtime.models.prompts import Prompt
 from seqedge.runtime.options import Decoding, SearchOptions
-from seqedge.runtime.search.job import BestOutputJob, Job, SearchJob
+from seqedge.runtime.search.forced import ForcedSearch
+from seqedge.runtime.search.job import BestOutputJob, ForcedJob, Job, SearchJob
 from seqedge.runtime.search.protocol import Search, Tokens
 from seqedge.runtime.search.rules import PrefixedRules, Rules
 from seqedge.runtime.search.sampling import DEFAULT_TOP_K, SampledSearch
@@ -45,6 +46,18 @@ def plain_job(spec: Spec, prompts: Sequence[Prompt], beam: int = 1) -> BestOutpu
     """With the checkpoint's own settings."""
     rules = [rules_for(spec, prompt, Decoding()) for prompt in prompts]
     return BestOutputJob([prompt.source for prompt in prompts], rules, beam=beam)
+
+
+def forced_job(
+    prompts: Sequence[Prompt], outputs: Sequence[Tokens], watched: Sequence[Sequence[Sequence[int]]] = ()
+) -> ForcedJob:
+    """Follows each prompt's output. `watched` lists further tokens to score at each of its steps."""
+
+    def search_for(index: int) -> ForcedSearch:
+        start = prompts[index].settings.start_token
+        return ForcedSearch(start, outputs[index], watched[index] if watched else ())
+
+    return ForcedJob([prompt.source for prompt in prompts], search_for)
 
 
 def rules_for(spec: Spec, prompt: Prompt, decoding: Decoding, prefix: Tokens = ()) -> Rules:

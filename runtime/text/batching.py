@@ -3,17 +3,14 @@
 A `Step` is a generator that yields the requests it needs next and is sent their generations.
 """
 
-from collections import OrderedDict, defaultdict
-from collections.abc import Callable, Generator, Iterable
-from dataclasses import replace
+from collections import OrderedDict
+from collections.abc import Callable, Generator, Iterable, Sequence
 from typing import TypeAlias, TypeVar
 
-from seqedge.runtime.models.protocol import BareModel, Generation
+from seqedge.runtime.models.protocol import BareModel, Generation, Request
 from seqedge.runtime.options import SearchOptions
 
 T = TypeVar("T")
-# A text to translate with a search, or to score an earlier generation against.
-Request: TypeAlias = tuple[str, SearchOptions | Generation]
 Step: TypeAlias = Generator[list[Request], list[Generation], T]
 
 _REMEMBERED = 20_000  # sequences
@@ -29,7 +26,7 @@ def rescore(sources: Iterable[str], generation: Generation) -> Step[list[float]]
 
 
 def together(steps: Iterable[Step[T]]) -> Step[list[T]]:
-    """Run steps side by side, so that each round's requests go to the model at once."""
+    """Runs one sentence's steps side by side, so that each round's requests go to the model at once."""
     results: dict[int, T] = {}
     waiting: list[tuple[int, Step[T], list[Request]]] = []
 
@@ -50,39 +47,60 @@ def together(steps: Iterable[Step[T]]) -> Step[list[T]]:
 
 
 class Batcher:
-    """Runs steps on a model, and generates a recently seen request only once."""
+    """Runs steps on a model, each at its own pace, and makes a recently seen request only once."""
 
     def __init__(self, model: BareModel) -> None:
         self._model = model
         self._recent: OrderedDict[Request, Generation] = OrderedDict()
 
-    def run(self, step: Step[T], on_plan: Callable[[int], object] | None = None) -> T:
-        """`on_plan` gets the number of sequences in the first round, which is nearly all of the work."""
-        try:
-            requests = next(step)
-            if on_plan:
-                on_plan(len(set(requests) - self._recent.keys()))
-            while True:
-                requests = step.send(self._answer(requests))
-        except StopIteration as stop:
-            result: T = stop.value
-            return result
+    def run(self, steps: Sequence[Step[T]], on_plan: Callable[[int], object] | None = None) -> list[T]:
+        """`on_plan` gets the number of first requests, which are nearly all of the work."""
+        results: dict[int, T] = {}
+        asked: dict[int, list[Request]] = {}  # by step, as are the answers that it has so far
+        known: dict[int, dict[Request, Generation]] = {}
+        waiting: dict[Request, list[int]] = {}  # the steps that wait for each of the model's requests
 
-    def _answer(self, requests: list[Request]) -> list[Generation]:
-        fresh, pairs = defaultdict(list), []
-        for request in dict.fromkeys(requests):
-            if request in self._recent:
-                self._recent.move_to_end(request)
-            elif isinstance(request[1], Generation):
-                pairs.append((request[0], request[1]))
-            else:
-                fresh[request[1]].append(request[0])
-        for options, texts in fresh.items():
-            for text, generation in zip(texts, self._model.generate(texts, options), strict=True):
-                self._recent[text, options] = generation
-        for pair, score in zip(pairs, self._model.rescore(pairs) if pairs else (), strict=True):
-            self._recent[pair] = replace(pair[1], log_probability=score)
-        answers = [self._recent[request] for request in requests]
+        def advance(index: int) -> list[Request]:
+            """Takes a step on until it has to wait. Returns the requests that the model doesn't have yet."""
+            while index not in asked or known[index].keys() >= set(asked[index]):
+                step, answers = steps[index], known.pop(index, {})
+                try:
+                    sent = [answers[request] for request in asked.get(index, ())]
+                    asked[index] = step.send(sent) if index in asked else next(step)
+                except StopIteration as stop:
+                    results[index] = stop.value
+                    return []
+                known[index] = self._remembered(asked[index])
+            missing = [request for request in dict.fromkeys(asked[index]) if request not in known[index]]
+            fresh = [request for request in missing if request not in waiting]
+            for request in missing:
+                waiting.setdefault(request, []).append(index)
+            return fresh
+
+        def follow_up(answers: dict[Request, Generation]) -> list[Request]:
+            self._remember(answers)
+            ready = []
+            for request, answer in answers.items():
+                for index in waiting.pop(request):
+                    known[index][request] = answer
+                    if len(known[index]) == len(set(asked[index])):
+                        ready.append(index)
+            return [request for index in ready for request in advance(index)]
+
+        first = [request for index in range(len(steps)) for request in advance(index)]
+        if first:
+            if on_plan:
+                on_plan(len(first))
+            self._model.answer(first, follow_up)
+        return [results[index] for index in range(len(steps))]
+
+    def _remembered(self, requests: list[Request]) -> dict[Request, Generation]:
+        found = {request: self._recent[request] for request in requests if request in self._recent}
+        for request in found:
+            self._recent.move_to_end(request)
+        return found
+
+    def _remember(self, answers: dict[Request, Generation]) -> None:
+        self._recent.update(answers)
         while len(self._recent) > _REMEMBERED:
             self._recent.popitem(last=False)
-        return answers

@@ -11,7 +11,7 @@ from seqedge.runtime.errors import UsageError
 from seqedge.runtime.models.protocol import BareModel
 from seqedge.runtime.options import SearchOptions
 from seqedge.runtime.results import Alternative, MarkedTranslation, Markup, Segment, Translation
-from seqedge.runtime.text.batching import Batcher, Step, together
+from seqedge.runtime.text.batching import Batcher, Step
 from seqedge.runtime.text.check.attempts import Attempts
 from seqedge.runtime.text.check.meaning.language import left_alone
 from seqedge.runtime.text.check.meaning.quantities import with_units_kept
@@ -90,7 +90,7 @@ class Pipeline:
         steps = (self._translate(*piece) for plan in plans for piece in plan)
         results: list[tuple[Outcome, list[PlacedMarkup]]] = []
         while some := list(islice(steps, _SENTENCES_AT_ONCE)):
-            results += self._batcher.run(together(some), self._on_plan)
+            results += self._batcher.run(some, self._on_plan)
         remaining = iter(results)
         return [self._assemble(plan, list(islice(remaining, len(plan)))) for plan in plans]
 

@@ -4,7 +4,7 @@ import codecs
 import re
 import string
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from seqedge.runtime.errors import SourceTooLongError
 from seqedge.runtime.models.protocol import Generation
@@ -42,6 +42,19 @@ class FakeModel:
             output.log_probability - (0 if self.behaviour(source) == output.text else len(output.text))
             for source, output in pairs
         ]
+
+    def answer(self, requests, follow_up) -> None:
+        """In rounds, with one call of `generate` for each search."""
+        while requests:
+            answers = {}
+            for search in dict.fromkeys(task for _, task in requests if isinstance(task, SearchOptions)):
+                texts = [text for text, task in requests if task == search]
+                outputs = self.generate(texts, search)
+                answers |= {(text, search): output for text, output in zip(texts, outputs, strict=True)}
+            pairs = [pair for pair in requests if isinstance(pair[1], Generation)]
+            for pair, score in zip(pairs, self.rescore(pairs), strict=True):
+                answers[pair] = replace(pair[1], log_probability=score)
+            requests = follow_up(answers)
 
     def usual_source(self, target) -> str | None:
         return self.source

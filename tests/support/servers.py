@@ -36,7 +36,7 @@ class FakeModels(ServedModels):
         def behave(text):
             if text == SLOW:
                 future = Future()
-                caller.wait_for(future)
+                caller.watch(future)
                 self.held.append(future)
                 future.result(timeout=60)
             return "" if "translate this one" in text.lower() else self.behaviour(text)

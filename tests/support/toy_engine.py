@@ -8,6 +8,7 @@ import numpy as np
 from seqedge.runtime.engine.engine import Engine
 from seqedge.runtime.engine.limits import Limits
 from seqedge.runtime.engine.loop import SearchBatch
+from seqedge.runtime.engine.scheduler import Ticket
 from seqedge.runtime.search.forced import ForcedSearch
 from seqedge.runtime.search.job import Job
 from seqedge.runtime.search.protocol import Scores
@@ -53,7 +54,9 @@ class Toy:
         self.engine = Engine(self._open, lambda _, job: SearchBatch(ToyDecoder(self), job, limits), threads)
 
     def submit(self, sources, search=ForcedSearch):
-        return self.engine.submit(toy_job(sources, search)).future
+        ticket = Ticket(toy_job(sources, search))
+        self.engine.submit(ticket)
+        return ticket.future
 
     def _open(self, cores):
         assert self.gate.wait(60)

@@ -88,7 +88,9 @@ def test_dropped_beams_leave_the_step_and_every_score_stays_the_outputs_own(mari
     direction = direction_of(Model(marian_int8))
     outputs = direction.generate(TEXTS, SearchOptions(beam))
     assert sum(live.sum() for live in rows) < 0.8 * sum(live.size for live in rows)
-    expected = direction.rescore(list(zip(TEXTS, outputs, strict=True)))
+    requests, answers = list(zip(TEXTS, outputs, strict=True)), {}
+    direction.answer(requests, lambda arrived: answers.update(arrived) or [])
+    expected = [answers[request].log_probability for request in requests]
     assert [output.log_probability for output in outputs] == pytest.approx(expected, abs=0.02)
 
 

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from toy_engine import Toy, outputs, toy_job
 
 from seqedge.runtime.engine.caller import Caller
+from seqedge.runtime.engine.engine import Jobs
 from seqedge.runtime.errors import DeviceError
 from seqedge.runtime.search.forced import ForcedSearch
 
@@ -171,3 +172,15 @@ def test_a_sentence_does_not_fail_for_the_memory_that_another_lane_holds():
     assert outputs(long) == [[1] * 20] * 100
     assert outputs(short[0]) == [[2] * 4]
     assert toy.steps[3:8] == [[2]] * 5
+
+
+def test_a_job_that_follows_a_result_joins_the_running_batch():
+    toy, submitted = Toy(), threading.Event()
+    toy.on_step = lambda slots: len(toy.steps) < 2 or submitted.wait(60)
+    toy.gate.set()
+    with Jobs(toy.engine) as jobs:
+        jobs.submit(toy_job([[1], *[[2] * 9] * 9]), lambda *_: None)
+        jobs.wait()
+        jobs.submit(toy_job([[3]]), lambda *_: None)
+        submitted.set()
+    assert [2] * 9 + [3] in toy.steps and len(toy.steps) == 9
