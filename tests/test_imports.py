@@ -70,6 +70,12 @@ def test_imports_go_one_way():
         assert ours == set(allowed)
 
 
+@pytest.mark.parametrize("folder", ["formats", "io"])
+def test_formats_know_nothing_of_jobs_models_or_the_command_line(folder):
+    used = {name.split(".")[1] for name in imports_of(f"toolkit/{folder}") if name.startswith("seqedge.")}
+    assert used <= {"formats", "io", "runtime", "translation"}
+
+
 def test_the_runtime_needs_only_the_small_install():
     libraries = {name.partition(".")[0] for name in imports_of("runtime")} - sys.stdlib_module_names
     # For the command line's progress bars, recordings, pictures, WebGPU, and the full install's CLDR.

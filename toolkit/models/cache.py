@@ -12,7 +12,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
-from seqedge.exporters.zoo.table import FIREFOX, AvailableModel, zoo
 from seqedge.runtime.bundle.folder import is_bundle, read_manifest
 from seqedge.runtime.bundle.manifest import MANIFEST_FILE, AnyManifest
 from seqedge.runtime.cache_folder import cache_folder
@@ -22,6 +21,7 @@ from seqedge.runtime.errors import BundleError, UnavailableModelError, UsageErro
 
 if TYPE_CHECKING:
     from seqedge.exporters.checkpoint.folder import Checkpoint
+    from seqedge.exporters.zoo.table import AvailableModel
 
 T = TypeVar("T")
 
@@ -187,8 +187,10 @@ class CachedModel:
         (self.folder / _FROM_THE_ZOO).touch()
 
 
-def available_models() -> list[AvailableModel]:
+def available_models() -> "list[AvailableModel]":
     """The models that seqedge knows for each pair of languages. A pair's first is chosen by default."""
+    from seqedge.exporters.zoo.table import zoo
+
     return [model for models in zoo().values() for model in models]
 
 
@@ -212,6 +214,8 @@ def remove_cached(*names: str) -> list[Path]:
 
     A name is only ever compared with the cache's listing, never used as a path.
     """
+    from seqedge.exporters.zoo.table import FIREFOX
+
     known = {model.folder: {model.name, model.folder.name} for model in cached_models()}
     known |= {folder: {folder.name} for folder in damaged_entries()}
     for name in names:
