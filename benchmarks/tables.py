@@ -115,7 +115,7 @@ def one_count(folder: Path) -> None:
 
 def actors(folder: Path) -> None:
     """A speed is taken from the moment that every actor has started until the output is whole."""
-    from seqedge.jobs.cluster.session import session
+    from seqedge.jobs.cluster import session
 
     speeds = []
     with session("local", num_cpus=ACTORS):

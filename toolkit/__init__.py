@@ -15,8 +15,8 @@ if TYPE_CHECKING:
     from seqedge.formats.subtitles import subtitles as subtitles
     from seqedge.inspection import inspect as inspect
     from seqedge.inspection import self_check as self_check
+    from seqedge.jobs.actors import ship_model as ship_model
     from seqedge.jobs.batches import ColumnTranslator as ColumnTranslator
-    from seqedge.jobs.cluster.actor import ship_model as ship_model
     from seqedge.jobs.job import FileOptions as FileOptions
     from seqedge.jobs.job import FileReport as FileReport
     from seqedge.jobs.outputs import OutputExistsError as OutputExistsError
@@ -56,7 +56,7 @@ _NAMES = {
     "formats.subtitles": "subtitles",
     "inspection": "inspect self_check",
     "jobs.batches": "ColumnTranslator",
-    "jobs.cluster.actor": "ship_model",
+    "jobs.actors": "ship_model",
     "jobs.job": "FileOptions FileReport",
     "jobs.outputs": "OutputExistsError",
     "jobs.run": "translate_document translate_file translate_folder",

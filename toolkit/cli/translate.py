@@ -181,7 +181,7 @@ def translate(
         cache(partial(context.obj, model, loading)), model_identity(model, prefix), chosen, stream, explain
     )
     if ray is not None:
-        from seqedge.jobs.cluster.actor import Cluster
+        from seqedge.jobs.actors import Cluster
 
         job.cluster = Cluster(ray, model, loading, device, context.obj)
     named = (name.strip() for names in target or () for name in names.split(","))

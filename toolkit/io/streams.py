@@ -35,7 +35,7 @@ def read_blocks(stream: BinaryIO) -> Iterator[bytes]:
 
 
 def read_whole(path: Path, limit: int, title: str = "") -> bytes:
-    """A file of at most `limit` bytes. `title` says what it is for, as in "the glossary "."""
+    """A file of at most `limit` bytes. `title` goes before its name in an error, as in "the glossary "."""
     try:
         with path.open("rb") as file:
             return read_at_most(file, limit, str(path))

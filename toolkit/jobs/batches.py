@@ -11,7 +11,7 @@ from typing import Any, Unpack
 from seqedge.formats.streamed import CHUNK_ROWS
 from seqedge.formats.tables.table import Columns, added_values, ambiguous, matching, not_found
 from seqedge.io.streams import hash_file
-from seqedge.jobs.cluster.actor import ShippedModel
+from seqedge.jobs.actors import ShippedModel
 from seqedge.jobs.windows import Window, WindowTranslator
 from seqedge.models.loading import LoadArguments, LoadOptions, ModelName, model_identity
 from seqedge.runtime.errors import InputError, UsageError

@@ -118,7 +118,7 @@ def _actors(
     """One run on the job's cluster, if it has one, for all the tables and plain texts in their order."""
     if job.cluster is None:
         return nullcontext()
-    from seqedge.jobs.cluster.run import Shard, on_cluster
+    from seqedge.jobs.cluster import Shard, on_cluster
 
     def shards() -> Iterator[Shard]:
         for file, kind in kinds.items():

@@ -18,7 +18,7 @@ from seqedge.runtime.errors import InputError, UsageError
 from seqedge.translation.options import TranslateArguments, TranslateOptions, is_auto
 
 if TYPE_CHECKING:
-    from seqedge.jobs.cluster.actor import Cluster
+    from seqedge.jobs.actors import Cluster
     from seqedge.jobs.windows import TranslateWindow
     from seqedge.translation.memory import Memory
     from seqedge.translator import Translator
@@ -202,7 +202,7 @@ class FileJob:
     def of(cls, translator: "Translator", options: FileOptions) -> Self:
         job = cls(lambda: translator, getattr(translator, "identity", ""), options)
         if options.ray is not None:
-            from seqedge.jobs.cluster.actor import Cluster
+            from seqedge.jobs.actors import Cluster
 
             loading = translator.load_options
             job.cluster = Cluster(options.ray, translator.model, loading, loading.device)

@@ -276,7 +276,7 @@ def _carry_out(job: FileJob, input: Input, kind: str, output: Path | BinaryIO) -
         return update_folder(job, Path(input.name), output)
     with ExitStack() as stack:
         if job.cluster:
-            from seqedge.jobs.cluster.run import Shard, on_cluster
+            from seqedge.jobs.cluster import Shard, on_cluster
 
             stack.enter_context(on_cluster(job, [Shard(Path(input.name), output, kind)]))
         report = update_file(job, input, kind, output)

@@ -16,7 +16,7 @@ from fake_models import rot13
 from table_doubles import recording_bundle, sentences, take_seen
 
 import seqedge
-from seqedge.jobs.cluster.session import LOCAL_NODE, kept_on_this_machine, session
+from seqedge.jobs.cluster import LOCAL_NODE, kept_on_this_machine, session
 from seqedge.runtime.errors import InputError
 
 pytestmark = pytest.mark.slow
