@@ -96,6 +96,16 @@ def test_the_two_installs_agree_and_each_library_that_is_left_out_is_named():
     assert LEFT_OUT.keys() == libraries_of(ROOT) - SMALL_INSTALL - with_tokenizers
 
 
+def test_the_names_for_documents_are_where_the_manual_has_shown_them():
+    code = (
+        "import seqedge; assert seqedge.documents.OutputExistsError is seqedge.OutputExistsError;"
+        "assert seqedge.documents.translate_document is seqedge.translate_document;"
+        "from seqedge.documents.catalogues.update import Update; assert Update is seqedge.Update;"
+        "from seqedge.runtime.results import Markup; assert Markup is seqedge.Markup"
+    )
+    subprocess.run([sys.executable, "-c", code], check=True)
+
+
 def test_help_loads_no_model_library():
     command = [sys.executable, "-X", "importtime", "-m", "seqedge", "--help"]
     done = subprocess.run(command, capture_output=True, text=True, check=True)

@@ -78,6 +78,8 @@ if not TYPE_CHECKING:  # a type checker can't work this list out, and goes by th
 
 
 def __getattr__(name: str) -> Any:
+    if name in ("documents", "modules"):  # the public modules
+        return import_module(f"seqedge.{name}")
     if name not in _MODULES:
         raise AttributeError(f"module 'seqedge' has no attribute {name!r}")
     return getattr(import_module(f"seqedge.{_MODULES[name]}"), name)
