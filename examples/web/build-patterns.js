@@ -4,7 +4,15 @@ import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { rewrite } from "regex";
 import { parse } from "smol-toml";
 
-const NEEDED_PARTS = ["W", "SPACED_LETTER", "NUMBER", "CHAIN", "DIGIT_GROUPS", "ORDINARY_NUMBER"];
+const NEEDED_PARTS = [
+  "W",
+  "SPACED_LETTER",
+  "EMOJI_STOP",
+  "NUMBER",
+  "CHAIN",
+  "DIGIT_GROUPS",
+  "ORDINARY_NUMBER",
+];
 const WORD = String.raw`[\p{Alphabetic}\p{M}\p{Nd}\p{Pc}\p{Join_Control}]`;
 /** In Python, these stand for the characters of every script. @type {Record<string, string>} */
 const SHORTHANDS = {

@@ -11,6 +11,7 @@ export const GAP = "\ufffd";
 
 const pattern = (/** @type {string} */ source, flags = "g") => new RegExp(source, `${flags}v`);
 const SPAN = pattern(SPANS);
+const EMOJI_STOP = pattern(PARTS.EMOJI_STOP);
 const NUMBER = pattern(PARTS.NUMBER);
 const ORDINARY_NUMBER = pattern(`^(?:${PARTS.ORDINARY_NUMBER})$`, "");
 const [DIGIT_GROUPS, CHAIN] = [pattern(PARTS.DIGIT_GROUPS), pattern(PARTS.CHAIN)];
@@ -79,7 +80,9 @@ export function* splitSentences(text, language) {
   for (const line of text.split(/(?<=[\n\t])/)) {
     let start = LIST_MARKER.exec(line)?.[0].length ?? 0;
     if (start) yield line.slice(0, start);
-    const shadow = blanked(line, findSpans(line), "X"); // no sentence ends inside an address
+    let shadow = blanked(line, findSpans(line), "X"); // no sentence ends inside an address
+    for (const { index, 0: emoji } of line.matchAll(EMOJI_STOP))
+      shadow = shadow.slice(0, index) + "!".repeat(emoji.length) + shadow.slice(index + emoji.length);
     for (const { index, segment } of SENTENCES.segment(shadow)) {
       const end = index + segment.length;
       if (end <= start || (end < line.length && followsAbbreviation(shadow, end, language))) continue;

@@ -92,6 +92,7 @@ def test_sentences_end_at_no_abbreviation_and_in_no_address():
             ["Mr. Smith met Dr. J. Jones. ", "See https://a.org/b?C=1! ", "Why?\r\n", "\n", " 1. ", "Go."],
         ],
         ["de", ["Am 3. Mai kam z. B. Dr. Müller. ", "Er ging."]],
+        ["en", ["Our new list is online 🎉 ", "Come and see it."]],
         ["zh", ["你好。", "我很好！"]],
     ]
     found = in_node(

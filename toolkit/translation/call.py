@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
@@ -143,15 +144,24 @@ class TranslationCall:
                 return
             found = str(usual)  # it keeps what is in the target language, and translates any rest
         if found != usual or self._call is None:
-            self._start_detected(found, usual)
+            self._start_detected(found, usual, texts)
         self._is_settled = True
 
-    def _start_detected(self, language: str, usual: str | None) -> None:
+    def _start_detected(self, language: str, usual: str | None, texts: Sequence[str]) -> None:
+        """Without a model for `language`, the texts' other languages are tried. The rest is then flagged."""
+        from seqedge.translation.languages import languages_in
+
         if language == usual:
             return self._start(None)
         try:
             self._models.directions(language, self._options.target, self._caller)
         except (LanguageError, UnavailableModelError) as error:
+            others = [other for other in languages_in(texts, usual) if other != language]
+            if usual not in (None, self.target) and (usual in others or self.target in others):
+                return self._start(None)
+            for other in others:
+                with suppress(LanguageError, UnavailableModelError):
+                    return self._start(other)
             raise type(error)(
                 f"The text is in {language_name(language)}. {error} "
                 "If the text is in another language, name that with `source`."

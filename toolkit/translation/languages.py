@@ -13,6 +13,7 @@ from seqedge.runtime.languages.detection import (
     kin_of,
     other_language,
 )
+from seqedge.runtime.languages.variants import everyday_code
 from seqedge.runtime.text.protect.patterns import find_spans
 from seqedge.runtime.text.split.boundaries import sentence_ends
 from seqedge.translation.texts import checked_text
@@ -20,8 +21,10 @@ from seqedge.translation.texts import checked_text
 _SAMPLE_CHARACTERS = 4000  # of one text
 _SAMPLE_SENTENCES = 300
 _FOREIGN_FOR_EACH_ORDINARY = 3  # sentences; with fewer, they are strays in a text of the expected language
+_SMALLEST_SHARE = 0.1  # of the sentences; a language with fewer is no source for the text
 # Confidences. One cell is less to go by than a whole text, so it needs more.
 _SURE_OF_TEXT, _SURE_OF_CELL, _LIKELY_OF_CELL = 0.5, 0.95, 0.8
+_CERTAIN = 0.95
 
 
 def detect(text: str, *, languages: Iterable[str] | None = None) -> Detection:
@@ -65,6 +68,9 @@ def guessed_source(texts: Sequence[str], usual: str | None, target: str | None) 
         if not (others := [sentence for sentence in sentences if other_language(sentence, target)]):
             return target
         guess = detect_language(" ".join(others))
+    # As a whole, a mixed text can pass for the language of its oddest sentence, or for a third one.
+    if len(present := languages_in(sentences, usual)) > 1:
+        return next(language for language in present if language not in kin_of(target or ""))
     if guess.language and guess.confidence >= _SURE_OF_TEXT:
         return usual if usual and guess.language in kin_of(usual) else guess.language
     if usual not in (None, target):
@@ -72,6 +78,60 @@ def guessed_source(texts: Sequence[str], usual: str | None, target: str | None) 
     if guess.language is None and target:
         return target
     raise UsageError("The text is too short to tell its language. Name that with `source`.")
+
+
+def languages_in(texts: Sequence[str], usual: str | None) -> list[str]:
+    """The languages that a fair share of the sentences are clearly in, the commonest first."""
+    sentences, usual = _sample(texts), usual or "en"
+    found: dict[str, list[str]] = {}
+    for sentence in sentences:
+        guess = detect_language(sentence)
+        is_usual = guess.language == usual and guess.confidence >= _SURE_OF_TEXT
+        if language := usual if is_usual else _clear_language(sentence, usual):
+            kin = next((known for known in (usual, *found) if known in kin_of(language)), language)
+            found.setdefault(kin, []).append(sentence)
+    ranked = sorted(found, key=lambda language: (len(found[language]), len("".join(found[language]))))
+    return [
+        language for language in reversed(ranked) if len(found[language]) >= _SMALLEST_SHARE * len(sentences)
+    ]
+
+
+def detect_preferring(text: str, known: Collection[str]) -> Detection:
+    """A language that isn't `known` is named only where there is little doubt of it."""
+    best = detect(text)
+    if best.language and best.confidence >= _CERTAIN:
+        return Detection(everyday_code(best.language), best.confidence)
+    return _rated(text, detect(text, languages=known).language or best.language or "en")
+
+
+def source_among(text: str, sources: Sequence[str], target: str, usual: str | None = None) -> Detection:
+    """One of the `sources`, or the target. Another language only if the text plainly has none of those.
+
+    Too little to go by gives `usual`, or else the likeliest source.
+    """
+    if usual is None or usual not in sources:
+        guess = detect(text, languages=sources)
+        is_english = "en" in sources and guess.confidence < _SURE_OF_TEXT
+        usual = "en" if is_english else guess.language or sources[0]
+    guess = _rated(text, guessed_source([text], usual, target))
+    language = everyday_code(str(guess.language))
+    if language == target:
+        return guess if guess.confidence >= _SURE_OF_TEXT else _rated(text, usual)
+    for own in (language, *(present := languages_in([text], usual))):
+        if source := next((each for each in (own, *sorted(kin_of(own))) if each in sources), None):
+            return guess if source == guess.language else _rated(text, source)
+    if target not in present and (guess.confidence >= _CERTAIN or unexpected_source([text], usual)):
+        return Detection(language, guess.confidence)
+    return _rated(text, usual)
+
+
+def _rated(text: str, language: str) -> Detection:
+    """With the detector's probability for that language, also where it isn't the likeliest."""
+    best = detect(text)
+    if best.language in (None, language):
+        return Detection(language, best.confidence)
+    share = detect(text, languages=[best.language, language]).confidence
+    return Detection(language, best.confidence * (1 - share) / share)
 
 
 def _stray_language(text: str, language: str) -> str | None:

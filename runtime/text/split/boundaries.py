@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import regex
 import sentencex
 
+from seqedge.runtime.text.pattern_table import PARTS
 from seqedge.runtime.text.protect.protection import HOLE
 
 # The splitter never splits inside quotes or brackets, so a quoted speech, or one stray quote, would
@@ -17,19 +18,21 @@ _CLOSERS = regex.compile(r"[\"“”«»‹›‘’'」』》)\]）*_]*+(?:\s[�
 _UNSPACED_CLOSERS = regex.compile(r"[”’」』》）]*+")
 _UNSPACED_STOPS = "。！？｡။។"
 _OPENERS = regex.compile(r"[\s\p{P}]{0,8}+(.?)")
+_EMOJI, _EMOJI_STOP = regex.compile(r"\p{Emoji_Presentation}"), regex.compile(PARTS["EMOJI_STOP"])
 # Some of the splitter's rules take quadratic time, so it reads a long text in stretches.
 _STRETCH = 4000
 
 
 def sentence_ends(text: str, language: str | None) -> Iterator[int]:
     """Increasing offsets, the last of which is the text's length."""
-    shadow = _SINGLE_QUOTE.sub(" ", text.translate(_SHADOW))
+    shadow = _SINGLE_QUOTE.sub(" ", _EMOJI.sub(HOLE, text).translate(_SHADOW))
     start = last = 0
     while start < len(text):
         stretch = shadow[start : start + _STRETCH]
         found = sentencex.get_sentence_boundaries(language or "en", stretch)
         ends = [start + boundary["end_index"] for boundary in found[:-1]]
-        for end in ends:
+        after_emoji = [stop.end() for stop in _EMOJI_STOP.finditer(text, start, start + _STRETCH)]
+        for end in sorted(ends + after_emoji):
             if (settled := _settle(text, last, end)) and last < settled < len(text):
                 last = settled
                 yield settled
@@ -40,11 +43,12 @@ def sentence_ends(text: str, language: str | None) -> Iterator[int]:
 
 
 def with_stops(text: str, symbols: str) -> str:
-    """`text` with the full stops that the model can't spell, which `symbols` has at the same offsets."""
+    """`text` with its emoji and unspellable full stops, which `symbols` has at the same offsets."""
     if HOLE not in text:
         return text
     return "".join(
-        symbol if symbol in _UNSPACED_STOPS else own for own, symbol in zip(text, symbols, strict=True)
+        symbol if symbol in _UNSPACED_STOPS or (own == HOLE and _EMOJI.match(symbol)) else own
+        for own, symbol in zip(text, symbols, strict=True)
     )
 
 

@@ -91,3 +91,33 @@ def test_an_ordinary_sentence_loads_neither_the_detector_nor_cldr(t5_int8):
     )
     done = subprocess.run([sys.executable, "-c", program, t5_int8], capture_output=True, text=True)
     assert (done.stdout, done.stderr) == ("set()\n", "")
+
+
+MIXED = [
+    "Hi team, our new price list is online at https://example.com/prices 🎉",
+    "Vi ricordiamo che i nostri uffici resteranno chiusi per tutta la prossima settimana a causa dei lavori.",
+    "See you on Monday.",
+]
+
+
+@pytest.mark.parametrize("source", [None, "auto"])
+@pytest.mark.parametrize("sentences", [MIXED, MIXED[1:], [*MIXED[1:], ITALIAN, ITALIAN, ITALIAN]])
+def test_a_mixed_text_is_translated_as_far_as_a_model_reads_it(source, sentences):
+    [result] = translator_for(ModelForEachSource("en")).translate(
+        "\n".join(sentences), source=source, target="de"
+    )
+    assert MIXED[1] in result.text
+    assert rot13(MIXED[2]) in result.text
+    assert "other_language" in result.flags
+
+
+def test_a_mixed_texts_source_is_the_language_of_most_sentences():
+    models = ModelForEachSource("en", "it")
+    translator_for(models).translate("\n".join(MIXED), source="auto", target="de")
+    assert models.chosen == {"en"}
+
+
+def test_a_stray_in_a_text_of_the_target_language_is_flagged():
+    text = f"{GERMAN} {GERMAN} {ITALIAN}"
+    [result] = translator_for(ModelForEachSource("en")).translate(text, source="auto", target="de")
+    assert (result.text, result.flags) == (text, ("other_language", "source_kept"))

@@ -26,6 +26,15 @@ def test_each_sentence_reaches_the_model_alone(language, gap, sentences):
     assert sent_to_the_model(gap.join(sentences), language) == sentences
 
 
+def test_an_emoji_ends_a_sentence_only_between_two_whole_ones():
+    text = "Our new list is online 🎉🎉 Come and see it. We 😍 New York and its people."
+    assert sent_to_the_model(text) == [
+        "Our new list is online",
+        "Come and see it.",
+        "We X1 New York and its people.",
+    ]
+
+
 def test_a_quoted_speech_is_split_too():
     assert sent_to_the_model('"We won. They lost. It rained."') == ["We won.", "They lost.", "It rained."]
 
