@@ -10,6 +10,7 @@ class Alternative:
 
     text: str
     score: float  # the log-probability divided by length ** length_penalty, summed over the sentences
+    flags: tuple[str, ...] = ()  # its own faults, which are among the first entry's
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from copy import copy
 from dataclasses import replace
 from enum import Enum, auto
-from itertools import islice, pairwise, starmap
+from itertools import islice, pairwise
 from math import exp
 
 from seqedge.runtime.errors import UsageError
@@ -208,9 +208,9 @@ class Pipeline:
 
 def _alternatives(texts: Sequence[str], results: Sequence[MarkedTranslation]) -> tuple[Alternative, ...]:
     """The first result, then each different one that has no further fault."""
-    best, scores = results[0], {texts[0]: results[0].score}
+    best, kept = results[0], {texts[0]: results[0]}
     for text, result in sorted(zip(texts, results, strict=True), key=lambda pair: -pair[1].score):
         # A score above the first's comes from a retry's other search, and so is no runner-up.
         if set(result.flags) <= set(best.flags) and result.score <= best.score:
-            scores.setdefault(text, result.score)
-    return tuple(starmap(Alternative, scores.items()))
+            kept.setdefault(text, result)
+    return tuple(Alternative(text, result.score, result.flags) for text, result in kept.items())

@@ -52,10 +52,10 @@ class FakeModels(ServedModels):
 
 
 class RunningServer:
-    def __init__(self, models=None, **settings):
+    def __init__(self, models=None, port=0, **settings):
         self.models = models or FakeModels()
         self.service = Service(self.models, Settings(port=0, **settings))
-        listener = listen(Settings(port=0))  # on loopback, whatever address the settings name
+        listener = listen(Settings(port=port))  # on loopback, whatever address the settings name
         self.url, self.port = url_of(listener), listener.getsockname()[1]
         self.server = Server(self.service)
         self.thread = threading.Thread(target=self.server.run, args=([listener],), daemon=True)

@@ -64,6 +64,9 @@ def serve(
     document_memory: Annotated[
         int, typer.Option(min=1, metavar="MB", help="For all stored documents.")
     ] = Settings.document_memory,
+    working_memory: Annotated[
+        int, typer.Option(min=1, metavar="MB", help="For all documents that are being translated.")
+    ] = Settings.working_memory,
     document_minutes: Annotated[
         int, typer.Option(min=1, help="How long a translated document is kept.")
     ] = int(Settings.document_minutes),
@@ -95,11 +98,13 @@ def serve(
         no_api_key=no_api_key,
         allow_host=tuple(allow_host or ()),
         allow_origin=tuple(allow_origin or ()),
+        targets=tuple(filter(None, (target or download or "").split(","))),
         beam=beam,
         max_characters=max_characters,
         max_file=max_file,
         max_queue=max_queue,
         document_memory=document_memory,
+        working_memory=working_memory,
         document_minutes=document_minutes,
         glossaries=glossaries,
     )

@@ -207,13 +207,13 @@ class _Run:
         return results
 
     def _report(self, chunk: Chunk, results: list[Translation]) -> None:
-        notes = [(row, f"row {row} is kept as it is: {fault}") for row, fault in chunk.bad_rows]
+        notes = [(row, f"row {row} is kept as it is: {fault}", "") for row, fault in chunk.bad_rows]
         for cell, result in zip(chunk.cells, results, strict=True):
             if result.flags:
                 place = f"row {cell.row}, {cell.column}" if cell.column else f"line {cell.row}"
-                notes.append((cell.row, f"{place}: {describe(result.flags)}"))
-        for _, note in sorted(notes):
-            _log.warning("%s: %s", self.name, note)
+                notes.append((cell.row, f"{place}: {describe(result.flags)}", cell.text))
+        for _, note, quote in sorted(notes):
+            _log.warning("%s: %s", self.name, note, extra={"quote": quote})  # for the server's client
         self.flagged += len(notes)
 
 

@@ -40,8 +40,7 @@ _SWITCH_SECONDS = 0.0005
 @router.get("/health")
 @router.head("/health", include_in_schema=False)
 async def health(request: Request) -> dict[str, str]:
-    if service_of(request).queue.is_closed:
-        raise Refusal(503, "The server is stopping.")
+    await service_of(request).check_health()
     return {"status": "ok"}
 
 

@@ -12,6 +12,7 @@ from seqedge.server.documents import Document
 from seqedge.server.errors import Refusal
 from seqedge.server.models import Pairs
 from seqedge.server.parameters import (
+    Column,
     Encoding,
     File,
     Language,
@@ -81,7 +82,7 @@ class TranslateText(Translating):
     lists = ("text", "ignore_tags", "splitting_tags", "non_splitting_tags")
 
     text: Annotated[list[str], BeforeValidator(_as_list), Field(min_length=1, examples=[["We have 5 dogs."]])]
-    context: Annotated[str, Field(description="Must be empty: the models read one sentence at a time.")] = ""
+    context: Annotated[str, Field(description="No effect, as the models read one sentence at a time.")] = ""
     split_sentences: Annotated[Literal["0", "1", "nonewlines"] | None, BeforeValidator(str)] = None
     preserve_formatting: Annotated[bool, Field(description="It always is.")] = True
     show_billed_characters: Annotated[bool, Field(description="They always are.")] = True
@@ -95,10 +96,6 @@ class TranslateText(Translating):
 
     def format(self) -> TextFormat:
         """Also refuses the options that can't be honoured."""
-        if self.context.strip():
-            raise Refusal(
-                400, "The parameter context is not supported: the models read one sentence at a time."
-            )
         ignored, splitting, non_splitting = (
             frozenset(filter(None, (name.strip() for names in given for name in names.split(","))))
             for given in (self.ignore_tags, self.splitting_tags, self.non_splitting_tags)
@@ -175,8 +172,11 @@ async def usage(request: Request) -> dict[str, int]:
 
 
 class UploadDocument(Translating):
+    lists = ("column",)
+
     file: File
     encoding: Encoding = None
+    column: Column = Field(default_factory=list)
     filename: Annotated[str | None, Field(examples=[None])] = None
     output_format: Annotated[str | None, Field(description="Only the file's own.", examples=[None])] = None
 
@@ -196,15 +196,17 @@ class Status(BaseModel):
     billed_characters: int | None = None
     error_message: str | None = None
     progress: float = Field(description="seqedge's own, like the rest: from 0 to 1.")
+    source_lang: str | None = None
     flags: list[str]
     notices: list[str]
+    more_notices: int
 
 
 @router.post("/v2/document", openapi_extra=takes(UploadDocument))
 async def upload_document(request: Request) -> Handle:
     service, given = service_of(request), await read(request, UploadDocument)
     options = await given.options(service)
-    upload = await upload_of(request, given.file, given.encoding, given.filename)
+    upload = await upload_of(request, given.file, given.encoding, given.column, given.filename)
     if given.output_format and format_by_extension(f"file.{given.output_format}") != format_by_extension(
         upload.name
     ):
@@ -227,6 +229,8 @@ async def document_status(request: Request, id: str) -> Status:
         progress=1 if is_done else min(report.done / max(report.total, 1), 0.99),
         flags=list(report.flags),
         notices=report.notices,
+        more_notices=report.more_notices,
+        source_lang=document.source and deepl_code(code_of_name(document.source)),
     )
 
 

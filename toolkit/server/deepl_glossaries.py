@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Annotated, Any, Literal, TypeVar
 
 from fastapi import APIRouter, Request, Response
-from pydantic import Field
+from pydantic import ConfigDict, Field
 
 from seqedge.runtime.languages.variants import code_of_name
 from seqedge.server.errors import Refusal
@@ -51,6 +51,8 @@ class Create(Parameters):
 
 
 class Update(Parameters):
+    model_config = ConfigDict(extra="forbid")  # or a misspelt field would change nothing, and report success
+
     name: Name | None = None
     dictionaries: list[Entries] = Field(default_factory=list)
 

@@ -20,6 +20,7 @@ from seqedge.runtime.engine.caller import Caller
 from seqedge.runtime.errors import InputError, SeqedgeError
 from seqedge.runtime.languages.variants import code_of_name
 from seqedge.server.errors import Refusal, log_without_text, refusal_for
+from seqedge.server.memory import Budget, memory_needed
 from seqedge.server.models import ServedModels
 from seqedge.server.settings import MEGABYTE, Settings
 from seqedge.server.texts import detect_in_document, is_one_language
@@ -33,9 +34,19 @@ TABLE_EXTENSIONS = sorted(
     extension for kind in ("csv", "tsv", "jsonl") for extension in TABLES[kind].extensions
 )
 
+# What to do with a file of a common format that seqedge doesn't read.
+_ADVICE = {
+    (".pdf",): "Translate the file that it was made from, or open it in Word and save it as DOCX",
+    (".doc", ".rtf", ".pages", ".wps"): "Save it as DOCX",
+    (".xls", ".ods", ".numbers"): "Save it as XLSX",
+    (".ppt", ".odp", ".key"): "Save it as PPTX",
+    (".zip", ".7z", ".gz", ".rar"): "Unpack it, and send its files",
+}
+_GENERAL_ADVICE = "Save it in a format such as DOCX, HTML or TXT, and name it with that extension"
+
 _LONGEST_NAME = 200
 _MOST_STORED = 10_000
-_AT_ONCE = 4  # a document takes many times its size while it is open
+_AT_ONCE = 4  # each takes a thread
 _COLLECTION_SECONDS = 12  # DeepL's clients ask for a status every 5
 
 
@@ -53,8 +64,10 @@ class Upload:
     @classmethod
     def of(cls, name: str, data: bytes, encoding: str | None = None, column: Sequence[str] = ()) -> Self:
         name = "".join(filter(str.isprintable, re.split(r"[/\\]", name)[-1]))[-_LONGEST_NAME:]
-        if PurePath(name).suffix.lower() not in (known := [*EXTENSIONS, *TABLE_EXTENSIONS]):
-            raise InputError(f"{name or 'The file'} has none of the extensions {' '.join(known)}.")
+        if (extension := PurePath(name).suffix.lower()) not in (*EXTENSIONS, *TABLE_EXTENSIONS):
+            kind = f"{extension[1:].upper()} files" if extension else "Files without an extension"
+            advice = next((text for known, text in _ADVICE.items() if extension in known), _GENERAL_ADVICE)
+            raise InputError(f"{kind} aren't supported. {advice}.")
         if not data:
             raise InputError(f"{name} is empty.")
         check_encoding(encoding)
@@ -68,6 +81,7 @@ class Document:
     id: str = field(default_factory=partial(secrets.token_hex, 16))
     key: str = field(default_factory=partial(secrets.token_hex, 32))
     status: Literal["queued", "translating", "done", "error"] = "queued"
+    source: str | None = None  # its language, once that is known
     report: Report = field(default_factory=Report)
     data: bytes = b""
     error: tuple[int, str] | None = None  # a status and a message; an exception would hold on to the upload
@@ -80,6 +94,7 @@ class Documents:
 
     def __init__(self, models: ServedModels, settings: Settings, metrics: Metrics) -> None:
         self._models, self._settings, self._metrics = models, settings, metrics
+        self.budget = Budget(settings.working_memory * MEGABYTE)
         self._stored: dict[str, Document] = {}
         self._tasks: dict[Document, asyncio.Task[None]] = {}
         self._turns = asyncio.Semaphore(_AT_ONCE)
@@ -138,41 +153,65 @@ class Documents:
         report = document.report
         try:
             async with self._turns:
-                document.status = "translating"
-                options, data = await off_loop(partial(self._translate, upload, options, report))
-            document.data, document.status = data, "done"
-            source, target = (code_of_name(tag or "") for tag in (options.source, options.target))
-            if source != target:
-                self._metrics.count_translation(source, target, report.characters, report.flags)
+                document.error = await off_loop(partial(self._work, document, upload, options))
         except Exception as error:
-            refusal = refusal_for(error)
-            document.error, document.status = (refusal.status, str(refusal)), "error"
-        document.size = len(document.data)
+            document.error = _as_data(error)
+        document.status, document.size = "error" if document.error else "done", len(document.data)
+        if document.error:
+            self._metrics.failures += 1
+        else:
+            source, target = (code_of_name(tag or "") for tag in (document.source, options.target))
+            self._metrics.count_translation(source, target, report.characters, report.flags)
         document.awaited_until = time.monotonic() + _COLLECTION_SECONDS
         seconds = 60 * self._settings.document_minutes
         document.expiry = asyncio.get_running_loop().call_later(seconds, self.remove, document)
 
+    def _work(
+        self, document: Document, upload: Upload, options: TranslateOptions, caller: Caller
+    ) -> tuple[int, str] | None:
+        """Gives the error, if any. The thread holds the document's memory, even after it has been removed."""
+        needed = memory_needed(upload.name, upload.data, self.budget.total)
+        if needed > self.budget.total:
+            return 413, (
+                f"{upload.name} holds too much: translating it would take more than the server's "
+                f"{self._settings.working_memory:,} MB of working memory. Split it into smaller files."
+            )
+        with self.budget.share(needed, caller):
+            document.status = "translating"
+            try:
+                document.data = self._translate(document, upload, options, caller)
+            except Exception as error:  # its traceback must let go of the document before the share ends
+                return _as_data(error)
+        return None
+
     def _translate(
-        self, upload: Upload, options: TranslateOptions, report: Report, caller: Caller
-    ) -> tuple[TranslateOptions, bytes]:
-        report.caller, output = caller, io.BytesIO()
+        self, document: Document, upload: Upload, options: TranslateOptions, caller: Caller
+    ) -> bytes:
+        report, output = document.report, io.BytesIO()
+        report.caller = caller
         chosen = FileOptions(**options.arguments, encoding=upload.encoding, column=upload.column)
         try:
             if chosen.source is None:
                 with notices_to(Report()):
                     chosen = detect_in_document(upload.input, chosen, self._models)
+            document.source = chosen.source
             if is_one_language(chosen):
                 raise InputError(f"{upload.name} is already in the target language.")
-            self._models.directions(
-                chosen.source, chosen.target, caller
-            )  # notices on loading are for the log
+            self._models.directions(chosen.source, chosen.target, caller)  # its notices are for the log
             if format_of(upload.name) is None:  # a document's passages are counted as they are found
                 report.total = upload.data.count(b"\n") + 1
             with notices_to(report):
                 run(FileJob.of(translator_for(self._models, report), chosen), upload.input, output)
-            return chosen, output.getvalue()
-        except (SeqedgeError, MemoryError, CancelledError):
+            return output.getvalue()
+        except (SeqedgeError, MemoryError):
             raise
+        except CancelledError:
+            raise InputError(f"{upload.name} was removed.") from None
         except Exception as error:  # parsers fail in more ways on damaged files than a format foresees
             log_without_text(error)
             raise InputError(f"{upload.name} can't be translated. It may be damaged.") from None
+
+
+def _as_data(error: Exception) -> tuple[int, str]:
+    refusal = refusal_for(error)
+    return refusal.status, str(refusal)

@@ -22,6 +22,10 @@ class Refusal(Exception):
         self.status = status
 
 
+class KeyRefusal(Refusal):
+    """The key is missing or wrong."""
+
+
 def refusal_for(error: Exception) -> Refusal:
     """Logs the errors that are not the client's."""
     if isinstance(error, Refusal):

@@ -4,23 +4,25 @@ import asyncio
 import re
 import socket
 import time
-from collections import deque
+from collections import Counter, deque
 from contextlib import suppress
 from ipaddress import ip_address
 
 from starlette.datastructures import Headers, MutableHeaders
-from starlette.requests import ClientDisconnect
+from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from seqedge.server.errors import Refusal, refusal_for
-from seqedge.server.service import Service
+from seqedge.server.errors import KeyRefusal, Refusal, refusal_for
+from seqedge.server.parameters import check_key, early_keys
+from seqedge.server.service import Service, service_of
 from seqedge.server.settings import MEGABYTE, Settings, is_loopback
 
 _UPLOAD_PATHS = ("/translate_file", "/v2/document")
 _BYTES_FOR_A_CHARACTER = 12  # the most that JSON or a form takes
 _BYTES_FOR_OTHER_FIELDS = 1 << 16
 _SILENT_SECONDS = 30  # in the middle of a body
+_TRUSTED = "with the key"
 _CLIENT_LEFT = 499  # nginx's number for it
 
 _POLICY = "default-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
@@ -33,11 +35,11 @@ _PAGES = ("/", "/docs")
 class Gate:
     def __init__(self, app: ASGIApp, service: Service) -> None:
         self._app, self._service, self._access = app, service, Access(service.settings)
-        self._held = 0  # bytes in the bodies of all open requests
+        self._held = Counter[str]()  # bytes in the large bodies of all open requests, by allowance
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         started, status = time.perf_counter(), None
-        sizes: list[int] = []
+        own = Counter[str]()
 
         async def send_with_headers(message: Message) -> None:
             nonlocal status
@@ -49,30 +51,31 @@ class Gate:
         try:
             headers = Headers(scope=scope)
             self._access.check(scope["method"], scope["path"], headers)
-            chunks = await self._read_body(scope["path"], headers, receive, sizes)
+            chunks = await self._read_body(Request(scope), receive, own)
             await self._run_while_connected(scope, chunks, receive, send_with_headers)
         except ClientDisconnect:
             pass
         except Exception as error:
-            reply = error_reply(scope["path"], refusal_for(error))
+            refusal = refusal_for(error)
+            self._service.metrics.failures += refusal is not error and refusal.status >= 500
             if status is None:
-                await reply(scope, receive, send_with_headers)
+                await error_reply(scope["path"], refusal)(scope, receive, send_with_headers)
         finally:
-            self._held -= sum(sizes)
+            self._held -= own
             route = getattr(scope.get("route"), "path", "other")
             self._service.metrics.count_request(route, status or _CLIENT_LEFT, time.perf_counter() - started)
 
-    async def _read_body(
-        self, path: str, headers: Headers, receive: Receive, sizes: list[int]
-    ) -> deque[bytes]:
-        """Adds the size of each chunk that it holds to `sizes`."""
-        settings, chunks, size = self._service.settings, deque[bytes](), 0
+    async def _read_body(self, request: Request, receive: Receive, own: Counter[str]) -> deque[bytes]:
+        """Adds what it holds to `own`, as well as to the count for all requests."""
+        settings, path, chunks, size = self._service.settings, request.scope["path"], deque[bytes](), 0
         if path in _UPLOAD_PATHS:
             limit, in_words = settings.max_file * MEGABYTE, f"a file of {settings.max_file} MB"
         else:
             limit = settings.max_characters * _BYTES_FOR_A_CHARACTER
             in_words = f"{settings.max_characters:,} characters"
-        announced = int(headers.get("content-length", 0))
+        announced, allowance = int(request.headers.get("content-length", 0)), None
+        if announced > _BYTES_FOR_OTHER_FIELDS and any(keys := early_keys(request)):
+            check_key(request, keys)
         while max(size, announced) <= limit + _BYTES_FOR_OTHER_FIELDS:
             try:
                 async with asyncio.timeout(_SILENT_SECONDS):
@@ -82,13 +85,22 @@ class Gate:
             if message["type"] == "http.disconnect":
                 raise ClientDisconnect
             chunks.append(chunk := message.get("body", b""))
-            sizes.append(len(chunk))
-            size, self._held = size + len(chunk), self._held + len(chunk)
-            if size > _BYTES_FOR_OTHER_FIELDS and self._held > settings.document_memory * MEGABYTE:
-                raise Refusal(429, "Too many large requests are open. Try again shortly.")
+            size += len(chunk)
+            if size > _BYTES_FOR_OTHER_FIELDS:
+                allowance = allowance or _allowance_for(request, b"".join(chunks))
+                self._hold(allowance, size - own[allowance], own)
             if not message.get("more_body") and size <= limit + _BYTES_FOR_OTHER_FIELDS:
                 return chunks
         raise Refusal(413, f"The request is too large. The limit is {in_words}.")
+
+    def _hold(self, allowance: str, size: int, own: Counter[str]) -> None:
+        settings = self._service.settings
+        own[allowance] += size
+        self._held[allowance] += size
+        megabytes = settings.document_memory if allowance == _TRUSTED else settings.max_file
+        if self._held[allowance] > megabytes * MEGABYTE + _BYTES_FOR_OTHER_FIELDS:
+            advice = "" if allowance == _TRUSTED else ", or send the key in the header Authorization"
+            raise Refusal(429, f"Too many large requests are open. Try again shortly{advice}.")
 
     async def _run_while_connected(
         self, scope: Scope, chunks: deque[bytes], receive: Receive, send: Send
@@ -120,10 +132,25 @@ class Gate:
             leaving.cancel()
 
 
+def _allowance_for(request: Request, start: bytes) -> str:
+    """What a large body counts against. Refuses one with a wrong key, and a DeepL document without any.
+
+    LibreTranslate's clients may send the key after the file or the text. So such bodies are read, but
+    only from a small allowance for their kind, which those who have shown the key don't depend on.
+    """
+    keys, path = early_keys(request, start), request.scope["path"]
+    if any(keys) or path == "/v2/document" or not service_of(request).settings.api_key:
+        check_key(request, keys)
+        return _TRUSTED
+    return "files without a key" if path in _UPLOAD_PATHS else "texts without a key"
+
+
 def error_reply(path: str, refusal: Refusal) -> Response:
     """In the shape of the API that the path belongs to."""
     field = "message" if path.startswith(("/v2/", "/v3/")) else "error"
-    headers = {"Retry-After": "1"} if refusal.status == 429 else None
+    headers = {"Retry-After": "1"} if refusal.status == 429 else {}
+    if isinstance(refusal, KeyRefusal):
+        headers["WWW-Authenticate"] = "Bearer"
     return JSONResponse({field: str(refusal)}, refusal.status, headers)
 
 

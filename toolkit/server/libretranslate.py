@@ -6,11 +6,12 @@ from typing import Annotated, Any, Literal
 from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel, Field
 
-from seqedge.runtime.languages.codes import ENGLISH, language_name
-from seqedge.server.documents import EXTENSIONS
+from seqedge.runtime.languages.codes import language_name
+from seqedge.server.documents import EXTENSIONS, TABLE_EXTENSIONS
 from seqedge.server.errors import Refusal
 from seqedge.server.models import Pairs
 from seqedge.server.parameters import (
+    Column,
     Encoding,
     File,
     Language,
@@ -22,8 +23,9 @@ from seqedge.server.parameters import (
     upload_of,
 )
 from seqedge.server.service import service_of
-from seqedge.server.texts import Detected, Doubt, TextOptions, detect_any, detect_source
+from seqedge.server.texts import Detected, Doubt, TextOptions, detect_source, pieces_of
 from seqedge.server.work import off_loop
+from seqedge.translation.languages import detect_preferring
 
 router = APIRouter(tags=["LibreTranslate"], responses=errors_in("error"))
 
@@ -44,13 +46,22 @@ class Translate(Parameters):
     doubts: bool = Field(False, description="seqedge's own: say where in a plain text its flags apply.")
 
 
+class Split(Parameters):
+    q: Text
+    source: Source
+    target: Language
+
+
 class Detect(Parameters):
     q: Text
 
 
 class TranslateFile(Parameters):
+    lists = ("column",)
+
     file: File
     encoding: Encoding = None
+    column: Column = Field(default_factory=list)
     source: Source
     target: Language
 
@@ -68,12 +79,19 @@ class Translated(BaseModel):
     alternatives: list[str] | list[list[str]] | None = None
     flags: list[str] | list[list[str]]
     doubts: list[Doubt] | list[list[Doubt]] | None = None
+    alternativeDoubts: list[list[Doubt]] | list[list[list[Doubt]]] | None = None
+
+
+class Sentences(BaseModel):
+    sentences: list[str]
+    detectedLanguage: DetectedLanguage | None = None
 
 
 class TranslatedFile(BaseModel):
     translatedFileUrl: str
     flags: list[str]
     notices: list[str]
+    more_notices: int
 
 
 class ListedLanguage(BaseModel):
@@ -102,10 +120,29 @@ async def translate(request: Request) -> Translated:
         fields["alternatives"] = [result.alternatives for result in results]
     if given.doubts and given.format == "text":
         fields["doubts"] = [result.doubts for result in results]
+        if given.alternatives:
+            fields["alternativeDoubts"] = [result.alternative_doubts for result in results]
     shaped: dict[str, Any] = {
         name: each[0] if isinstance(given.q, str) else each for name, each in fields.items()
     }
     return Translated(**shaped)
+
+
+@router.post("/sentences", openapi_extra=takes(Split), response_model_exclude_none=True)
+async def sentences(request: Request) -> Sentences:
+    """seqedge's own: pieces that add up to the text, for a client that translates them a few at a time."""
+    service, given = service_of(request), await read(request, Split)
+    service.check_size([given.q])
+    options, pairs = service.options(*_languages(given.source, given.target)), service.models.pairs()
+
+    def split(_: object) -> Sentences:
+        if options.source:
+            return Sentences(sentences=pieces_of(given.q, options.source))
+        detected = detect_source(given.q, False, str(options.target), pairs)
+        return Sentences(sentences=pieces_of(given.q, detected.language), detectedLanguage=_shown(detected))
+
+    with service.queue.place():
+        return await off_loop(split)
 
 
 @router.post("/detect", openapi_extra=takes(Detect))
@@ -114,7 +151,8 @@ async def detect(request: Request) -> list[DetectedLanguage]:
     service.check_size([given.q])
     pairs = service.models.pairs()
     with service.queue.place():
-        return [_shown(await off_loop(lambda _: detect_any(given.q, pairs.languages)))]
+        found = await off_loop(lambda _: detect_preferring(given.q, pairs.languages))
+    return [_shown(Detected(str(found.language), found.confidence))]
 
 
 @router.get("/languages")
@@ -133,7 +171,7 @@ async def languages(request: Request) -> list[ListedLanguage]:
 async def translate_file(request: Request) -> TranslatedFile:
     service, given = service_of(request), await read(request, TranslateFile)
     options = service.options(*_languages(given.source, given.target))
-    upload = await upload_of(request, given.file, given.encoding)
+    upload = await upload_of(request, given.file, given.encoding, given.column)
     service.queue.check()
     document = service.documents.add(upload, options)
     await service.documents.wait_for(document)
@@ -142,7 +180,12 @@ async def translate_file(request: Request) -> TranslatedFile:
     # The address holds no part of the file's name, which a proxy would log.
     url = request.url_for("download_file", name=f"{document.id}.{document.key}{name.suffix}")
     report = document.report
-    return TranslatedFile(translatedFileUrl=str(url), flags=list(report.flags), notices=report.notices)
+    return TranslatedFile(
+        translatedFileUrl=str(url),
+        flags=list(report.flags),
+        notices=report.notices,
+        more_notices=report.more_notices,
+    )
 
 
 @router.get("/download_file/{name}", response_class=Response)
@@ -158,8 +201,7 @@ async def download_file(request: Request, name: str) -> Response:
 @router.get("/frontend/settings")
 async def frontend_settings(request: Request) -> dict[str, Any]:
     service = service_of(request)
-    pairs, settings = service.models.pairs(), service.settings
-    target = min(pairs.targets.get(ENGLISH) or [ENGLISH])
+    settings, target = service.settings, service.default_target()
     return {
         "charLimit": settings.max_characters,
         "frontendTimeout": 500,
@@ -170,9 +212,10 @@ async def frontend_settings(request: Request) -> dict[str, Any]:
         "supportedFilesFormat": EXTENSIONS,
         "language": {
             "source": {"code": "auto", "name": "Auto Detect"},
-            "target": {"code": target, "name": language_name(target)},
+            "target": {"code": _LISTED_AS.get(target, target), "name": language_name(target)},
         },
         "fileMegabytes": settings.max_file,
+        "tableFormats": TABLE_EXTENSIONS,
     }
 
 

@@ -3,6 +3,7 @@
 Clients send parameters as JSON, as a form, or in the query.
 """
 
+import re
 import secrets
 from collections.abc import Iterable
 from typing import Annotated, Any, ClassVar, TypeVar
@@ -16,7 +17,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from seqedge.server.documents import Document, Upload
-from seqedge.server.errors import Refusal
+from seqedge.server.errors import KeyRefusal, Refusal
 from seqedge.server.service import MOST_TEXTS, service_of
 from seqedge.server.settings import MEGABYTE
 
@@ -30,9 +31,16 @@ Encoding = Annotated[
         pattern=r"^[A-Za-z0-9_-]{1,40}$", description="seqedge's own, for a file of text.", examples=["utf-8"]
     ),
 ]
+Column = Annotated[
+    list[str],
+    Field(description="seqedge's own: the columns to translate in a CSV, TSV or JSON Lines file."),
+]
 
 _MOST_FIELDS = 2 * MOST_TEXTS
 _KEY_FIELDS = ("api_key", "auth_key")
+_KEY_PART = re.compile(rb'name="?(?:api|auth)_key"?\r\n(?:[^\r\n]{1,200}\r\n){0,3}\r\n([!-~]++)\r\n')
+# A list of objects in a form, as deepl-node sends it: dictionaries[0].source_lang
+_ITEM_FIELD = re.compile(r"(?P<list>\w+)\[(?P<index>[0-9]{1,4})\]\.(?P<field>\w+)")
 _FORM, _MULTIPART, _JSON = "application/x-www-form-urlencoded", "multipart/form-data", "application/json"
 
 
@@ -48,7 +56,7 @@ class _InMemory(MultiPartParser):
 async def read(request: Request, kind: type[P]) -> P:
     """Checks the key too, so every route that needs one starts here."""
     values = await _values(request, kind.lists)
-    _check_key(request, [values.pop(name, None) for name in _KEY_FIELDS])
+    check_key(request, [*early_keys(request), *(values.pop(name, None) for name in _KEY_FIELDS)])
     try:
         return kind.model_validate({name: value for name, value in values.items() if value is not None})
     except ValidationError as error:
@@ -60,13 +68,13 @@ async def read(request: Request, kind: type[P]) -> P:
 
 
 async def upload_of(
-    request: Request, file: UploadFile, encoding: str | None, name: str | None = None
+    request: Request, file: UploadFile, encoding: str | None, column: list[str], name: str | None = None
 ) -> Upload:
     data, limit = await file.read(), service_of(request).settings.max_file
     await file.close()
     if len(data) > limit * MEGABYTE:
         raise Refusal(413, f"The file is too large. The limit is {limit} MB.")
-    return Upload.of(name or file.filename or "", data, encoding)
+    return Upload.of(name or file.filename or "", data, encoding, list(filter(None, column)))
 
 
 def takes(kind: type[Parameters], *, in_query: bool = False) -> dict[str, Any]:
@@ -123,27 +131,36 @@ def _fields(encoded: bytes) -> list[tuple[str, str]]:
 def _gathered(fields: Iterable[tuple[str, object]], lists: tuple[str, ...]) -> dict[str, Any]:
     """A form has no null, so an empty field counts as left out."""
     values: dict[str, Any] = {}
+    items: dict[str, dict[int, dict[str, object]]] = {}
     for name, value in fields:
         if name in lists:
             values.setdefault(name, []).append(value)
+        elif item := _ITEM_FIELD.fullmatch(name):
+            items.setdefault(item["list"], {}).setdefault(int(item["index"]), {})[item["field"]] = value
         elif value != "" and values.setdefault(name, value) != value:
             raise Refusal(400, f"The parameter {name[:100]} is given twice.")
-    return values
+    return values | {name: [own[index] for index in sorted(own)] for name, own in items.items()}
 
 
-def _check_key(request: Request, in_fields: list[object]) -> None:
-    key = service_of(request).settings.api_key
-    if key is None:
-        return
-    in_header = request.headers.get("authorization", "").partition(" ")[2].strip()
-    given = [each for each in (in_header, *in_fields) if each]
-    if not any(
+def early_keys(request: Request, start: bytes = b"") -> list[object]:
+    """The keys that come before the whole body: in the head, or in the `start` of a multipart form."""
+    scheme, _, in_header = request.headers.get("authorization", "").partition(" ")
+    return [
+        *([] if scheme.lower() == "basic" else [in_header.strip()]),  # that would be a proxy's
+        *(request.query_params.get(name) for name in _KEY_FIELDS),
+        *(key.decode() for key in _KEY_PART.findall(start)),
+    ]
+
+
+def check_key(request: Request, keys: Iterable[object]) -> None:
+    key, given = service_of(request).settings.api_key, list(filter(None, keys))
+    if key and not any(
         isinstance(each, str) and secrets.compare_digest(each.encode(), key.encode()) for each in given
     ):
         # LibreTranslate counts a missing key as a missing parameter.
         is_missing = not given and request.scope["path"] in ("/translate", "/detect", "/translate_file")
         message = "The API key is wrong." if given else "This server needs an API key."
-        raise Refusal(400 if is_missing else 403, message)
+        raise KeyRefusal(400 if is_missing else 403, message)
 
 
 def _inlined(schema: Any, definitions: dict[str, Any]) -> Any:

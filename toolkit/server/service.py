@@ -1,14 +1,16 @@
 """Everything that one server holds."""
 
+import asyncio
 from collections.abc import Sequence
 from dataclasses import replace
 
 from starlette.requests import Request
 
+from seqedge.runtime.languages.codes import ENGLISH
 from seqedge.runtime.languages.variants import code_of_name
 from seqedge.runtime.text.protect.glossary import Glossary
 from seqedge.server.documents import Documents
-from seqedge.server.errors import Refusal
+from seqedge.server.errors import Refusal, refusal_for
 from seqedge.server.glossaries import Glossaries
 from seqedge.server.models import ServedModels
 from seqedge.server.settings import Settings
@@ -23,6 +25,7 @@ from seqedge.server.work import Metrics, Queue
 from seqedge.translation.options import TranslateOptions
 
 MOST_TEXTS = 1000  # in one request
+_HEALTH_SECONDS = 20
 
 
 class Service:
@@ -32,9 +35,14 @@ class Service:
         self.queue = Queue(settings.max_queue)
         self.documents = Documents(models, settings, metrics)
         self.glossaries = Glossaries(settings.glossaries)
+        self._latest: TranslateOptions | None = None  # the last that a client asked for
+        self._failures_checked = 0
         metrics.watch("queue_length", "Requests that are running or waiting.", lambda: self.queue.length)
         metrics.watch("documents", "Documents in memory.", lambda: len(self.documents))
         metrics.watch("document_bytes", "Size of the documents in memory.", lambda: self.documents.size)
+        metrics.watch(
+            "working_bytes", "Memory set aside for running documents.", lambda: self.documents.budget.taken
+        )
         metrics.watch("model_bytes", "Size on disk of the loaded bundles.", models.loaded_bytes)
 
     def options(self, source: str | None, target: str, glossary: Glossary | None = None) -> TranslateOptions:
@@ -45,7 +53,30 @@ class Service:
         needs_no_model = is_one_language(options) and not may_change_script(options)
         if not (needs_no_model and code_of_name(target) in pairs.languages):
             pairs.require(source, target)
+            self._latest = replace(options, source=source or pairs.sources_of(target)[0], glossary=None)
         return options
+
+    def default_target(self) -> str:
+        """The first that the operator named, or else the first from English."""
+        pairs = self.models.pairs()
+        known = [*sorted(pairs.targets.get(ENGLISH, ())), *sorted(pairs.languages)]
+        wanted = [*map(code_of_name, self.settings.targets), *known]
+        return next((code for code in wanted if pairs.sources_of(code)), ENGLISH)
+
+    async def check_health(self) -> None:
+        """After a failure, the server counts as healthy only once it has translated a sentence."""
+        if self.queue.is_closed:
+            raise Refusal(503, "The server is stopping.")
+        failures = self.metrics.failures
+        if self._latest and failures > self._failures_checked:
+            try:
+                async with asyncio.timeout(_HEALTH_SECONDS):
+                    await translate_texts(self.models, ["Test"], self._latest, TextOptions())
+            except Exception as error:
+                cause = refusal_for(error)
+                if cause.status >= 500:
+                    raise Refusal(503, f"The server can't translate. {cause}") from None
+            self._failures_checked = failures
 
     def check_size(self, texts: Sequence[str]) -> None:
         most = self.settings.max_characters

@@ -23,11 +23,13 @@ class Settings:
     no_api_key: bool = False  # allows an address other than loopback without a key
     allow_host: tuple[str, ...] = ()  # names by which clients reach the server
     allow_origin: tuple[str, ...] = ()  # sites whose pages may call it
+    targets: tuple[str, ...] = ()  # the page opens on the first of these that the server has
     beam: int | None = None
     max_characters: int = 100_000  # in one request's texts
     max_file: int = 50  # megabytes
     max_queue: int = 128  # requests that are running or waiting
     document_memory: int = 500  # megabytes, for all stored documents
+    working_memory: int = 2000  # megabytes, for all documents that are being translated
     document_minutes: float = 30  # from when a translation is finished
     glossaries: Path | None = None  # keeps clients' glossaries across restarts
 

@@ -3,11 +3,11 @@
 import asyncio
 import html
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import islice, pairwise
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from seqedge.formats.passages.batch import Batch
 from seqedge.jobs.detect_format import detect_format
@@ -15,18 +15,20 @@ from seqedge.jobs.job import FileOptions, Input
 from seqedge.jobs.run import read_prose, translate_document
 from seqedge.runtime.engine.caller import Caller
 from seqedge.runtime.errors import LanguageError
-from seqedge.runtime.languages.codes import ENGLISH, language_name
-from seqedge.runtime.languages.variants import code_of_name, everyday_code
+from seqedge.runtime.languages.codes import language_name
+from seqedge.runtime.languages.variants import code_of_name
 from seqedge.runtime.options import Decoding
-from seqedge.runtime.results import Translation
+from seqedge.runtime.results import Alternative, Translation
 from seqedge.runtime.text.check.flags import SOURCE_KEPT, describe
+from seqedge.runtime.text.markup.emphasis import EMPHASIS
+from seqedge.runtime.text.protect.patterns import find_spans
 from seqedge.runtime.text.split.boundaries import sentence_ends
-from seqedge.runtime.text.split.layout import cells
+from seqedge.runtime.text.split.layout import cells, marker_length
 from seqedge.server.models import Pairs, ServedModels
 from seqedge.server.work import Report, notices_to, off_loop
 from seqedge.server.xml_text import XmlOptions, translate_across_lines, translate_xml
 from seqedge.translation.call import TranslationCall, Watcher
-from seqedge.translation.languages import detect, guessed_source, unexpected_source
+from seqedge.translation.languages import source_among
 from seqedge.translation.models import Models
 from seqedge.translation.options import TranslateOptions
 from seqedge.translator import translator_for
@@ -35,7 +37,6 @@ TextFormat = Literal["text", "across_lines", "html"] | XmlOptions
 
 _MARKED_TEXTS_AT_ONCE = 16  # each takes a thread, and together they fill a batch
 _TAGS = re.compile(r"(?is)<(script|style|code|pre)\b[^<>]*+>[^<]*+|<[^<>]*+>")
-_LIKELY, _CERTAIN = 0.5, 0.95
 _SAMPLE_PASSAGES = 500
 
 
@@ -59,19 +60,44 @@ def sentences_of(text: str, language: str | None) -> list[str]:
     return list(filter(None, sentences))
 
 
-def find_doubts(call: TranslationCall, translation: Translation) -> list[Doubt]:
-    """Asks again for each sentence alone, which the call that made the translation still remembers."""
-    if not translation.flags:
+def pieces_of(text: str, language: str) -> list[str]:
+    """Pieces that add up to the text, and that are translated alone as they are within it.
+
+    Each is a sentence with the spaces after it, or several that one protected span or emphasis runs across.
+    """
+    pieces = []
+    for line in re.findall(r"[^\n]*\n\s*|[^\n]+", text):
+        spans = [(span.start, span.end) for span in find_spans(line)]
+        spans += [match.span() for match in EMPHASIS.finditer(line)]
+        inside, start = {place for first, last in spans for place in range(first + 1, last)}, 0
+        for first, last in cells(line):
+            for stop in sentence_ends(line[first:last], code_of_name(language)):
+                end = last - len(line[first + stop : last].lstrip())
+                # At the start of a piece, "1." or a dash would pass for a list's marker.
+                if end < last and end not in inside and not marker_length(line[end : end + 10]):
+                    pieces.append(line[start:end])
+                    start = end
+        pieces.append(line[start:])
+    return pieces
+
+
+def find_doubts(sentences: Sequence[Translation], text: str, flags: Sequence[str]) -> list[Doubt]:
+    """Where the `flags` of a translation or an alternative apply, given each sentence's translation alone."""
+    if not flags:
         return []
     doubts, position = [], 0
-    for sentence in call.translate(sentences_of(translation.source, call.source)):
-        if (start := translation.text.find(sentence.text, position)) >= 0:
-            position = start + len(sentence.text)
-            if sentence.flags:
-                doubts.append(Doubt(start, position, list(sentence.flags), describe(sentence.flags)))
+    for sentence in sentences:
+        versions: Sequence[Translation | Alternative] = sentence.alternatives or [sentence]
+        found = [version for version in versions if text.find(version.text, position) >= 0]
+        if found:
+            own = min(found, key=lambda version: (text.find(version.text, position), -len(version.text)))
+            start = text.find(own.text, position)
+            position = start + len(own.text)
+            if own.flags:
+                doubts.append(Doubt(start, position, list(own.flags), describe(own.flags)))
     # A sentence may come out otherwise on its own. Then all that is known is that the text is in doubt.
-    if {flag for doubt in doubts for flag in doubt.flags} != set(translation.flags):
-        return [Doubt(0, len(translation.text), list(translation.flags), describe(translation.flags))]
+    if {flag for doubt in doubts for flag in doubt.flags} != set(flags):
+        return [Doubt(0, len(text), list(flags), describe(flags))]
     return doubts
 
 
@@ -88,6 +114,7 @@ class TextResult:
     flags: list[str] = field(default_factory=list)
     alternatives: list[str] = field(default_factory=list)
     doubts: list[Doubt] = field(default_factory=list)
+    alternative_doubts: list[list[Doubt]] = field(default_factory=list)
 
 
 async def translate_texts(
@@ -129,15 +156,20 @@ def _translate_plain(
         beam = options.beam and max(options.beam, n_best)
         options = replace(options, beam=beam, decoding=Decoding(n_best=n_best))
     call = TranslationCall(models, options, watcher=Watcher(caller))
-    return [
-        TextResult(
-            result.text,
-            list(result.flags),
-            [entry.text for entry in result.alternatives[1:] if entry.text],
-            find_doubts(call, result) if how.doubts else [],
+    results = []
+    for result in call.translate(texts):
+        others = [entry for entry in result.alternatives[1:] if entry.text]
+        doubts: list[list[Doubt]] = [[] for _ in range(1 + len(others))]
+        if how.doubts and result.flags:
+            sentences = call.translate(sentences_of(result.source, call.source))  # it still remembers them
+            doubts = [find_doubts(sentences, result.text, result.flags)]
+            doubts += [find_doubts(sentences, entry.text, entry.flags) for entry in others]
+        results.append(
+            TextResult(
+                result.text, list(result.flags), [entry.text for entry in others], doubts[0], doubts[1:]
+            )
         )
-        for result in call.translate(texts)
-    ]
+    return results
 
 
 def _translate_marked(
@@ -163,38 +195,22 @@ def _translate_marked(
     return TextResult(output, list(report.flags) or ([SOURCE_KEPT] if flagged else []))
 
 
-@dataclass(frozen=True)
-class Detected:
+class Detected(NamedTuple):
     language: str
     confidence: float  # from 0, for a text without letters, to 1
-
-
-def detect_any(text: str, known: Collection[str]) -> Detected:
-    """A language that the server doesn't know is named only where there is little doubt of it."""
-    best = detect(text)
-    if best.language and best.confidence >= _CERTAIN:
-        return Detected(everyday_code(best.language), best.confidence)
-    return _rated(text, detect(text, languages=known).language or best.language or ENGLISH)
 
 
 def detect_source(text: str, has_tags: bool, target: str, pairs: Pairs, usual: str | None = None) -> Detected:
     """A source that the server has, or the target. Too little to go by gives `usual`, or the likeliest."""
     text = html.unescape(_TAGS.sub(" ", text)) if has_tags else text
     sources, target = pairs.sources_of(target), code_of_name(target)
-    if usual not in sources:
-        guess = detect(text, languages=sources)
-        is_english = ENGLISH in sources and guess.confidence < _LIKELY
-        usual = ENGLISH if is_english else guess.language or sources[0]
-    found = _rated(text, guessed_source([text], usual, target))
-    language = pairs.tag(found.language)
-    if language in sources or (language == target and found.confidence >= _LIKELY):
-        return replace(found, language=language)
-    if language != target and (found.confidence >= _CERTAIN or unexpected_source([text], usual)):
+    found = source_among(text, sources, target, usual)
+    if (language := pairs.tag(str(found.language))) not in (*sources, target):
         raise LanguageError(
             f"The text seems to be in {language_name(language)}, and this server has no model from that into "
             f"{language_name(target)}. If it is in another language, name that."
         )
-    return _rated(text, usual)
+    return Detected(language, found.confidence)
 
 
 def detect_sources(texts: Sequence[str], has_tags: bool, target: str, pairs: Pairs) -> list[str]:
@@ -211,12 +227,3 @@ def detect_in_document(input: Input, options: FileOptions, models: ServedModels)
     passages = filter(str.strip, read_prose(input, detect_format(input, options), options))
     text = "\n".join(islice(passages, _SAMPLE_PASSAGES))
     return replace(options, source=detect_source(text, False, options.target, models.pairs()).language)
-
-
-def _rated(text: str, language: str) -> Detected:
-    """With the detector's probability for that language, also where it isn't the likeliest."""
-    best = detect(text)
-    if best.language in (None, language):
-        return Detected(language, best.confidence)
-    share = detect(text, languages=[best.language, language]).confidence
-    return Detected(language, best.confidence * (1 - share) / share)

@@ -17,6 +17,7 @@ from seqedge.translation.call import Watcher
 
 T = TypeVar("T")
 _MOST_NOTICES = 100
+_LONGEST_QUOTE = 120
 _SECONDS = (0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300)
 
 
@@ -54,6 +55,7 @@ class Report(Watcher):
     """Written by the thread that translates, and read by the event loop at any time."""
 
     notices: list[str] = field(default_factory=list)
+    more_notices: int = 0  # those that were too many to keep
 
 
 _report: ContextVar[Report | None] = ContextVar("report", default=None)
@@ -72,8 +74,13 @@ def notices_to(report: Report) -> Iterator[None]:
 
 def _divert(record: logging.LogRecord) -> bool:
     report = _report.get()
-    if report is not None and record.levelno >= logging.WARNING and len(report.notices) < _MOST_NOTICES:
-        report.notices.append(record.getMessage())
+    if report is not None and record.levelno >= logging.WARNING:
+        if len(report.notices) < _MOST_NOTICES:
+            quote = " ".join(getattr(record, "quote", "")[: 10 * _LONGEST_QUOTE].split())
+            quote = quote if len(quote) <= _LONGEST_QUOTE else f"{quote[:_LONGEST_QUOTE]}…"
+            report.notices.append(record.getMessage() + (quote and f": “{quote}”"))
+        else:
+            report.more_notices += 1
     return report is None
 
 
@@ -81,6 +88,7 @@ class Metrics:
     def __init__(self) -> None:
         self.registry = registry = CollectorRegistry()
         self.characters = 0  # since the start, in all languages
+        self.failures = 0  # documents with an error, and requests with one that wasn't the client's
         ProcessCollector(registry=registry)
         self._requests = Counter("seqedge_requests", "Requests.", ["route", "status"], registry=registry)
         self._seconds = Histogram(

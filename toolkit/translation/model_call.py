@@ -147,8 +147,11 @@ class ModelCall:
         self.meter.end()
         if not halfway:
             return results
-        pairs = zip(halfway, results, strict=True)
-        return [replace(_relayed(first, last), source=first.source) for first, last in pairs]
+        relayed = []
+        for first, last in zip(halfway, results, strict=True):
+            listed = tuple(replace(entry, flags=_flags_of(first, entry)) for entry in last.alternatives)
+            relayed.append(replace(_relayed(first, last), source=first.source, alternatives=listed))
+        return relayed
 
     def _translate_with(
         self, memory: "Memory", texts: Sequence[str], translate: Callable[[Sequence[str]], list[Translation]]
@@ -190,13 +193,19 @@ class ModelCall:
             text=_one_line(output.text),
             confidence=exp(output.log_probability / max(output.target_tokens, 1)),
             flags=(LENGTH_LIMIT,) if output.reached_limit else (),
-            alternatives=tuple(Alternative(_one_line(entry.text), entry.score) for entry in listed),
+            alternatives=tuple(
+                Alternative(_one_line(entry.text), entry.score, (LENGTH_LIMIT,) * entry.reached_limit)
+                for entry in listed
+            ),
         )
 
 
 def _relayed(first: Result, last: Result) -> Result:
-    flags = tuple(dict.fromkeys(first.flags + last.flags))
-    return replace(last, confidence=first.confidence * last.confidence, flags=flags)
+    return replace(last, confidence=first.confidence * last.confidence, flags=_flags_of(first, last))
+
+
+def _flags_of(*legs: Translation | MarkedTranslation | Alternative) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(flag for leg in legs for flag in leg.flags))
 
 
 def _one_line(text: str) -> str:

@@ -5,14 +5,14 @@ import re
 from seqedge.runtime.results import Markup, Segment
 from seqedge.runtime.text.protect.patterns import find_spans
 
-_EMPHASIS = re.compile(
+EMPHASIS = re.compile(
     r"(?<![^\s(\[\"'“‘])(\*{1,3}|~~)(?=[^\s*~])[^*~\r\n]{1,500}(?<=\S)(\1)(?![^\s)\]\"'”’.,;:!?])"
 )
 
 
 def as_markup(text: str) -> tuple[Segment, list[str]]:
     """The text with each pair of marks as markup, and the marks by key."""
-    matches = list(_EMPHASIS.finditer(text)) if "*" in text or "~~" in text else []
+    matches = list(EMPHASIS.finditer(text)) if "*" in text or "~~" in text else []
     if not matches:
         return (text,), []
     protected = bytearray(len(text))

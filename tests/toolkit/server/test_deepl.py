@@ -1,4 +1,8 @@
 import io
+import json
+import os
+import subprocess
+from pathlib import Path
 
 import deepl
 import pytest
@@ -62,7 +66,6 @@ def test_a_preference_and_what_is_honoured_anyway_are_accepted(client, option):
     [
         ({"formality": "less"}, "prefer_less"),
         ({"model_type": "quality_optimized"}, "model_type"),
-        ({"context": "About the weather."}, "context"),
         ({"style_rule": "some-id"}, "style_id"),
         ({"custom_instructions": ["Be brief."]}, "custom_instructions"),
         ({"split_sentences": "0"}, "one sentence"),
@@ -227,3 +230,29 @@ def test_glossaries_from_csv_outlive_the_server_in_their_file(start, tmp_path):
 def test_faulty_entries_are_refused(server, entries):
     body = {"name": "Pets", "source_lang": "en", "target_lang": "de", "entries": entries}
     assert server.post("/v2/glossaries", json=body).status_code == 400
+
+
+def test_a_glossarys_update_with_an_unknown_field_is_refused(server):
+    fields = {"name": "Pets", "source_lang": "en", "target_lang": "de", "entries": "dog\tHund"}
+    path = "/v3/glossaries/" + server.post("/v2/glossaries", data=fields).json()["glossary_id"]
+    assert server.ask("PATCH", path, data={"dictionaries[0][entries]": "cat\tKatze"}).status_code == 400
+    assert server.ask("DELETE", path).ok
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(
+    not os.environ.get("SEQEDGE_TEST_DEEPL_NODE"),
+    reason="SEQEDGE_TEST_DEEPL_NODE names a folder with deepl-node",
+)
+def test_deepls_client_for_node(start, tmp_path):
+    command = ["node", Path(__file__).with_name("deepl_client.cjs"), start(api_key="secret").url, tmp_path]
+    libraries = {"NODE_PATH": os.environ["SEQEDGE_TEST_DEEPL_NODE"] + "/node_modules"}
+    assert json.loads(subprocess.check_output(command, env=os.environ | libraries, timeout=120)) == {
+        "name": "Animals",
+        "entries": [{"dog": "Hund", "cat": "Katze", "bear": "Bär"}, {"cat": "chat"}],
+        "text": "Gur Katze fyrrcf.",
+        "glossaries": [["Animals", 1], ["Other", 1], ["Older", 1]],
+        "targets": ["ar", "de", "en", "en-GB", "en-US", "fr", "zh", "zh-HANS"],
+        "table": "city,text\nBath,Tb ubzr.\n",
+        "characters": 23,
+    }

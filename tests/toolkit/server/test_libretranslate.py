@@ -6,8 +6,13 @@ import requests
 from deep_translator import LibreTranslator
 from deep_translator.exceptions import AuthorizationException
 from fake_models import rot13
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from libretranslatepy import LibreTranslateAPI
 from servers import DOUBTFUL, FakeModels
+
+from seqedge.runtime.results import Alternative, Translation
+from seqedge.server.texts import find_doubts
 
 ENGLISH = "The weather is very nice today, and we are going for a walk."
 GERMAN = "Das Wetter ist heute sehr schön, und wir gehen spazieren."
@@ -159,7 +164,7 @@ def test_a_file(server, source):
 
 @pytest.mark.parametrize(
     ("name", "data", "cause"),
-    [("a.pdf", b"%PDF", ".docx"), ("a.docx", b"PK broken", "a.docx"), ("a.txt", b"", "empty")],
+    [("a.pdf", b"%PDF", "DOCX"), ("a.docx", b"PK broken", "a.docx"), ("a.txt", b"", "empty")],
 )
 def test_a_file_that_cant_be_read_is_refused_and_not_kept(start, name, data, cause):
     server = start()
@@ -192,3 +197,48 @@ def test_frontend_settings(start):
     assert (settings["charLimit"], settings["keyRequired"], settings["suggestions"]) == (500, True, False)
     assert {".txt", ".docx", ".srt"} <= set(settings["supportedFilesFormat"])
     assert settings["language"]["source"]["code"] == "auto"
+
+
+def test_a_mixed_text_is_translated_and_its_foreign_sentence_marked(server):
+    italian = "Vi ricordiamo che i nostri uffici resteranno chiusi per tutta la prossima settimana."
+    reply = server.translate(f"{italian} See you on Monday.", source="auto", doubts=True).json()
+    assert reply["translatedText"] == f"{italian} {rot13('See you on Monday.')}"
+    assert [(doubt["start"], doubt["end"]) for doubt in reply["doubts"]] == [(0, len(italian))]
+
+
+PARTS = [
+    "Go home.",
+    "Mr. Smith is here!",
+    "**Stop. Now.**",
+    "`a. B`",
+    "1.",
+    "-",
+    "Why?",
+    "we",
+    " ",
+    "\n",
+    "\t",
+    "\r\n",
+]
+
+
+@settings(max_examples=60)
+@given(st.lists(st.sampled_from(PARTS), min_size=1, max_size=10).map(" ".join))
+def test_a_texts_sentences_are_translated_as_the_whole_is(server, text):
+    pieces = server.post("/sentences", json={"q": text, "source": "en", "target": "de"}).json()["sentences"]
+    assert "".join(pieces) == text
+    assert (
+        "".join(server.translate(pieces).json()["translatedText"])
+        == server.translate(text).json()["translatedText"]
+    )
+
+
+def test_an_alternative_has_doubts_of_its_own():
+    kept, doubt = Translation("Stay.", "Stay.", flags=("empty",)), ("omitted",)
+    listed = (Alternative("Geh.", -1, doubt), Alternative("Geh nicht.", -2))
+    sentences = [Translation("Don't go.", "Geh.", flags=doubt, alternatives=listed), kept]
+    for text, flags, marked in [
+        ("Geh. Stay.", ["omitted", "empty"], ["Geh.", "Stay."]),
+        ("Geh nicht. Stay.", ["empty"], ["Stay."]),
+    ]:
+        assert [text[each.start : each.end] for each in find_doubts(sentences, text, flags)] == marked

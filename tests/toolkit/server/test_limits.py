@@ -4,6 +4,7 @@ import gc
 import http.client
 import json
 import os
+import select
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 
@@ -175,3 +176,47 @@ def test_no_malformed_body_gives_500(server, path, media, body):
     reply = server.post(f"{path}?{languages}", data=body, headers={"Content-Type": media})
     assert reply.status_code in (200, 400)
     assert reply.json()
+
+
+def start_upload(server, path, start, size=900_000, **headers):
+    """Announces `size` bytes, and sends only the `start` of them."""
+    connection = connect(server)
+    headers |= {"Content-Length": str(size), "Content-Type": "multipart/form-data; boundary=b"}
+    connection.request("POST", path, start, headers)
+    return connection
+
+
+KEY_PART = '--b\r\nContent-Disposition: form-data; name="api_key"\r\n\r\n{}\r\n'
+LARGE_START = FILE.replace(SLOW, "a" * 800_000).removesuffix("\r\n--b--\r\n")
+
+
+@pytest.mark.parametrize(
+    ("path", "sent", "headers"),
+    [
+        ("/v2/document", "", {"Authorization": "DeepL-Auth-Key wrong"}),
+        ("/translate_file?api_key=wrong", "", {}),
+        ("/translate_file", KEY_PART.format("wrong") + LARGE_START[:70_000], {}),
+        ("/v2/document", LARGE_START[:70_000], {}),
+    ],
+    ids=["header", "query", "form", "none"],
+)
+def test_an_upload_without_the_key_is_refused_before_its_end(start, path, sent, headers):
+    assert start_upload(start(api_key="secret"), path, sent, **headers).getresponse().status == 403
+
+
+def test_uploads_without_a_key_lock_out_nobody_who_shows_it(start):
+    server = start(api_key="secret", max_file=1, document_memory=3)
+    keyless = [start_upload(server, "/translate_file", LARGE_START) for _ in range(10)]
+    until(lambda: len(select.select([each.sock for each in keyless], [], [], 0)[0]) >= 9)  # they are refused
+    files, path = (
+        {"file": ("a.html", b"<!--" + b"a" * 900_000 + b"-->")},
+        "/translate_file?source=en&target=de",
+    )
+    assert server.post(path, files=files, headers={"Authorization": "Bearer secret"}).ok
+    assert server.post(path, files=files, data={"api_key": "secret"}).ok
+    assert server.translate("🎉" * 30_000, api_key="secret").ok
+    for connection in keyless:
+        connection.close()
+    until(
+        lambda: server.post(path, files=[*files.items(), ("api_key", (None, "secret"))]).ok
+    )  # the key comes last

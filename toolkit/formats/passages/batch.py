@@ -81,10 +81,15 @@ class Batch:
 
     def flag(self, passage: Passage, cause: str) -> None:
         self._flagged.add(passage)
-        self.notify(f"{passage.place}: {cause}" if passage.place else cause, passage.line)
+        quote = "".join(
+            piece if isinstance(piece, str) else " " * (piece.role not in ("open", "close"))
+            for piece in passage.pieces
+        )
+        self.notify(f"{passage.place}: {cause}" if passage.place else cause, passage.line, quote)
 
-    def notify(self, notice: str, line: int | None = None) -> None:
-        _log.warning("%s: %s", f"{self._name}:{line}" if line else self._name, notice)
+    def notify(self, notice: str, line: int | None = None, quote: str = "") -> None:
+        """`quote` is not logged. The server shows it to the client that sent the text."""
+        _log.warning("%s: %s", f"{self._name}:{line}" if line else self._name, notice, extra={"quote": quote})
 
     def _attempt(
         self, pending: Sequence[tuple[Passage, TaggedSegment]]

@@ -1,20 +1,34 @@
 // The two lists of languages, and the button that swaps them.
 
+import { recall, remember } from "./api.js";
+
 const source = document.getElementById("source");
 const target = document.getElementById("target");
 const swap = document.getElementById("swap");
 
 export class Languages {
-  #listed;
+  #listed = new Map();
   #detected = null;
+  #defaultTarget;
 
-  constructor(listed) {
-    this.#listed = new Map(listed.map((language) => [language.code, language]));
+  /** Keeps the user's choice, from now or from an earlier visit, where the server still has it. */
+  list(listed, defaultTarget) {
+    const from = source.value || recall("localStorage", "source");
+    const into = target.value || recall("localStorage", "target");
+    [this.#listed, this.#defaultTarget] = [new Map(listed.map((one) => [one.code, one])), defaultTarget];
     const sources = listed.filter((language) => language.targets.length);
-    source.append(new Option("Detect language", "auto"), ...sources.map(({ name, code }) => new Option(name, code)));
-    source.value = localStorage.getItem("source");
+    source.replaceChildren(
+      new Option("Detect language", "auto"),
+      ...sources.map(({ name, code }) => new Option(name, code)),
+    );
+    source.value = from;
     source.value ||= "auto";
-    this.#fillTargets(localStorage.getItem("target"));
+    this.#fillTargets(into);
+  }
+
+  /** For the codes of both APIs. */
+  nameOf(code) {
+    return this.#listed.get(code)?.name ?? new Intl.DisplayNames("en", { type: "language" }).of(code);
   }
 
   get source() {
@@ -43,7 +57,7 @@ export class Languages {
 
   showDetected(code) {
     this.#detected = code;
-    source.options[0].text = code ? `${this.#listed.get(code)?.name ?? code} (detected)` : "Detect language";
+    source.options[0].text = code ? `${this.nameOf(code)} (detected)` : "Detect language";
     this.#updateSwap();
   }
 
@@ -54,8 +68,8 @@ export class Languages {
   #choose(from, into) {
     source.value = from;
     this.#fillTargets(into);
-    localStorage.setItem("source", source.value);
-    localStorage.setItem("target", target.value);
+    remember("localStorage", "source", source.value);
+    remember("localStorage", "target", target.value);
   }
 
   #fillTargets(wanted) {
@@ -63,8 +77,7 @@ export class Languages {
     const codes = new Set(this.#listed.get(source.value)?.targets ?? all.flatMap(({ targets }) => targets));
     const offered = all.filter(({ code }) => codes.has(code));
     target.replaceChildren(...offered.map(({ name, code }) => new Option(name, code)));
-    const preferred = [wanted, ...navigator.languages.flatMap((tag) => [tag, tag.split("-")[0]])];
-    target.value = preferred.find((code) => codes.has(code)) ?? offered[0]?.code;
+    target.value = [wanted, this.#defaultTarget].find((code) => codes.has(code)) ?? offered[0]?.code;
     this.#updateSwap();
   }
 

@@ -1,13 +1,23 @@
 // The two panes. Text enters the page only as text nodes, never as HTML.
 
-import { ask } from "./api.js";
+import { ask, recall, remember } from "./api.js";
 
 const PAUSE_MS = 300;
 const ALTERNATIVES = 3;
 const LONGEST_WITH_ALTERNATIVES = 160; // for longer texts, they are hard to tell apart
+const CHARACTERS_AT_ONCE = 1200; // enough to fill a batch, and few enough to show progress
 
-const [input, output, count, problem, doubts, alternatives, clear, copy, copied] = [
-  "input", "output", "count", "problem", "doubts", "alternatives", "clear", "copy", "copied",
+const [input, output, count, problem, progress, doubts, alternatives, clear, copy, copied] = [
+  "input",
+  "output",
+  "count",
+  "problem",
+  "progress",
+  "doubts",
+  "alternatives",
+  "clear",
+  "copy",
+  "copied",
 ].map((id) => document.getElementById(id));
 
 function element(name, properties) {
@@ -23,86 +33,209 @@ export function showProblem(message) {
   problem.textContent = message;
 }
 
+/** A piece of the text has a result: its translation's `text` and `doubts`, and `alternatives` of the same form. */
 export class TextPanes {
   #languages;
-  #limit;
-  #timer;
-  #pending = new AbortController();
+  #settings;
+  #ready;
+  #results = new Map(); // by languages and piece
+  #plan = null; // the pieces of the text that was last split
+  #request = null; // what is being asked, and the way to stop it
+  #isTyping = false;
+  #isRunning = false;
+  #isDue = false;
+  #pause;
+  #tick = null;
 
-  constructor(languages, limit) {
-    this.#languages = languages;
-    this.#limit = limit;
-    input.addEventListener("input", (event) => event.isComposing || this.translate(PAUSE_MS));
-    input.addEventListener("compositionend", () => this.translate(PAUSE_MS));
+  /** Nothing is asked before `ready`, which gives the languages and the settings. */
+  constructor(languages, settings, ready) {
+    [this.#languages, this.#settings, this.#ready] = [languages, settings, ready];
+    input.value ||= recall("sessionStorage", "text") ?? "";
+    input.addEventListener("input", () => this.#typed());
     clear.addEventListener("click", () => {
       this.#replaceInput("");
       input.focus();
     });
     copy.addEventListener("click", () => this.#copy());
     languages.onChange(() => this.translate());
-    languages.onSwap(() => this.#replaceInput(output.textContent || input.value));
-  }
-
-  /** Aborting the earlier request also stops its work on the server. */
-  translate(delay = 0) {
-    clearTimeout(this.#timer);
-    this.#pending.abort();
-    const text = input.value;
-    const length = [...text].length;
-    count.textContent = `${length.toLocaleString()} / ${this.#limit.toLocaleString()}`;
-    count.classList.toggle("problem", length > this.#limit);
-    clear.hidden = !text;
-    if (!text.trim()) return this.#show({});
-    if (length > this.#limit) return this.#show({}, "This text is too long. Translate it as a file.");
-    output.ariaBusy = "true";
-    this.#timer = setTimeout(() => this.#request(text), delay);
-  }
-
-  async #request(text) {
-    const { signal } = (this.#pending = new AbortController());
-    const { source, target } = this.#languages;
-    const wanted = text.length <= LONGEST_WITH_ALTERNATIVES ? ALTERNATIVES : 0;
-    try {
-      const reply = await ask("translate", { q: text, source, target, alternatives: wanted, doubts: true }, { signal });
-      if (!signal.aborted) this.#show(reply);
-    } catch (error) {
-      if (!signal.aborted) this.#show({}, error.message);
-    }
-  }
-
-  #show(reply, message = "") {
-    const { translatedText = "", doubts: spans = [], alternatives: others = [], detectedLanguage } = reply;
-    const characters = [...translatedText]; // the server counts code points
-    const between = (start, end) => characters.slice(start, end).join("");
-    const parts = spans.flatMap(({ start, end, reason }, index) => {
-      const mark = element("mark", { textContent: between(start, end), title: reason });
-      mark.dataset.number = index + 1;
-      return [between(spans[index - 1]?.end ?? 0, start), mark];
+    languages.onSwap(() => this.#replaceInput(copy.disabled ? input.value : output.textContent));
+    addEventListener("beforeunload", (event) => {
+      if (input.value && recall("sessionStorage", "text") !== input.value) event.preventDefault();
     });
-    output.replaceChildren(...parts, between(spans.at(-1)?.end ?? 0));
-    output.lang = this.#languages.target;
-    output.ariaBusy = "false";
-    const sentence = (reason) => `${reason[0].toUpperCase()}${reason.slice(1)}.`;
-    fillNotes(doubts, spans.map(({ reason }) => element("li", { textContent: sentence(reason) })));
-    fillNotes(alternatives, others.map((other, index) => this.#alternative(other, index, reply)));
-    this.#languages.showDetected(detectedLanguage?.confidence ? detectedLanguage.language : null);
-    showProblem(message);
-    copy.hidden = !translatedText;
-    copied.textContent = "";
+    this.translate();
   }
 
-  /** Choosing an alternative exchanges it with the translation. */
-  #alternative(text, index, reply) {
-    const button = element("button", { textContent: text, dir: "auto", lang: this.#languages.target });
-    button.addEventListener("click", () => {
-      // The server doesn't say where the doubts lie in an alternative, so all of it is marked.
-      const reason = [...new Set(reply.doubts.map((doubt) => doubt.reason))].join("; ");
-      this.#show({
-        ...reply,
-        translatedText: text,
-        alternatives: reply.alternatives.with(index, reply.translatedText),
-        doubts: reason ? [{ start: 0, end: [...text].length, reason }] : [],
+  translate() {
+    this.#outdate();
+    this.#run();
+  }
+
+  /** Finished sentences are translated while the user types on, and the last one after a pause. */
+  #typed() {
+    this.#outdate();
+    this.#isTyping = true;
+    clearTimeout(this.#pause);
+    this.#pause = setTimeout(() => {
+      clearTimeout(this.#tick);
+      [this.#isTyping, this.#tick] = [false, null];
+      this.#run();
+    }, PAUSE_MS);
+    this.#tick ??= setTimeout(() => {
+      this.#tick = null;
+      this.#run();
+    }, 2 * PAUSE_MS);
+  }
+
+  /** From here until the new translation is whole, what is shown can't be copied. */
+  #outdate() {
+    remember("sessionStorage", "text", input.value);
+    [copy.disabled, copied.textContent, clear.hidden, output.ariaBusy] = [true, "", !input.value, "true"];
+    output.classList.remove("growing");
+    fillNotes(alternatives, []);
+    // Aborting a request also stops its work on the server.
+    const request = this.#request;
+    if (request && !(request.pair === this.#pair && request.texts.some((text) => input.value.includes(text))))
+      request.stop.abort();
+  }
+
+  get #pair() {
+    return `${this.#languages.source} ${this.#languages.target}`;
+  }
+
+  /** One step at a time, until the output is that of the input as it is by then. */
+  async #run() {
+    this.#isDue = true;
+    if (this.#isRunning) return;
+    this.#isRunning = true;
+    await this.#ready;
+    while (this.#isDue) {
+      this.#isDue = false;
+      const state = this.#pair + input.value;
+      try {
+        await this.#step();
+      } catch (error) {
+        // An unfinished text may be refused where the whole one won't be.
+        if (state === this.#pair + input.value && !this.#isTyping && error.name !== "AbortError")
+          this.#show([], error.message);
+      }
+    }
+    this.#isRunning = false;
+  }
+
+  /** Shows what is known, and asks for the next thing that isn't. */
+  async #step() {
+    const [text, pair, limit] = [input.value, this.#pair, this.#settings.charLimit];
+    const length = [...text].length;
+    count.textContent = `${length.toLocaleString()} / ${limit.toLocaleString()}`;
+    count.classList.toggle("problem", length > limit);
+    if (!text.trim() || length > limit) {
+      this.#results.clear();
+      return this.#show([], length > limit ? "This text is too long. Translate it as a file." : "");
+    }
+    const { source, target } = this.#languages;
+    if (this.#plan?.text !== text || this.#plan.pair !== pair) {
+      const { sentences, detectedLanguage: found } = await this.#ask("sentences", [text], {
+        q: text,
+        source,
+        target,
       });
+      this.#plan = {
+        text,
+        pair,
+        sentences,
+        source: found?.language ?? source,
+        detected: found?.confidence ? found.language : null,
+      };
+      // During steady typing, a plan is always a few letters behind.
+      if (pair !== this.#pair || !input.value.startsWith(text)) return;
+    }
+    const plan = this.#plan;
+    const isFinal = !this.#isTyping && text === input.value;
+    const isShort = isFinal && length <= LONGEST_WITH_ALTERNATIVES;
+    const pieces = isShort ? [text] : isFinal ? plan.sentences : plan.sentences.slice(0, -1);
+    const keyOf = (piece) => `${plan.source} ${target} ${isShort} ${piece}`;
+    const results = pieces.map((piece) => this.#results.get(keyOf(piece)));
+    if (results.some(Boolean)) this.#show(isFinal ? results : [...results, undefined], "", pieces);
+
+    const missing = [...new Set(pieces.filter((_, index) => !results[index]))];
+    if (!missing.length) {
+      if (isFinal) this.#results = new Map(pieces.map((piece, index) => [keyOf(piece), results[index]]));
+      return;
+    }
+    Object.assign(progress, { hidden: isShort || !isFinal, value: 1 - missing.length / pieces.length });
+    let size = 0;
+    const q = missing.filter((piece) => (size += piece.length) - piece.length < CHARACTERS_AT_ONCE);
+    const wanted = isShort ? ALTERNATIVES : 0;
+    const reply = await this.#ask("translate", q, {
+      q,
+      source: plan.source,
+      target,
+      alternatives: wanted,
+      doubts: true,
+    });
+    q.forEach((piece, index) => {
+      const others = (reply.alternatives?.[index] ?? []).map((text, at) => ({
+        text,
+        doubts: reply.alternativeDoubts[index][at],
+      }));
+      this.#results.set(keyOf(piece), {
+        text: reply.translatedText[index],
+        doubts: reply.doubts[index],
+        alternatives: others,
+      });
+    });
+    this.#isDue = true;
+  }
+
+  async #ask(path, texts, body) {
+    const stop = new AbortController();
+    this.#request = { pair: this.#pair, texts, stop };
+    return ask(path, body, { signal: stop.signal, onWait: showProblem });
+  }
+
+  /** A result that is missing is still to come. `pieces` are the results' sources. */
+  #show(results, message = "", pieces = []) {
+    const [parts, reasons] = [[], []];
+    results.forEach((result, index) => {
+      if (!result) return (index && !results[index - 1]) || parts.push("… ");
+      const characters = [...result.text]; // the server counts code points
+      let done = 0;
+      for (const { start, end, reason } of result.doubts) {
+        const mark = element("mark", { textContent: characters.slice(start, end).join(""), title: reason });
+        mark.dataset.number = reasons.push(`${reason[0].toUpperCase()}${reason.slice(1)}.`);
+        parts.push(characters.slice(done, start).join(""), mark);
+        done = end;
+      }
+      // Chinese and Japanese have no space between sentences, which most other languages need.
+      const needsSpace =
+        index + 1 < results.length && /[^\s.!?"]$/.test(pieces[index]) && /[.!?]"?$/.test(result.text);
+      parts.push(characters.slice(done).join("") + (needsSpace ? " " : ""));
+    });
+    const isWhole = results.every(Boolean);
+    output.replaceChildren(...parts);
+    [output.lang, output.ariaBusy] = [this.#languages.target, String(!isWhole)];
+    output.classList.toggle("growing", !isWhole);
+    fillNotes(
+      doubts,
+      reasons.map((textContent) => element("li", { textContent })),
+    );
+    fillNotes(
+      alternatives,
+      (results[0]?.alternatives ?? []).map((_, index) => this.#alternative(results[0], index)),
+    );
+    this.#languages.showDetected(results.length ? this.#plan.detected : null);
+    showProblem(message);
+    progress.hidden ||= isWhole;
+    [copy.hidden, copy.disabled, copied.textContent] = [!results.length, !results.length || !isWhole, ""];
+  }
+
+  /** Choosing an alternative exchanges it with the translation. Each has its own doubts. */
+  #alternative(result, index) {
+    const other = result.alternatives[index];
+    const button = element("button", { textContent: other.text, dir: "auto", lang: this.#languages.target });
+    button.addEventListener("click", () => {
+      result.alternatives[index] = { text: result.text, doubts: result.doubts };
+      this.#show([Object.assign(result, other)]);
       alternatives.querySelectorAll("button")[index].focus();
     });
     const item = element("li");
@@ -112,7 +245,7 @@ export class TextPanes {
 
   #replaceInput(text) {
     input.value = text;
-    this.#show({});
+    output.replaceChildren();
     this.translate();
   }
 
