@@ -191,6 +191,7 @@ export function fault(source, output, shown) {
     if (!unused.includes(number)) return "digits";
     unused.splice(unused.indexOf(number), 1);
   }
+  if (numbers(source).some((number) => unused.includes(number))) return "digits"; // written twice
   for (const { start, end, kind } of shown) {
     const text = source.slice(start, end);
     const parts = kind === "NUMBER" ? (text.match(/^[-−]|[$€£%]|[ap]\.?m/gi) ?? []) : [text]; // its signs

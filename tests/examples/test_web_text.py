@@ -125,13 +125,15 @@ def test_a_sentence_that_fails_a_check_is_kept_and_flagged(t5_int8):
     model = """async (sentence) => sentence.startsWith("Cut")
         ? { ...(await translate("Hi", { target: "de" })), reachedLimit: true }
         : { Lose: "Verloren.", Swap: sentence.replace(/(\\w1) (.*) (\\w2)/, "$3 $2 $1"),
-            Pay: "Zahle 51.", Say: ".", Write: "Schreibe 東.", Shorten: "Kurz.", Copy: sentence
+            Pay: "Zahle 51.", Say: ".", Write: "Schreibe 東.", Shorten: "Kurz.", Copy: sentence,
+            Take: "Nimm 2 2."
           }[sentence.split(" ")[0]]"""
     flags = {
         "Cut this.": "length_limit",
         "Lose {it} now.": "span",
         "Swap %s and %d now.": "span",
         "Pay 15 now.": "digits",
+        "Take 2.": "digits",
         "Say it.": "empty",
         "Write it.": "unknown_letter",
         "Shorten this sentence, which has a good many words in it.": "too_short",

@@ -32,7 +32,7 @@ def firefox(profile):
     client, program = pytest.importorskip("websockets.sync.client"), _program("firefox", "firefox-esr")
     profile.mkdir()
     command = [program, "--headless", "--no-remote", "--profile", profile, "--remote-debugging-port", "0"]
-    # The variable makes Firefox refuse every connection but those to this machine.
+    # With this variable, Firefox stops rather than connect to another machine.
     environment = os.environ | {"HOME": str(profile), "MOZ_DISABLE_NONLOCAL_CONNECTIONS": "1"}
     with subprocess.Popen(
         command, env=environment, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL

@@ -46,6 +46,8 @@ def _parse(data: bytes, encoding: str | None, recover: bool = False) -> Element:
         return etree.fromstring(data, parser)
     except etree.XMLSyntaxError as error:
         errors = parser.error_log.filter_from_errors()
+        if errors.filter_types([etree.ErrorTypes.ERR_NO_MEMORY]):
+            raise MemoryError from None
         faults = [entry for entry in errors if entry.domain != etree.ErrorDomains.VALID]
         # Report generators repeat an xml:id when they copy a list, which leaves the file well-formed.
         if errors and not faults and not recover:

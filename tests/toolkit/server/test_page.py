@@ -219,6 +219,17 @@ def test_typing_on_cancels_the_earlier_request(start, visit):
     until(server.models.held[0].cancelled)
 
 
+def test_typing_on_gives_up_a_request_that_hangs(server, visit):
+    page = visit(server)
+    page.clock.install()
+    page.route("**/translate", lambda route: None, times=1)
+    with page.expect_request("**/translate"):
+        page.fill("#input", "Good day")
+    page.clock.fast_forward(11_000)
+    page.keyboard.type(".")
+    expect(page.locator("#output")).to_have_text("Tbbq qnl.")
+
+
 def test_a_dropped_file_shows_its_progress_and_is_downloaded(start, visit):
     server, text = start(), f"Good day.\n\n{SLOW}\n"
     page = visit(server)

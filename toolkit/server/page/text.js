@@ -3,6 +3,7 @@
 import { ask, recall, remember } from "./api.js";
 
 const PAUSE_MS = 300;
+const PATIENCE_MS = 10_000; // an edit doesn't wait for an older request, whose connection may be dead
 const ALTERNATIVES = 3;
 const LONGEST_WITH_ALTERNATIVES = 160; // for longer texts, they are hard to tell apart
 const CHARACTERS_AT_ONCE = 1200; // enough to fill a batch, and few enough to show progress
@@ -93,9 +94,10 @@ export class TextPanes {
     output.classList.remove("growing");
     fillNotes(alternatives, []);
     // Aborting a request also stops its work on the server.
-    const request = this.#request;
-    if (request && !(request.pair === this.#pair && request.texts.some((text) => input.value.includes(text))))
-      request.stop.abort();
+    if (!this.#request) return;
+    const { pair, texts, since, stop } = this.#request;
+    const isUseful = pair === this.#pair && texts.some((text) => input.value.includes(text));
+    if (!isUseful || Date.now() - since > PATIENCE_MS) stop.abort();
   }
 
   get #pair() {
@@ -189,7 +191,7 @@ export class TextPanes {
 
   async #ask(path, texts, body) {
     const stop = new AbortController();
-    this.#request = { pair: this.#pair, texts, stop };
+    this.#request = { pair: this.#pair, texts, since: Date.now(), stop };
     return ask(path, body, { signal: stop.signal, onWait: showProblem });
   }
 
