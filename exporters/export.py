@@ -25,6 +25,7 @@ from seqedge.runtime.bundle.folder import AnyBundle, Bundle, EncoderBundle, bund
 from seqedge.runtime.bundle.manifest import AnyManifest, EncoderManifest, Manifest, Origin, Task
 from seqedge.runtime.bundle.spec import EncoderSpec, Spec
 from seqedge.runtime.errors import CheckpointError
+from seqedge.runtime.options import DEFAULT_BEAM
 from seqedge.runtime.progress import progress_bar
 from seqedge.runtime.tokenization import open_tokenizer
 
@@ -42,6 +43,8 @@ def export_checkpoint(
             manifest = _from_its_code(checkpoint, family, stage.folder)
             check = check and manifest.graphs["cpu"] == optimum_graphs.FILES  # ours were checked already
         manifest = trained_for.stored_in(manifest) if trained_for else manifest
+        if not (trained_for and trained_for.defaults.beam):
+            _name_own_beam(checkpoint, manifest)
         bundle = bundle_of(stage.folder, manifest)
         _check_tokenizer(bundle)
         if check and can_check(checkpoint):
@@ -132,6 +135,17 @@ def _write_tokenizer(checkpoint: Checkpoint, spec: Spec | EncoderSpec, folder: P
 def _token_count(spec: Spec | EncoderSpec) -> int:
     """A model that reads speech or pictures has tokens only in its decoder."""
     return spec.decoder.vocabulary if spec.kind == "seq2seq" and spec.frontend else spec.encoder.vocabulary
+
+
+def _name_own_beam(checkpoint: Checkpoint, manifest: AnyManifest) -> None:
+    """The tasks of `seqedge run` follow it. A translation has one usual beam, whatever the model."""
+    own = checkpoint.generation_config.values.get("num_beams")
+    translates = isinstance(manifest, Manifest) and "translate" in manifest.task_names
+    if translates and own not in (None, DEFAULT_BEAM):
+        logging.getLogger("seqedge").info(
+            f"{checkpoint.name} sets num_beams to {own}, and translates here with a beam of {DEFAULT_BEAM}. "
+            f"To follow it, export it with `beam={own}`."
+        )
 
 
 def _origin(checkpoint: Checkpoint) -> Origin:

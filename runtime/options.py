@@ -114,7 +114,9 @@ class SearchOptions:
     decoding: Decoding = field(default_factory=Decoding)
 
     @classmethod
-    def of(cls, beam: int | None, decoding: Decoding | None) -> "SearchOptions":
+    def of(
+        cls, beam: int | None, decoding: Decoding | None, usual_beam: int | None = None
+    ) -> "SearchOptions":
         """Fills in the beam and the seed, and refuses a setting that would have no effect."""
         if not isinstance(decoding, Decoding | None):
             raise UsageError(f"decoding must be a seqedge.Decoding, not {type(decoding).__name__}.")
@@ -128,7 +130,7 @@ class SearchOptions:
             if decoding.seed is None:
                 decoding = replace(decoding, seed=random.SystemRandom().getrandbits(64))
         elif beam is None:
-            beam = max(DEFAULT_BEAM, wanted)
+            beam = max(usual_beam or DEFAULT_BEAM, wanted)
         elif beam < wanted:
             raise UsageError(f"`n_best` {wanted} needs a `beam` of at least {wanted}, not {beam}.")
         if decoding.length_penalty is not None and beam == wanted == 1:

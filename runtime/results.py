@@ -24,6 +24,16 @@ class Translation:
 
 
 @dataclass(frozen=True)
+class TokenTranslation:
+    """What the model wrote after its start token, with any language token and the end token."""
+
+    tokens: tuple[str, ...]  # as the vocabulary spells them
+    ids: tuple[int, ...]  # of the same tokens
+    score: float  # as in an `Alternative`
+    runners_up: tuple["TokenTranslation", ...] = ()  # the rest of an n-best list
+
+
+@dataclass(frozen=True)
 class TokenScore:
     text: str  # a word's first token starts with a space
     id: int

@@ -73,3 +73,18 @@ def test_a_released_model_of_speech_gives_the_logits_that_it_gave(version):
     (logits,) = forced_logits(model, [np.full((100, 160), 0.5, np.float32)], [[65, 66]], [70])
     assert logits[:, 0] == pytest.approx([-0.8826, -0.2763], abs=0.001)
     assert model.manifest.spec.frontend.kind == "speech"
+
+
+@pytest.mark.parametrize(
+    ("name", "log_probability", "text"),
+    [
+        ("rewritten", -10.5429, "do do do do do do do do"),
+        ("deviation-norm", -10.7742, "ka de ge ka ge ka gu"),
+    ],
+)
+def test_released_modules_keep_their_scores_and_their_defaults(name, log_probability, text):
+    translator = seqedge.Translator(BUNDLES / f"format-4-{name}")
+    assert translator.score("Ba, de.", "be bi")[0].log_probability == pytest.approx(
+        log_probability, abs=0.001
+    )
+    assert translator.translate("Ba, de.")[0].text == text

@@ -33,6 +33,7 @@ if TYPE_CHECKING:
     from seqedge.runtime.options import Decoding as Decoding
     from seqedge.runtime.results import Markup as Markup
     from seqedge.runtime.results import Score as Score
+    from seqedge.runtime.results import TokenTranslation as TokenTranslation
     from seqedge.runtime.results import Translation as Translation
     from seqedge.runtime.tasks.results import Answer as Answer
     from seqedge.runtime.tasks.results import Classification as Classification
@@ -66,7 +67,7 @@ _NAMES = {
     "runtime.errors": "SeqedgeError",
     "runtime.languages.detection": "Detection",
     "runtime.options": "Decoding",
-    "runtime.results": "Markup Score Translation",
+    "runtime.results": "Markup Score TokenTranslation Translation",
     "runtime.tasks.results": "Answer Classification Entity Filled GeneratedText Transcript",
     "translation.languages": "detect",
     "translation.options": "TranslateOptions",

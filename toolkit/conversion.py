@@ -1,39 +1,71 @@
 """The public `export` and `quantize`."""
 
+import importlib.util
 import os
-from collections.abc import Iterable
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self, TypedDict, Unpack
 
 from seqedge.runtime.bundle.folder import is_bundle, open_any_bundle
-from seqedge.runtime.bundle.manifest import AnyManifest, Manifest
+from seqedge.runtime.bundle.manifest import AnyManifest, Defaults, Manifest
 from seqedge.runtime.devices.device import parse_device
-from seqedge.runtime.errors import InputError, UsageError
+from seqedge.runtime.errors import InputError, MissingExtraError, UsageError
+
+if TYPE_CHECKING:
+    from seqedge.exporters.shrinking import Shrinking
 
 Location = str | os.PathLike[str]
+
+_PYTHON_MODEL = re.compile(r"(.+\.py):(\w+)", re.IGNORECASE)
+
+
+class ShrinkArguments(TypedDict, total=False):
+    """What `export` and `quantize` both take. `quantize` describes them."""
+
+    precision: str | None
+    device: str
+    calibration: Location | Iterable[str] | None
+    languages: str | Iterable[str] | None
+    reproducible: bool
 
 
 def export(
     model: Location,
     output: Location,
     *,
-    precision: str | None = None,
-    device: str = "cpu",
-    calibration: Location | Iterable[str] | None = None,
-    languages: str | Iterable[str] | None = None,
-    reproducible: bool = False,
     prefix: str | None = None,
     source: str | None = None,
     target: str | None = None,
+    beam: int | None = None,
+    raw: bool = False,
     tokenizer: Location | None = None,
     base: Location | None = None,
+    weights: Location | None = None,
+    target_tokenizer: Location | None = None,
+    forward: str | None = None,
+    source_marks: str | None = None,
+    target_marks: str | None = None,
+    max_length: int | None = None,
     check: bool = True,
     offline: bool = False,
+    **shrinking: Unpack[ShrinkArguments],
 ) -> Path:
     """Writes a bundle, and returns its folder.
 
     `model` is a hub id, a checkpoint's or a LoRA adapter's folder, a Marian folder or ZIP, or a folder with a
     Firefox model. `tokenizer` names a tokenizer that is elsewhere, and `base` an adapter's base model.
     `prefix`, `source` and `target` say what the model was trained for, and are stored in the bundle.
+    So are `beam` and `raw`, as its defaults.
+
+    `model` may also be "FILE.py:NAME": a PyTorch module in that file, or a function that returns one. The
+    file is run. `weights` is its state dict, or a training checkpoint that holds one. `tokenizer` and
+    `target_tokenizer` are files. `forward` names a function `(model, source, written)` in the file, for a
+    model that is called otherwise. `source_marks` and `target_marks` give the tokens around a line, as in
+    "<s> {text} </s>". `max_length` bounds both sides, in tokens.
+
     For the CPU the bundle is in float32, unless `precision` says otherwise. That, `device`, `calibration`,
     `languages` and `reproducible` are as in `quantize`.
     With `check`, and PyTorch and Transformers installed, the float32 logits must match theirs.
@@ -43,35 +75,44 @@ def export(
     from seqedge.exporters.checkpoint.assembly import open_checkpoint
     from seqedge.exporters.export import export_checkpoint
     from seqedge.exporters.families import family_of
-    from seqedge.exporters.shrinking import Shrinking
     from seqedge.translation.texts import checked_text
 
     # What can be refused is refused before a download.
-    provider = _provider(device)
-    precision = precision or ("float32" if provider == "cpu" else None)
-    shrinking = Shrinking.of(precision, provider, languages, reproducible)
-    _check_calibration(calibration, shrinking.quantizes)
-    trained_for = TrainedFor(prefix and checked_text(prefix), source, target)
+    shrinker = _Shrinker.of(float32_on_cpu=True, **shrinking)
+    trained_for = TrainedFor(prefix and checked_text(prefix), source, target, Defaults(beam, bool(raw)))
     refuse_occupied(Path(output).expanduser())
-    checkpoint = open_checkpoint(model, offline, family_of, base, tokenizer)
-    if not shrinking.quantizes and not shrinking.languages:
-        return export_checkpoint(checkpoint, output, check, trained_for).folder
+    for_code: dict[str, Any] = {"weights": weights, "target_tokenizer": target_tokenizer, "forward": forward}
+    for_code |= {"source_marks": source_marks, "target_marks": target_marks, "max_length": max_length}
+    write: Callable[[Location], Path]
+    if code := _PYTHON_MODEL.fullmatch(str(model)):
+        _refuse_given({"prefix": prefix, "base": base}, "a checkpoint of Transformers")
+        if not importlib.util.find_spec("torch"):
+            raise MissingExtraError("A model from a .py file needs PyTorch. Install seqedge's [torch] extra.")
+        from seqedge.exporters.modules.python_file import PythonModel
+
+        named = PythonModel(Path(code[1]).expanduser(), code[2], tokenizer=tokenizer, **for_code)
+        write = partial(named.export, languages=(source, target), beam=beam, raw=raw)
+    else:
+        if not Path(model).is_file():  # of which the next step has more to say
+            _refuse_given(for_code, "a model that is named as FILE.py:NAME")
+        checkpoint = open_checkpoint(model, offline, family_of, base, tokenizer)
+
+        def write(folder: Location) -> Path:
+            return export_checkpoint(checkpoint, folder, check, trained_for).folder
+
+    if shrinker.changes_nothing:
+        return write(output)
     with scratch_beside(output) as scratch:
-        original = export_checkpoint(checkpoint, scratch / "float32", check, trained_for)
-        return shrinking.apply(original, output, _calibration_input(original.manifest, calibration)).folder
+        return shrinker.apply(write(scratch / "float32"), output)
 
 
 def quantize(
     bundle: Location,
     output: Location,
     *,
-    precision: str | None = None,
-    device: str = "cpu",
-    calibration: Location | Iterable[str] | None = None,
-    languages: str | Iterable[str] | None = None,
-    reproducible: bool = False,
     check: bool = True,
     offline: bool = False,
+    **shrinking: Unpack[ShrinkArguments],
 ) -> Path:
     """Writes a smaller bundle for one provider, and returns its folder. `inspect` tells what that cost.
 
@@ -83,26 +124,53 @@ def quantize(
     `languages`, such as "de,en", keeps only their directions and the tokens in their scripts.
     With `reproducible`, int8 for the CPU gives the same text in WebAssembly as in Python, and is slower.
     """
-    from seqedge.exporters.shrinking import Shrinking
-
-    shrinking = Shrinking.of(precision, _provider(device), languages, reproducible)
-    if not shrinking.quantizes and not shrinking.languages:
+    shrinker = _Shrinker.of(float32_on_cpu=False, **shrinking)
+    if shrinker.changes_nothing:
         raise UsageError("The precision float32 is for a GPU. Add `device='cuda'` or `device='tensorrt'`.")
-    _check_calibration(calibration, shrinking.quantizes)
-    if not is_bundle(folder := Path(bundle).expanduser()):
-        return export(
-            bundle,
-            output,
-            precision=shrinking.precision,
-            device=device,
-            calibration=calibration,
-            languages=shrinking.languages or None,
-            reproducible=reproducible,
-            check=check,
-            offline=offline,
+    if is_bundle(folder := Path(bundle).expanduser()):
+        return shrinker.apply(folder, output)
+    shrinking |= {
+        "precision": shrinker.shrinking.precision,
+        "languages": shrinker.shrinking.languages or None,
+    }
+    return export(bundle, output, check=check, offline=offline, **shrinking)
+
+
+@dataclass(frozen=True)
+class _Shrinker:
+    """`ShrinkArguments`, checked."""
+
+    shrinking: "Shrinking"
+    calibration: Location | Iterable[str] | None
+
+    @classmethod
+    def of(cls, float32_on_cpu: bool, **given: Unpack[ShrinkArguments]) -> Self:
+        from seqedge.exporters.shrinking import Shrinking
+
+        if unknown := sorted(given.keys() - ShrinkArguments.__annotations__.keys()):
+            raise TypeError(f"There is no argument {unknown[0]!r}.")
+        provider = _provider(given.get("device", "cpu"))
+        precision = given.get("precision") or ("float32" if float32_on_cpu and provider == "cpu" else None)
+        shrinking = Shrinking.of(
+            precision, provider, given.get("languages"), given.get("reproducible", False)
         )
-    original = open_any_bundle(folder)
-    return shrinking.apply(original, output, _calibration_input(original.manifest, calibration)).folder
+        _check_calibration(given.get("calibration"), shrinking.quantizes)
+        return cls(shrinking, given.get("calibration"))
+
+    @property
+    def changes_nothing(self) -> bool:
+        return not self.shrinking.quantizes and not self.shrinking.languages
+
+    def apply(self, folder: Path, output: Location) -> Path:
+        original = open_any_bundle(folder)
+        return self.shrinking.apply(
+            original, output, _calibration_input(original.manifest, self.calibration)
+        ).folder
+
+
+def _refuse_given(arguments: dict[str, Any], purpose: str) -> None:
+    if given := [name for name, value in arguments.items() if value is not None]:
+        raise UsageError(f"`{given[0]}` is for {purpose}. Leave it out.")
 
 
 def _provider(device: str) -> str:

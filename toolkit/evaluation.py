@@ -66,7 +66,7 @@ def evaluate(
     target: str | None = None,
     prefix: str | None = None,
     beam: int | None = None,
-    raw: bool = False,
+    raw: bool | None = None,
     threads: int | None = None,
     batch_size: int | None = None,
     device: str = "auto",

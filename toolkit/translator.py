@@ -11,7 +11,7 @@ from seqedge.models.loading import LoadArguments, LoadOptions, ModelName, model_
 from seqedge.runtime.engine.caller import Caller, Progress
 from seqedge.runtime.errors import InputError, SourceTooLongError, UsageError
 from seqedge.runtime.progress import progress_bar
-from seqedge.runtime.results import MarkedTranslation, Score, Segment, Translation
+from seqedge.runtime.results import MarkedTranslation, Score, Segment, TokenTranslation, Translation
 from seqedge.runtime.text.split.wrapping import unwrap
 from seqedge.translation.call import TranslationCall, Watcher
 from seqedge.translation.models import Models, models_for
@@ -20,6 +20,7 @@ from seqedge.translation.texts import LONG_INPUT, WINDOW_TEXTS, Texts, checked_t
 
 if TYPE_CHECKING:
     from seqedge.explaining import Explanation
+    from seqedge.runtime.models.direction import Direction
 
 
 class Translator:
@@ -152,12 +153,29 @@ class Translator:
             from seqedge.translation.languages import guessed_source
 
             source = guessed_source(texts[0], self._models.usual_source(target), None)
+        return self._one_model("Scoring", source, target).score(list(zip(*texts, strict=True)))
+
+    def translate_tokens(
+        self,
+        sources: Iterable[Sequence[str | int]],
+        options: TranslateOptions | None = None,
+        **keywords: Unpack[TranslateArguments],
+    ) -> list[TokenTranslation]:
+        """The bare model, for callers that tokenize by themselves. Each source is a list of tokens or of ids.
+
+        Nothing is added to it, so it must hold its special tokens and any task prefix.
+        """
+        chosen = replace(_options(options, keywords), raw=True)
+        direction = self._one_model("Translating tokens", chosen.source, chosen.target)
+        return direction.generate_tokens(list(sources), chosen.search(direction.defaults.beam))
+
+    def _one_model(self, purpose: str, source: str | None, target: str | None) -> "Direction":
         direction, *others = self._models.directions(source, target, Caller())
         if others:
             raise UsageError(
-                "Scoring needs one model for the pair, not two through English. Name it with `model`."
+                f"{purpose} needs one model for the pair, not two through English. Name it with `model`."
             )
-        return direction.score(list(zip(*texts, strict=True)))
+        return direction
 
     def explain(
         self, texts: Texts, options: TranslateOptions | None = None, **keywords: Unpack[TranslateArguments]

@@ -32,7 +32,7 @@ const REASONS = {
   copied: "the model copied the text instead of translating it",
   digits: "the model changed a number",
   span: "the model lost or invented a protected span",
-  unknown_letter: "the model needed a letter that its vocabulary lacks",
+  unknown_letter: "the model needed a letter or a word that its vocabulary lacks",
   unreadable: "the sentence is in letters that the model's vocabulary lacks",
 };
 

@@ -6,9 +6,9 @@ A fine-tuned checkpoint's config mostly still describes its parent, or nothing.
 import logging
 import re
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
-from seqedge.runtime.bundle.manifest import AnyManifest, Embedding, Manifest, Route, Task, Writing
+from seqedge.runtime.bundle.manifest import AnyManifest, Defaults, Embedding, Manifest, Route, Task, Writing
 from seqedge.runtime.errors import LanguageError, UsageError
 from seqedge.runtime.languages.codes import language_code
 from seqedge.runtime.languages.routes import choose_route
@@ -25,9 +25,11 @@ class TrainedFor:
     prefix: str | None = None
     source: str | None = None
     target: str | None = None
+    defaults: Defaults = field(default_factory=Defaults)
 
     def stored_in(self, manifest: AnyManifest) -> AnyManifest:
-        if self == TrainedFor():
+        manifest = with_defaults(manifest, self.defaults)
+        if self == TrainedFor(defaults=self.defaults):
             return manifest
         if not isinstance(manifest, Manifest) or "translate" not in manifest.task_names:
             if self.source or self.target or "embed" not in manifest.task_names:
@@ -105,6 +107,20 @@ class TrainedFor:
         if manifest.origin.family.endswith("t5"):
             logging.getLogger("seqedge").info("No task prefix is stored. If training used one, add `prefix`.")
         return (Route(source, self.target and _tag(self.target)),)
+
+
+def with_defaults(manifest: AnyManifest, defaults: Defaults) -> AnyManifest:
+    """With the search that the user wants the bundle to ship with."""
+    if defaults == Defaults():
+        return manifest
+    if not isinstance(manifest, Manifest) or not any(isinstance(task, Writing) for task in manifest.tasks):
+        raise UsageError(
+            f"{manifest.origin.name} writes no text by a beam search, so it takes no `beam` or `raw`."
+        )
+    tasks = tuple(
+        replace(x, beam=defaults.beam or x.beam) if isinstance(x, Writing) else x for x in manifest.tasks
+    )
+    return replace(manifest, tasks=tasks, defaults=defaults)
 
 
 def _warn_of_another_target(manifest: Manifest, target: str | None) -> None:

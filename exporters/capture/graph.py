@@ -61,7 +61,9 @@ class ModelGraph:
         return {node: ids[node["name"]] for node in self.nodes if node.op == "input"}
 
     def values(self, source: torch.Tensor, written: torch.Tensor) -> Values:
-        return evaluate([self.logits], Sizes(*source.shape, written.shape[1]), self.fed(source, written))
+        return evaluate(
+            [self.logits], Sizes(len(source), source.shape[1], written.shape[1]), self.fed(source, written)
+        )
 
     @cached_property
     def unsettled(self) -> set[Node]:

@@ -8,7 +8,7 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 from seqedge.exporters.capture import nodes, recurrence
 from seqedge.exporters.capture.nodes import (
@@ -33,12 +33,14 @@ from seqedge.exporters.capture.nodes import (
     unsqueeze,
 )
 
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
 _UNARY = "Abs Neg Exp Log Sqrt Reciprocal Sin Cos Tan Atan Tanh Sigmoid Erf Relu Sign Floor Ceil"
 OPERATORS: dict[str, Callable[..., Any]] = {}
 
 
-def _operator(names: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
-    def register(function: Callable[..., Any]) -> Callable[..., Any]:
+def _operator(names: str) -> Callable[[_Function], _Function]:
+    def register(function: _Function) -> _Function:
         OPERATORS.update(dict.fromkeys(names.split(), function))
         return function
 

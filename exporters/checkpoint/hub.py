@@ -60,6 +60,11 @@ def locate(
         checkpoint = Checkpoint(path, path.resolve().name)
         vet(checkpoint)
         return checkpoint
+    if path.suffix.lower() in (".pt", ".pth", ".ckpt", ".py") or ".py:" in path.name:
+        raise CheckpointError(
+            f"{model} is no whole model. A model of your own is exported from its code and its weights: "
+            "seqedge export model.py:NAME --weights model.pt --tokenizer tokenizer.json -o BUNDLE"
+        )
     if path.exists():
         raise CheckpointError(f"{model} is a file. Give the folder that holds the model, or a hub id.")
     if isinstance(model, str) and model.startswith(FIREFOX):

@@ -2,10 +2,10 @@
 
 import json
 import os
-from collections.abc import Mapping, Sequence
-from dataclasses import KW_ONLY, asdict, dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import KW_ONLY, asdict, dataclass, replace
 from functools import cached_property
-from itertools import takewhile
+from itertools import chain, takewhile
 from numbers import Integral
 from pathlib import Path
 from typing import Any, Literal
@@ -15,6 +15,7 @@ import torch
 from sentencepiece import SentencePieceProcessor
 from tokenizers import Tokenizer
 
+from seqedge.exporters.modules.words import is_lowercased, other_patterns, word_pattern
 from seqedge.runtime.errors import UsageError
 from seqedge.runtime.languages.codes import language_code
 from seqedge.runtime.tokenization.paired import Side
@@ -22,7 +23,12 @@ from seqedge.runtime.tokenization.splitters import SplitterKind, TokenList, open
 
 Token = str | int
 
-_USUAL_UNKNOWN = ("<unk>", "[unk]")
+_USUAL_NAMES = {
+    "start": ("<sos>", "[sos]", "<bos>", "[bos]", "<s>", "<start>", "[start]", "<go>", "[cls]"),
+    "end": ("<eos>", "[eos]", "</s>", "<end>", "[end]", "[sep]"),
+    "padding": ("<pad>", "[pad]", "<blank>"),
+    "unknown": ("<unk>", "[unk]"),
+}
 _FORMS = "a tokenizers.Tokenizer, a SentencePieceProcessor, the file of either, or a list or dict of tokens"
 
 
@@ -31,7 +37,11 @@ class Vocabulary:
     """How one side of a model reads or writes text. A special token is given by its name or its id.
 
     `tokenizer` is a `tokenizers.Tokenizer`, a `SentencePieceProcessor`, the file of either, a list of
-    tokens in the order of their ids, or a dict of ids. The last two need `split`.
+    tokens in the order of their ids, or a dict of ids. The last two need `split` or `tokenize`.
+    With "words", punctuation is split off and text is lowercased where the tokens show that training did so.
+
+    `tokenize` is training's own function from a line to its tokens or ids. No bundle can hold it, so the
+    export looks for a rule that cuts each of the `samples` in the same way, and fails if it finds none.
 
     A source is put between its `start` and `end`, so give only those that training put there.
     A target's `start` is the decoder's first input, and its `end` stops the output.
@@ -44,8 +54,10 @@ class Vocabulary:
     padding: Token | None = None
     unknown: Token | None = None
     split: Literal["words", "characters"] | None = None
-    lowercase: bool = False
+    lowercase: bool | None = None
     language: str | None = None
+    tokenize: Callable[[str], Iterable[Token]] | None = None
+    samples: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -95,13 +107,15 @@ class Lexicon:
 def read_vocabulary(vocabulary: Vocabulary, role: str, mask: Token | None = None) -> Lexicon:
     if not isinstance(vocabulary, Vocabulary):
         raise UsageError(f"{role} must be a seqedge.modules.Vocabulary, not {type(vocabulary).__name__}.")
-    kind, data, side = _read(vocabulary, role)
+    kind, forms, side = _read(vocabulary, role)
+    data = next(forms)
     ids = {piece: token for token, piece in open_splitter(kind, data).pieces.items()}
     start, end, padding, unknown = (
         token_id(getattr(vocabulary, name), ids, f"The {role}'s {name}")
         for name in ("start", "end", "padding", "unknown")
     )
     unknown = side.unknown if unknown is None else unknown
+    padding = ids.get(usual_token(ids, "padding") or "") if padding is None else padding
     named = {start, end, padding, unknown, token_id(mask, ids, "The mask")}
     before, after = side.before if start is None else (start,), side.after if end is None else (end,)
     special = tuple(
@@ -109,11 +123,49 @@ def read_vocabulary(vocabulary: Vocabulary, role: str, mask: Token | None = None
     )
     if set(ids.values()).issubset(special):
         raise UsageError(f"The {role} vocabulary has no ordinary token. Train its tokenizer first.")
+    if vocabulary.tokenize or vocabulary.samples:
+        data = _as_in_training(vocabulary, role, Side(kind, special, unknown), ids, chain([data], forms))
     if role == "target":  # only the decoder's input is ever drawn, and that has no end
         before, after = () if start is None else (start,), ()
     language = vocabulary.language and language_code(vocabulary.language)
     return Lexicon(
         role, data, Side(kind, special, unknown, before, after), ids, start, end, padding, language
+    )
+
+
+def usual_token(ids: Mapping[str, int], kind: str) -> str | None:
+    """The token whose name says that it is the "start", "end", "padding" or "unknown" one."""
+    by_name = {piece.lower(): piece for piece in ids}
+    return next((by_name[name] for name in _USUAL_NAMES[kind] if name in by_name), None)
+
+
+def _as_in_training(
+    vocabulary: Vocabulary, role: str, side: Side, ids: Mapping[str, int], forms: Iterable[bytes]
+) -> bytes:
+    """The first form of the tokenizer that cuts every sample as the user's function does."""
+    if not (callable(vocabulary.tokenize) and vocabulary.samples) or isinstance(vocabulary.samples, str):
+        raise UsageError(f"The {role}'s tokenize and samples go together: a function, and a list of lines.")
+    marks, pieces = set(side.special) - {side.unknown}, {token: piece for piece, token in ids.items()}
+
+    def ordinary(tokens: Iterable[Token | None]) -> list[int]:
+        found = (ids.get(token, side.unknown) if isinstance(token, str) else token for token in tokens)
+        return [int(token) for token in found if token is not None and int(token) not in marks]
+
+    expected = {line: ordinary(vocabulary.tokenize(line)) for line in map(str.strip, vocabulary.samples)}
+    misses = []
+    for data in forms:
+        split = open_splitter(side.kind, data).split
+        misses.append(
+            [(line, ours) for line in expected if (ours := ordinary(split(line))) != expected[line]]
+        )
+        if not misses[-1]:
+            return data
+    line, ours = (fewest := min(misses, key=len))[0]
+    shown = [" ".join(pieces.get(token, str(token)) for token in tokens) for tokens in (ours, expected[line])]
+    raise UsageError(
+        f"The bundle would cut {len(fewest):,} of the {role}'s {len(expected):,} samples otherwise than "
+        f"tokenize does. {line!r} becomes {shown[0]!r}, not {shown[1]!r}. Leave tokenize out to accept "
+        "that, or give your own tokens to Translator.translate_tokens."
     )
 
 
@@ -130,11 +182,14 @@ def token_id(token: Token | None, ids: Mapping[str, int], name: str) -> int | No
     return int(token)
 
 
-def _read(vocabulary: Vocabulary, role: str) -> tuple[SplitterKind, bytes, Side]:
-    """With the special tokens that the tokenizer knows by itself."""
+def _read(vocabulary: Vocabulary, role: str) -> tuple[SplitterKind, Iterator[bytes], Side]:
+    """The tokenizer's possible forms, the likeliest first, and the special tokens that it knows by itself."""
     tokenizer = getattr(vocabulary.tokenizer, "backend_tokenizer", vocabulary.tokenizer)  # of Transformers
     if isinstance(tokenizer, str | os.PathLike):
         tokenizer = _load(Path(tokenizer).expanduser())
+        if isinstance(tokenizer, Sequence | Mapping) and not vocabulary.split:
+            letters = all(len(str(piece)) == 1 or str(piece)[0] in "<[" for piece in tokenizer)
+            vocabulary = replace(vocabulary, split="characters" if letters else "words")
     if isinstance(tokenizer, Sequence | Mapping):
         return _listed(tokenizer, vocabulary, role)
     if vocabulary.split or vocabulary.lowercase:
@@ -142,30 +197,35 @@ def _read(vocabulary: Vocabulary, role: str) -> tuple[SplitterKind, bytes, Side]
             f"split and lowercase are for a list of tokens. The {role}'s tokenizer does its own."
         )
     if isinstance(tokenizer, SentencePieceProcessor):
-        return _sentencepiece(tokenizer, role)
-    if hasattr(tokenizer, "to_str"):
-        return _pipeline(tokenizer, vocabulary, role)
-    raise UsageError(f"The {role}'s tokenizer must be {_FORMS}, not {type(tokenizer).__name__}.")
+        kind, data, side = _sentencepiece(tokenizer, role)
+    elif hasattr(tokenizer, "to_str"):
+        kind, data, side = _pipeline(tokenizer, vocabulary, role)
+    else:
+        raise UsageError(f"The {role}'s tokenizer must be {_FORMS}, not {type(tokenizer).__name__}.")
+    return kind, iter([data]), side
 
 
 def _load(file: Path) -> Any:
     try:
-        data = file.read_bytes()
+        data = (file / "tokenizer.json" if file.is_dir() else file).read_bytes()
     except OSError as error:
         raise UsageError(f"Can't read the tokenizer {file}: {error.strerror}.") from error
     try:
-        if data.lstrip().startswith(b"{"):
-            return Tokenizer.from_buffer(data)
-        return SentencePieceProcessor(model_proto=data)
+        try:
+            parsed = json.loads(data)
+        except ValueError:
+            return SentencePieceProcessor(model_proto=data)
+        is_definition = isinstance(parsed, dict) and isinstance(parsed.get("model"), dict)
+        return Tokenizer.from_buffer(json.dumps(parsed).encode()) if is_definition else parsed
     except (ValueError, RuntimeError) as error:
         raise UsageError(
-            f"{file} is neither a tokenizer.json nor a SentencePiece model. If it lists tokens, read it, "
-            "and give the list or dict."
+            f"{file} is neither a tokenizer.json, a SentencePiece model, nor a JSON list or dict of tokens."
         ) from error
 
 
-def _listed(tokens: Any, vocabulary: Vocabulary, role: str) -> tuple[SplitterKind, bytes, Side]:
-    if vocabulary.split not in ("words", "characters"):
+def _listed(tokens: Any, vocabulary: Vocabulary, role: str) -> tuple[SplitterKind, Iterator[bytes], Side]:
+    split = vocabulary.split or ("words" if vocabulary.tokenize else None)
+    if split not in ("words", "characters"):
         raise UsageError(f'A list of tokens needs split="words" or split="characters", also as the {role}.')
     pairs = tokens.items() if isinstance(tokens, Mapping) else [(piece, i) for i, piece in enumerate(tokens)]
     if not all(
@@ -178,9 +238,15 @@ def _listed(tokens: Any, vocabulary: Vocabulary, role: str) -> tuple[SplitterKin
         raise UsageError(f"The {role}'s list holds {twice!r} twice, so its id is in doubt.")
     unknown = token_id(vocabulary.unknown, ids, f"The {role}'s unknown")
     if unknown is None:
-        unknown = next((token for piece, token in ids.items() if piece.lower() in _USUAL_UNKNOWN), None)
-    listed = TokenList(ids, vocabulary.split, bool(vocabulary.lowercase), unknown)
-    return "list", json.dumps(asdict(listed)).encode(), Side("list", (), unknown)
+        unknown = ids.get(usual_token(ids, "unknown") or "")
+    usual = is_lowercased(ids) if vocabulary.lowercase is None else bool(vocabulary.lowercase)
+    patterns = chain([word_pattern(ids)], other_patterns(ids)) if split == "words" else [None]
+    forms = (
+        TokenList(ids, "pattern" if pattern else split, lowercase, unknown, pattern)
+        for pattern in patterns
+        for lowercase in ([usual, not usual] if vocabulary.lowercase is None else [usual])
+    )
+    return "list", (json.dumps(asdict(form)).encode() for form in forms), Side("list", (), unknown)
 
 
 def _sentencepiece(model: SentencePieceProcessor, role: str) -> tuple[SplitterKind, bytes, Side]:

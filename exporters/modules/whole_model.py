@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -15,7 +16,7 @@ from seqedge.exporters.capture.recording import Forward
 from seqedge.exporters.modules.running import SHORTEST_LIMIT, call, checked_logits, evaluating
 from seqedge.exporters.modules.text_side import require_start_and_end, stepwise_settings, write_text_side
 from seqedge.exporters.modules.vocabulary import Vocabulary, read_vocabulary
-from seqedge.runtime.bundle.manifest import Manifest, Origin
+from seqedge.runtime.bundle.manifest import Defaults, Manifest, Origin
 from seqedge.runtime.bundle.spec import LONGEST_UNBOUNDED, Spec
 from seqedge.runtime.errors import CheckpointError, UsageError
 from seqedge.runtime.options import check_range
@@ -32,16 +33,21 @@ def export_module(
     target: Vocabulary,
     forward: Callable[[torch.Tensor, torch.Tensor], Any] | None = None,
     max_length: int = 512,
+    beam: int | None = None,
+    raw: bool = False,
 ) -> Path:
     """Writes a float32 bundle with a KV cache for any encoder-decoder, and returns its folder.
 
     `forward(source, written)`, by default the model itself, is the call that training made. It takes token
     ids of shape [batch, length], with no padding. `written` is the target from its start token on. It returns
     logits of shape [batch, length written, vocabulary]: at each place, those of the next token.
+
+    `max_length` bounds both sides, in tokens. `beam` and `raw` are stored as the bundle's defaults.
     """
     if not isinstance(model, torch.nn.Module):
         raise UsageError(f"model must be a torch.nn.Module, not {type(model).__name__}.")
     check_range("max_length", max_length, SHORTEST_LIMIT, LONGEST_UNBOUNDED)
+    defaults = Defaults(beam, bool(raw))
     read, written = read_vocabulary(source, "source"), read_vocabulary(target, "target")
     require_start_and_end(written)
     with evaluating(model), staged(folder) as stage:
@@ -53,7 +59,8 @@ def export_module(
         def describe(spec: Spec) -> Manifest:
             written.refuse_fewer_rows(spec.decoder.vocabulary, "the model's output")
             origin = Origin(type(model).__name__, "PyTorch module")
-            return write_text_side(stage.folder, origin, spec, read, written, stepwise_settings(written))
+            manifest = write_text_side(stage.folder, origin, spec, read, written, stepwise_settings(written))
+            return replace(manifest, defaults=defaults)
 
         in_texts = {SOURCE: read.in_texts, WRITTEN: written.in_texts}
         return stage.publish(write_model(known, stage.folder, describe, read.size, in_texts)).folder

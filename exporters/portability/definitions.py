@@ -88,9 +88,16 @@ def _of_side(side: Side, data: bytes) -> Definition:
 
 def _of_list(tokens: TokenList, ids: Mapping[str, int], unknown: str | None) -> Definition:
     normalizer = {"type": "Lowercase"} if tokens.lowercase else None
-    if tokens.split == "words":
+    if tokens.split != "characters":
         model = {"type": "WordLevel", "vocab": ids, "unk_token": unknown or _UNKNOWN}
-        return {"normalizer": normalizer, "pre_tokenizer": {"type": "WhitespaceSplit"}, "model": model}
+        matches = {
+            "type": "Split",
+            "pattern": {"Regex": tokens.pattern},
+            "behavior": "Removed",
+            "invert": True,
+        }
+        splitter = matches if tokens.pattern else {"type": "WhitespaceSplit"}
+        return {"normalizer": normalizer, "pre_tokenizer": splitter, "model": model}
     letters: Definition = {"type": "BPE", "vocab": ids, "merges": [], "unk_token": unknown}
     return {"normalizer": normalizer, "model": letters, "decoder": {"type": "Fuse"}}
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from seqedge.runtime.bundle.spec import EncoderSpec, Spec
+from seqedge.runtime.options import MAX_BEAM, check_range
 
 FORMAT_VERSION = 4  # the newest that is read; `format_needed` says which one a bundle is written in
 MANIFEST_FILE = "manifest.json"
@@ -77,6 +78,9 @@ class Defaults:
 
     beam: int | None = None
     raw: bool = False
+
+    def __post_init__(self) -> None:
+        check_range("beam", self.beam, 1, MAX_BEAM, optional=True)
 
 
 @dataclass(frozen=True)

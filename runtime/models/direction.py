@@ -2,20 +2,21 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
+from numbers import Integral
 
-from seqedge.runtime.bundle.manifest import Manifest, Route
+from seqedge.runtime.bundle.manifest import Defaults, Manifest, Route
 from seqedge.runtime.engine.caller import Caller
 from seqedge.runtime.engine.engine import Jobs
-from seqedge.runtime.errors import LanguageError, SourceTooLongError, UsageError
+from seqedge.runtime.errors import InputError, LanguageError, SourceTooLongError, UsageError
 from seqedge.runtime.languages.routes import choose_route, prefixed_route
 from seqedge.runtime.models.prompts import Prompt, prompt_for
 from seqedge.runtime.models.protocol import FollowUp, Generation, Request
 from seqedge.runtime.models.seq2seq import Model
 from seqedge.runtime.options import SearchOptions
-from seqedge.runtime.results import Score, TokenScore
+from seqedge.runtime.results import Score, TokenScore, TokenTranslation
 from seqedge.runtime.search.forced import Followed
 from seqedge.runtime.search.planning import forced_job
 from seqedge.runtime.search.protocol import Tokens
@@ -62,6 +63,14 @@ class Direction:
         return self.model.tokenizer.special_tokens
 
     @property
+    def defaults(self) -> Defaults:
+        return self.model.manifest.defaults
+
+    @property
+    def is_self_trained(self) -> bool:
+        return self.model.manifest.tokenizer.kind == "paired"
+
+    @property
     def max_source_tokens(self) -> int:
         return self.model.manifest.tokenizer.trained_length - self._overhead
 
@@ -93,7 +102,7 @@ class Direction:
         return self.model.tokenizer.rewrite(text).split() == text.split()
 
     def generate(self, texts: Sequence[str], options: SearchOptions) -> list[Generation]:
-        return self._generate(texts, options, None)
+        return self._generate(self._prompts(texts), options, None)
 
     def generate_live(self, text: str, options: SearchOptions, write: Callable[[str], object]) -> Generation:
         """`write` gets the output's text piece by piece, each as soon as it is certain."""
@@ -108,9 +117,27 @@ class Direction:
         def on_tokens(tokens: Tokens) -> None:
             catch_up(self.model.tidy(_UNSETTLED_END.sub("", self.model.tokenizer.decode(tokens))))
 
-        (generation,) = self._generate([text], options, on_tokens)
+        (generation,) = self._generate(self._prompts([text]), options, on_tokens)
         catch_up(generation.text)
         return generation
+
+    def generate_tokens(
+        self, sources: Sequence[Sequence[str | int]], options: SearchOptions
+    ) -> list[TokenTranslation]:
+        """Nothing is put around a source, and nothing is taken out of an output."""
+        self.check(options)
+        tokenizer, rows = self.model.tokenizer, self.model.manifest.spec.encoder.vocabulary
+        known, settings = tokenizer.vocabulary(target=False), self.prompt("").settings
+        prompts = [Prompt(_ids_of(source, known, rows), settings) for source in sources]
+        names = {token: name for name, token in tokenizer.vocabulary(target=True).items()}
+
+        def result(output: Generation) -> TokenTranslation:
+            tokens = tuple(names.get(token, f"<{token}>") for token in output.tokens)
+            return TokenTranslation(
+                tokens, tuple(map(int, output.tokens)), output.score, tuple(map(result, output.runners_up))
+            )
+
+        return list(map(result, self._generate(prompts, options, None)))
 
     def score(self, pairs: Sequence[tuple[str, str]]) -> list[Score]:
         """The model's own probabilities for each translation of its source, with no ban or penalty."""
@@ -179,7 +206,7 @@ class Direction:
             answers[scored[index]] = replace(generation, log_probability=total)
 
         for options, texts in by_search.items():
-            prompts = self._fitting_prompts(texts)
+            prompts = self._fitting(self._prompts(texts))
             self.model.start(jobs, prompts, options, partial(on_generation, options, prompts))
         # An encoder needs at least one token, and some tokenizers add none of their own.
         prompts = self._prompts([source or ("" if self._overhead else ".") for source, _ in scored])
@@ -189,18 +216,33 @@ class Direction:
         self.model.engine.expect(len(texts))
         return [self.prompt(text) for text in texts]
 
-    def _fitting_prompts(self, texts: Sequence[str]) -> list[Prompt]:
-        longest, prompts = self.model.manifest.spec.longest_sequence, self._prompts(texts)
+    def _fitting(self, prompts: Sequence[Prompt]) -> Sequence[Prompt]:
+        longest = self.model.manifest.spec.longest_sequence
         for index, prompt in enumerate(prompts):
             if len(prompt.source) > longest:
                 raise SourceTooLongError(index, len(prompt.source), longest)
         return prompts
 
     def _generate(
-        self, texts: Sequence[str], options: SearchOptions, on_tokens: Callable[[Tokens], object] | None
+        self, prompts: Sequence[Prompt], options: SearchOptions, on_tokens: Callable[[Tokens], object] | None
     ) -> list[Generation]:
-        prompts = self._fitting_prompts(texts)
-        generations = self.model.generate(prompts, options, self._caller, on_tokens)
+        generations = self.model.generate(self._fitting(prompts), options, self._caller, on_tokens)
         if self.history is not None:
             self.history += zip(prompts, generations, strict=True)
         return generations
+
+
+def _ids_of(tokens: Sequence[str | int], vocabulary: Mapping[str, int], rows: int) -> list[int]:
+    """A token that the vocabulary lacks becomes its unknown token."""
+    if isinstance(tokens, str | bytes | Integral) or not len(tokens):
+        raise InputError(
+            f"Each source must be a list of tokens or of ids, and not empty. This is {tokens!r:.40}."
+        )
+    unknown = next((vocabulary[name] for name in ("<unk>", "[UNK]") if name in vocabulary), None)
+    ids: list[int] = []
+    for token in tokens:
+        found = vocabulary.get(token, unknown) if isinstance(token, str) else token
+        if not isinstance(found, Integral) or not 0 <= int(found) < rows:
+            raise InputError(f"The model has no token {token!r:.40}.")
+        ids.append(int(found))
+    return ids

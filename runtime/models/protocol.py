@@ -42,6 +42,10 @@ class BareModel(Protocol):
     def max_source_tokens(self) -> int:
         """The longest text, by `count_tokens`, that the model was trained to read."""
 
+    @property
+    def is_self_trained(self) -> bool:
+        """Whether it is a user's own module, and no published model or a descendant of one."""
+
     def reads(self, language: str) -> bool:
         """Whether the model translates from the language, in this direction or another, or doesn't say."""
 

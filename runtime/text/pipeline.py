@@ -13,6 +13,7 @@ from seqedge.runtime.options import SearchOptions
 from seqedge.runtime.results import Alternative, MarkedTranslation, Markup, Segment, Translation
 from seqedge.runtime.text.batching import Batcher, Step
 from seqedge.runtime.text.check.attempts import Attempts
+from seqedge.runtime.text.check.first_try import FirstTry
 from seqedge.runtime.text.check.meaning.language import left_alone
 from seqedge.runtime.text.check.meaning.quantities import with_units_kept
 from seqedge.runtime.text.check.outcome import Outcome, total
@@ -59,9 +60,11 @@ class Pipeline:
         self._model, self._glossary, self._on_plan = model, glossary, on_plan
         self._spelling = Spelling(model)
         self._search = search or SearchOptions()
-        self._attempts = Attempts(Tries(model, self._spelling, self._search))
+        self._attempts = self._attempts_at(0)
         self._batcher = Batcher(model)
         self._limit = min(model.max_source_tokens, _MOST_TOKENS)
+        if model.is_self_trained:  # its tokens may be letters
+            self._limit = model.max_source_tokens
 
     def translate(self, texts: Sequence[str]) -> list[Translation]:
         marked = [emphasis.as_markup(text) for text in texts]
@@ -75,10 +78,14 @@ class Pipeline:
             translations.append(Translation(text, written[0], best.confidence, best.flags, alternatives))
         return translations
 
+    def _attempts_at(self, rank: int) -> Attempts:
+        tries = Tries(self._model, self._spelling, self._search, rank)
+        return FirstTry(tries) if self._model.is_self_trained else Attempts(tries)
+
     def _at_rank(self, rank: int) -> "Pipeline":
         """Guards a later entry of each n-best list. It shares the batcher, so no search runs again."""
         other = copy(self)
-        other._attempts = Attempts(Tries(self._model, self._spelling, self._search, rank))
+        other._attempts = self._attempts_at(rank)
         other._on_plan = None
         return other
 
@@ -147,7 +154,9 @@ class Pipeline:
     ) -> Step[tuple[Outcome, list[PlacedMarkup]]]:
         if role == _Role.LAYOUT:
             return Outcome(sentence.text), tags
-        if not self._attempts.translates:
+        if self._model.is_self_trained:
+            outcome = yield from self._attempts.translate(sentence)
+        elif not self._attempts.translates:
             outcome = yield from self._translate_sentence(sentence)
         elif kept := left_alone(self._model, sentence):
             return kept, tags

@@ -1,6 +1,6 @@
 """Text to token ids and back, as the model's original tokenizer does it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Protocol
 
 from seqedge.runtime.bundle.folder import AnyBundle
@@ -18,6 +18,9 @@ class Tokenizer(Protocol):
 
     def token_text(self, token: int, *, target: bool) -> str:
         """One token of either vocabulary for display: special ones by name, a word's start as a space."""
+
+    def vocabulary(self, *, target: bool) -> Mapping[str, int]:
+        """Each token as its vocabulary spells it, with its id."""
 
     def decode(self, ids: Sequence[int]) -> str:
         """The decoder's output, without special tokens."""

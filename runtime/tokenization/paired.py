@@ -46,6 +46,9 @@ class PairedTokenizer:
         splitter = self._writer if target else self._reader
         return splitter.show(token) if token in splitter.pieces else f"<{token}>"
 
+    def vocabulary(self, *, target: bool) -> Mapping[str, int]:
+        return {piece: token for token, piece in (self._writer if target else self._reader).pieces.items()}
+
     def decode(self, ids: Sequence[int]) -> str:
         return self._writer.join([token for token in ids if token in self._written])
 

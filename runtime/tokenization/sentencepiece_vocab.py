@@ -58,6 +58,9 @@ class PieceTokenizer:
     def _all_target_pieces(self) -> dict[int, str]:
         return {index: piece for piece, index in self._target_ids.items()}
 
+    def vocabulary(self, *, target: bool) -> Mapping[str, int]:
+        return self._target_ids if target else self._source_ids
+
     def decode(self, ids: Sequence[int]) -> str:
         pieces = [self._target_pieces[index] for index in ids if index in self._target_pieces]
         return str(self._joiner.decode_pieces(pieces)).replace("▁", " ").strip() if pieces else ""

@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal, Protocol
 
@@ -30,9 +30,10 @@ class Splitter(Protocol):
 @dataclass(frozen=True)
 class TokenList:
     ids: dict[str, int]
-    split: Literal["words", "characters"]
+    split: Literal["words", "characters", "pattern"]  # words end at white space
     lowercase: bool
     unknown: int | None
+    pattern: str | None = None  # each of its matches is a token
 
 
 def open_splitter(kind: SplitterKind, data: bytes) -> Splitter:
@@ -49,12 +50,8 @@ class _Pipeline:
 
         self._tokenizer, definition = PipelineTokenizer(data), Tokenizer.from_str(data.decode())
         self._normalizer = definition.normalizer
-        described = json.loads(data)
-        ids = {token["content"]: token["id"] for token in described["added_tokens"]}
-        vocabulary = described["model"]["vocab"]
-        if isinstance(vocabulary, list):  # Unigram's, with scores
-            vocabulary = {piece: token for token, (piece, _) in enumerate(vocabulary)}
-        self.pieces: Mapping[int, str] = {token: piece for piece, token in (vocabulary | ids).items()}
+        ids = self._tokenizer.vocabulary(target=False)
+        self.pieces: Mapping[int, str] = {token: piece for piece, token in ids.items()}
 
     def normalize(self, text: str) -> str:
         return str(self._normalizer.normalize_str(text)) if self._normalizer else text
@@ -101,17 +98,22 @@ class _SentencePiece:
 class _Listed:
     def __init__(self, data: bytes) -> None:
         self._list = from_json(TokenList, json.loads(data), "list")
-        self._space = " " if self._list.split == "words" else ""
+        self._space = "" if self._list.split == "characters" else " "
+        self._cut: Callable[[str], Iterable[str]] = str.split if self._space else iter
+        if self._list.pattern:
+            import regex
+
+            try:
+                self._cut = regex.compile(self._list.pattern).findall
+            except regex.error as error:
+                raise ValueError(error) from error
         self.pieces: Mapping[int, str] = {token: piece for piece, token in self._list.ids.items()}
 
     def normalize(self, text: str) -> str:
         return text.lower() if self._list.lowercase else text
 
     def split(self, text: str) -> list[int]:
-        text = self.normalize(text)
-        ids = (
-            self._list.ids.get(piece, self._list.unknown) for piece in (text.split() if self._space else text)
-        )
+        ids = (self._list.ids.get(piece, self._list.unknown) for piece in self._cut(self.normalize(text)))
         return [token for token in ids if token is not None]
 
     def join(self, ids: Sequence[int]) -> str:

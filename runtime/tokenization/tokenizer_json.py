@@ -2,7 +2,8 @@
 
 import json
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from functools import cached_property
 
 import tokenizers
 
@@ -44,6 +45,17 @@ class PipelineTokenizer:
         if isinstance(self._definition.decoder, tokenizers.decoders.ByteLevel):
             return str(self._definition.decoder.decode([piece]))
         return piece.replace("▁", " ")
+
+    def vocabulary(self, *, target: bool) -> Mapping[str, int]:
+        return self._ids
+
+    @cached_property
+    def _ids(self) -> dict[str, int]:
+        described = json.loads(self._definition.to_str())
+        ids = described["model"]["vocab"]
+        if isinstance(ids, list):  # Unigram's, with scores
+            ids = {piece: token for token, (piece, _) in enumerate(ids)}
+        return {**ids, **{token["content"]: token["id"] for token in described["added_tokens"]}}
 
     def decode(self, ids: Sequence[int]) -> str:
         return str(self._tokenizer.decode(list(ids), skip_special_tokens=True))

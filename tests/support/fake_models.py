@@ -6,6 +6,7 @@ import string
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
+from seqedge.runtime.bundle.manifest import Defaults
 from seqedge.runtime.errors import SourceTooLongError
 from seqedge.runtime.models.protocol import Generation
 from seqedge.runtime.options import SearchOptions
@@ -32,6 +33,8 @@ class FakeModel:
     can_score: bool = False
 
     is_loaded = True
+
+    defaults, is_self_trained = Defaults(), False
 
     def reads(self, language: str) -> bool:
         return self.source in (None, language)

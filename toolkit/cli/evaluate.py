@@ -27,7 +27,9 @@ def evaluate(
     ] = None,
     prefix: options.Prefix = None,
     beam: Annotated[int | None, typer.Option(help="The beam's width; 1 is greedy.", show_default="4")] = None,
-    raw: Annotated[bool, typer.Option("--raw", help="Score the bare model.")] = False,
+    raw: Annotated[
+        bool | None, typer.Option("--raw/--no-raw", help="Score the bare model.", show_default="the bundle's")
+    ] = None,
     threads: Annotated[int | None, typer.Option(help="The cores to use.", show_default="all")] = None,
     batch_size: Annotated[int | None, typer.Option(help="The most sentences on a core at once.")] = None,
     device: options.Device = "auto",

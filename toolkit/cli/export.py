@@ -9,7 +9,8 @@ import seqedge
 from seqedge.cli import options, shrinking
 
 _MODELS = (
-    "A hub id, a checkpoint's or an adapter's folder, a Marian folder or ZIP, or a Firefox model's folder."
+    "A hub id, a checkpoint's or an adapter's folder, a Marian folder or ZIP, a Firefox model's folder, "
+    "or FILE.py:NAME for a PyTorch module or a function that returns one."
 )
 
 
@@ -39,13 +40,49 @@ def export(
         str | None,
         typer.Option("--to", metavar="LANGUAGE", help="The language that it was trained to write."),
     ] = None,
+    beam: Annotated[
+        int | None, typer.Option(min=1, help="Store this beam size as the bundle's default.")
+    ] = None,
+    raw: Annotated[bool, typer.Option("--raw", help="Store the bare model as the bundle's default.")] = False,
     tokenizer: Annotated[
         str | None,
-        typer.Option(metavar="DIR", help="The tokenizer's folder or hub id.", show_default="the model's"),
+        typer.Option(
+            metavar="PATH",
+            help="The tokenizer's folder or hub id. For FILE.py, its file.",
+            show_default="the model's",
+        ),
     ] = None,
     base: Annotated[
         str | None,
         typer.Option(metavar="MODEL", help="An adapter's base model.", show_default="the one that it names"),
+    ] = None,
+    weights: Annotated[
+        str | None, typer.Option(metavar="FILE", help="For FILE.py: a state dict, or a checkpoint with one.")
+    ] = None,
+    target_tokenizer: Annotated[
+        str | None,
+        typer.Option(metavar="FILE", help="For FILE.py: the target's.", show_default="--tokenizer"),
+    ] = None,
+    forward: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME",
+            help="A function in FILE.py from (model, source, written) to logits.",
+            show_default="the model's call",
+        ),
+    ] = None,
+    source_marks: Annotated[
+        str | None,
+        typer.Option(
+            help="For FILE.py: the tokens around a source, as in '<s> {text} </s>'.",
+            show_default="the tokenizer's",
+        ),
+    ] = None,
+    target_marks: Annotated[
+        str | None, typer.Option(help="The same for a target.", show_default="by their usual names")
+    ] = None,
+    max_length: Annotated[
+        int | None, typer.Option(help="For FILE.py: the most tokens on each side.", show_default="512")
     ] = None,
     check: shrinking.Check = True,
     offline: options.Offline = False,
@@ -56,21 +93,7 @@ def export(
     Examples:
       seqedge export google-t5/t5-small -o t5-int8 --precision int8
       seqedge export ./my-t5 -o bundle --prefix "translate English to Dutch: " --from en --to nl
+      seqedge export model.py:build --weights epoch9.pt --tokenizer tokenizer.json -o bundle
     """
-    folder = seqedge.export(
-        model,
-        output,
-        precision=precision,
-        device=device,
-        calibration=calibration,
-        languages=languages,
-        reproducible=reproducible,
-        prefix=prefix,
-        source=source,
-        target=target,
-        tokenizer=tokenizer,
-        base=base,
-        check=check,
-        offline=offline,
-    )
+    folder = seqedge.export(**locals())  # the options have the names of its arguments
     logging.getLogger("seqedge").info("%s", shrinking.summary(folder, output))

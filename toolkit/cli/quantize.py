@@ -33,15 +33,5 @@ def quantize(
       seqedge quantize t5-float32 -o t5-int8
       seqedge quantize facebook/nllb-200-distilled-600M -o nllb-de-en --languages de,en
     """
-    folder = seqedge.quantize(
-        bundle,
-        output,
-        precision=precision,
-        device=device,
-        calibration=calibration,
-        languages=languages,
-        reproducible=reproducible,
-        check=check,
-        offline=offline,
-    )
+    folder = seqedge.quantize(**locals())  # the options have the names of its arguments
     print(shrinking.summary(folder, output))

@@ -107,12 +107,16 @@ def translate(
         ),
     ] = None,
     raw: Annotated[
-        bool,
-        typer.Option("--raw", help="The bare model: no splitting, protection or retry."),
-    ] = False,
+        bool | None,
+        typer.Option(
+            "--raw/--no-raw",
+            help="The bare model: no splitting, protection or retry.",
+            show_default="the bundle's",
+        ),
+    ] = None,
     beam: Annotated[
         int | None,
-        typer.Option(min=1, help="Beam size; 1 is greedy.", show_default="4"),
+        typer.Option(min=1, help="Beam size; 1 is greedy.", show_default="the bundle's, or 4"),
     ] = None,
     n_best: Annotated[
         int | None, typer.Option(help="List this many translations of each line: number, score, text.")

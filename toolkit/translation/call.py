@@ -59,13 +59,14 @@ class TranslationCall:
         self._call: ModelCall | None = None
         self._keeps_history = self._has_warned = False
         self._is_auto = is_auto(options.source)
-        self._is_settled = not self._is_auto and (options.source is not None or options.raw)
+        self._is_settled = not self._is_auto and (options.source is not None or bool(options.raw))
         self.source: str | None  # with "auto", None until there has been text
         self.source, self.target = models.languages(options.source, options.target)
         if not self._is_auto and (self._is_settled or models.is_loaded):
             self._start(options.source)
             # A model that corrects or rewords text, or names no languages, reads whatever it is given.
             self._is_settled |= None in (self.source, self.target) or self.source == self.target
+            self._is_settled |= bool(self._call and self._call.is_raw)
 
     @property
     def usual_source(self) -> str | None:

@@ -27,10 +27,12 @@ Result = TypeVar("Result", Translation, MarkedTranslation)
 def start_model_call(
     models: Models, options: TranslateOptions, meter: LineMeter, caller: Caller
 ) -> "ModelCall":
-    search = options.search()
     *earlier, last = directions = models.directions(options.source, options.target, caller)
     languages = directions[0].source, last.target
-    settings, before = _Settings(search, options.raw, options.load_glossary(*languages)), None
+    defaults = last.defaults
+    raw = options.raw or (defaults.raw and options.raw is None and options.glossary is options.memory is None)
+    search, glossary = options.search(defaults.beam), options.load_glossary(*languages)
+    settings, before = _Settings(search, raw, not options.raw, glossary), None
     if earlier:
         inward, settings = settings.halves()
         before = ModelCall(earlier[0], LineMeter(), inward)
@@ -42,7 +44,8 @@ class _Settings:
     """What the options come to for one model."""
 
     search: SearchOptions
-    raw: bool
+    raw: bool  # for plain text
+    takes_markup: bool
     glossary: "Glossary | None"
 
     def halves(self) -> tuple["_Settings", "_Settings"]:
@@ -69,12 +72,12 @@ class ModelCall:
     ) -> None:
         """`before` first translates each text into the language that `model` reads."""
         self.source: str | None = before.source if before else model.source
-        self.target, self.meter = model.target, meter
+        self.target, self.meter, self.is_raw = model.target, meter, settings.raw
         self._model, self._settings, self._before = model, settings, before
         self._memory = memory
         model.check(settings.search)
         self._pipeline = None
-        if not settings.raw:
+        if settings.takes_markup:
             from seqedge.runtime.text.pipeline import Pipeline
 
             self._pipeline = Pipeline(
@@ -85,7 +88,7 @@ class ModelCall:
         """The texts must be valid Unicode: decoded from a file, or passed by `checked_text`."""
         if self._pipeline and self._memory:
             return self._translate_with(self._memory, texts, self._pipeline.translate)
-        if self._pipeline:
+        if self._pipeline and not self._settings.raw:
             return self._translate(texts, self._pipeline.translate)
         return self._translate(texts, self._translate_raw)
 

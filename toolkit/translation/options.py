@@ -28,7 +28,7 @@ class TranslateArguments(TypedDict, total=False):
     target: str | None
     beam: int | None
     decoding: Decoding | None
-    raw: bool
+    raw: bool | None
     glossary: GlossaryLike
     memory: MemoryLike
 
@@ -41,9 +41,10 @@ class TranslateOptions:
         source: The texts' language, as `de`, `de-DE`, `deu` or `German`. It may be left out where the model
             has only one. "auto" detects it, once for all the texts.
         target: The language to translate into. It too may be left out where the model has only one.
-        beam: The width of the search, 4 by default. 1 is greedy.
+        beam: The width of the search, by default the bundle's own, or 4. 1 is greedy.
         decoding: Penalties, n-best lists, sampling and the like.
-        raw: Gives each text to the model as one sequence, with no splitting, protection or retry.
+        raw: Gives each text to the model as one sequence, with no splitting, protection or retry. By
+            default only a bundle that was exported with `raw` does so, and only for plain text.
         glossary: A CSV or TSV file, or a mapping of terms to their translations. None keeps a term.
         memory: Approved translations to use before the model: a TMX, PO or XLIFF file, or a mapping.
     """
@@ -52,7 +53,7 @@ class TranslateOptions:
     target: str | None = None
     beam: int | None = None
     decoding: Decoding | None = None
-    raw: bool = False
+    raw: bool | None = None
     glossary: GlossaryLike = None
     memory: MemoryLike = None
 
@@ -60,7 +61,7 @@ class TranslateOptions:
     def arguments(self) -> TranslateArguments:
         """The options that are set, as keywords."""
         values = ((option.name, getattr(self, option.name)) for option in fields(TranslateOptions))
-        given = {name: value for name, value in values if value is not None and value is not False}
+        given = {name: value for name, value in values if value is not None}
         return cast(TranslateArguments, given)
 
     @property
@@ -69,9 +70,9 @@ class TranslateOptions:
         given = {"glossary": self.glossary, "memory": self.memory}
         return {name: Path(path) for name, path in given.items() if isinstance(path, str | PathLike)}
 
-    def search(self) -> SearchOptions:
+    def search(self, usual_beam: int | None = None) -> SearchOptions:
         """Also refuses options that don't go together."""
-        search = SearchOptions.of(self.beam, self.decoding)
+        search = SearchOptions.of(self.beam, self.decoding, usual_beam)
         if not self.raw and (names := search.decoding.whole_output_settings):
             raise UsageError(
                 f"`{names[0]}` shapes one whole output, and by default a text is split, checked and retried. "

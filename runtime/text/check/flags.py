@@ -27,7 +27,7 @@ _WORDING = {
     DIGITS: "the model changed a number",
     SPAN: "the model lost or invented a protected span",
     COPIED: "the model copied the text instead of translating it",
-    UNKNOWN: "the model needed a letter that its vocabulary lacks",
+    UNKNOWN: "the model needed a letter or a word that its vocabulary lacks",
     INVENTED: "the model wrote something that doesn't follow from the text",
     OMITTED: "the translation seems to leave out a negation, an alternative or a list's item",
     OTHER_LANGUAGE: "a sentence is in a language that the model doesn't read",

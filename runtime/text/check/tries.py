@@ -21,7 +21,7 @@ _SAFE_BEAM = 4
 class Tries:
     def __init__(self, model: BareModel, spelling: Spelling, search: SearchOptions, rank: int = 0) -> None:
         """`rank` picks the entry of each n-best list that is tried."""
-        self.model, self.search, self._spelling, self._rank = model, search, spelling, rank
+        self.model, self.search, self._spelling, self.rank = model, search, spelling, rank
         asked = search.decoding
         stricter = replace(
             asked.penalties,
@@ -48,7 +48,7 @@ class Tries:
         limit = self.model.max_source_tokens
         if len(asked.encode()) >= limit and self.model.count_tokens([asked])[0] > limit:
             return Outcome(sentence.text, flags=(flags.LENGTH_LIMIT,))
-        generation = (yield from ask(asked, search)).ranked(self._rank)
+        generation = (yield from ask(asked, search)).ranked(self.rank)
         output = " ".join(fill_gaps(generation.text_with_gaps or generation.text, self.model.target).split())
         outcome = Outcome(
             sentence.text,

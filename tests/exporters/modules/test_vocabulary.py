@@ -84,7 +84,7 @@ def test_lists_of_words_and_of_characters(tmp_path):
         (Vocabulary([*WORDS, "ba"], split="words"), "'ba' twice"),
         (Vocabulary(dict(enumerate(WORDS)), split="words"), "from each str to its id"),
         (Vocabulary(str.split), "must be a tokenizers.Tokenizer"),
-        (Vocabulary(__file__), "neither a tokenizer.json nor"),
+        (Vocabulary(__file__), "neither a tokenizer.json, a"),
         (Vocabulary(Tokenizer(models.WordLevel({"a": 0}, "?"))), "no unknown token"),
     ],
 )
