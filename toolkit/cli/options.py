@@ -27,7 +27,7 @@ BatchSize = Annotated[int | None, typer.Option(min=1, help="Sentences decoded to
 Threads = Annotated[int | None, typer.Option(min=1, help="Cores to use.", show_default="all")]
 Device = Annotated[str, typer.Option(help="auto, cpu, cuda, tensorrt or webgpu. cuda:1 is the second GPU.")]
 Force = Annotated[
-    bool, typer.Option("--force", help="Replace an output that seqedge didn't write, or that was edited.")
+    bool, typer.Option("--force", help="Replace an output that holds a person's work, and keep a copy.")
 ]
 Offline = Annotated[bool, typer.Option("--offline", help="Never use the network.")]
 

@@ -12,7 +12,7 @@ from seqedge.formats.registry import FORMATS, TABLES
 from seqedge.runtime.options import Decoding
 
 PANELS = {
-    "Input and output": "texts input output force format encoding as_json strict",
+    "Input and output": "texts input output force accept format encoding as_json strict",
     "Choosing files and messages": "include exclude include_keys exclude_keys",
     "Tables": "column add_columns",
     "Model and languages": "model source target prefix offline",
@@ -54,6 +54,9 @@ def translate(
         ),
     ] = None,
     force: options.Force = False,
+    accept: Annotated[
+        bool, typer.Option("--accept", help="Take people's outdated translations as reviewed and right.")
+    ] = False,
     format: Annotated[
         str | None,
         typer.Option(help=f"One of {', '.join([*FORMATS, *TABLES])}.", show_default="by extension"),
@@ -89,7 +92,9 @@ def translate(
     as_json: Annotated[
         bool, typer.Option("--json", help="One object a line, with source, text, confidence and flags.")
     ] = False,
-    strict: Annotated[bool, typer.Option("--strict", help="Exit with 1 if any line is flagged.")] = False,
+    strict: Annotated[
+        bool, typer.Option("--strict", help="Exit with 1 if anything is flagged or outdated.")
+    ] = False,
     glossary: Annotated[
         Path | None,
         typer.Option(help="A CSV or TSV file of terms and their translations."),
@@ -194,5 +199,7 @@ def translate(
     reports = run(job, read, output_of(output), targets)
     if flagged := sum(report.flagged for report in reports) if strict else 0:
         logging.getLogger("seqedge").error("%d flagged, and --strict was given.", flagged)
-    if flagged or any(report.status == "failed" for report in reports):
+    if outdated := sum(report.outdated for report in reports) if strict else 0:
+        logging.getLogger("seqedge").error("%d outdated, and --strict was given.", outdated)
+    if flagged or outdated or any(report.status == "failed" for report in reports):
         raise typer.Exit(1)

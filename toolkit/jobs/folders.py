@@ -15,7 +15,7 @@ from seqedge.formats.registry import REGISTRY, STREAMED, TABLES, format_of
 from seqedge.io.streams import hash_file
 from seqedge.io.writing import check_writable, locked, new_folders, refuse_overwrite, restrict_folder
 from seqedge.jobs.detect_format import format_in_folder
-from seqedge.jobs.job import FileJob, FileReport, Input
+from seqedge.jobs.job import FileJob, FileOptions, FileReport, Input
 from seqedge.jobs.outputs import OutputExistsError, claim
 from seqedge.jobs.record import OutputEntry, Records
 from seqedge.jobs.selection import (
@@ -71,14 +71,14 @@ def update_folder(job: FileJob, input: Path, output: Path) -> list[FileReport]:
                 with _mirrored_folders(input, output, file.parent):
                     if (notice := reason_to_copy(file, kind)) is None:
                         reports.append(update_file(job, Input.at(path), str(kind), destination, records))
-                    elif _copy(path, destination, records, job.options.force):
+                    elif _copy(path, destination, records, job.options):
                         copied[notice].append(file)
             except OutputExistsError as error:
                 if error.is_current:
                     reviewed.append(file)
                 else:
                     _log.warning("Kept: %s", error)
-                reports.append(FileReport(path, destination, status="kept"))
+                reports.append(FileReport(path, destination, status="kept", outdated=int(error.is_outdated)))
             except Exception as error:  # whatever one file provokes, the others are still due
                 if job.failed_to_start:
                     raise
@@ -159,7 +159,7 @@ def _is_for_people(path: Path, relative: Path) -> bool:
     return recognize(path.absolute(), path.read_bytes()).grade == "catalogue"
 
 
-def _copy(path: Path, destination: Path, records: Records, force: bool) -> bool:
+def _copy(path: Path, destination: Path, records: Records, options: FileOptions) -> bool:
     """Returns whether a copy was needed."""
     refuse_overwrite(destination, path)
     with claim(destination, [path], records) as output:
@@ -167,7 +167,7 @@ def _copy(path: Path, destination: Path, records: Records, force: bool) -> bool:
         if destination.is_file() and output.found == content and destination.stat().st_size == status.st_size:
             output.keep(None if output.is_ours else OutputEntry(outputs=(content,), source=content))
             return False
-        output.check_replaceable(force, content)
+        output.check_replaceable(options.force, content, options.accept)
         with (
             path.open("rb") as original,
             output.write(OutputEntry(source=content), run_bits=status.st_mode & 0o111) as copy,
@@ -200,6 +200,7 @@ def _some(files: list[Path]) -> str:
 def _summary(reports: list[FileReport], copied: int, hidden: int) -> str:
     counts = Counter[str](report.status for report in reports)
     parts = [f"{counts[status]} {status}" for status in ("translated", "unchanged", "kept", "failed")]
+    parts += [f"{outdated} outdated"] if (outdated := sum(report.outdated for report in reports)) else []
     parts += [f"{copied} copied"] if copied else []
     parts += [f"{hidden} hidden left out"] if hidden else []
     return ", ".join(parts)

@@ -101,6 +101,8 @@ class FileReport:
         flagged: The number of lines, passages or cells whose translation is in doubt.
         error: Why a folder's file failed.
         status: "translated", "unchanged" or "failed", or "kept" for an output that holds a person's work.
+        outdated: The number of people's translations whose source has changed, and which nobody has edited
+            or accepted since. A document counts as one.
     """
 
     input: Path
@@ -108,6 +110,7 @@ class FileReport:
     flagged: int = 0
     error: str | None = None
     status: Literal["translated", "unchanged", "kept", "failed"] = "translated"
+    outdated: int = 0
 
 
 class FileArguments(TranslateArguments, total=False):
@@ -116,6 +119,7 @@ class FileArguments(TranslateArguments, total=False):
     format: str | None
     encoding: str | None
     force: bool
+    accept: bool
     join_lines: bool | None
     as_json: bool
     include: Patterns
@@ -134,7 +138,9 @@ class FileOptions(TranslateOptions):
     Attributes:
         format: The input's format, such as "markdown" or "text". By default, its extension tells.
         encoding: The input's encoding. By default it is detected.
-        force: Translates again what is up to date, and replaces an output that holds a person's work.
+        force: Translates again what is up to date, and replaces an output that holds a person's work,
+            of which it keeps a copy.
+        accept: Takes people's translations as right for the present source, so that none is outdated.
         join_lines: For plain text. True writes each hard-wrapped paragraph as one line, and False goes line
             by line. By default, a .txt file's wrapped sentences are translated whole and keep their lines.
         as_json: For plain text. Writes a JSON object for each line, with its confidence and flags.
@@ -150,6 +156,7 @@ class FileOptions(TranslateOptions):
     format: str | None = None
     encoding: str | None = None
     force: bool = False
+    accept: bool = False
     join_lines: bool | None = None
     as_json: bool = False
     include: Patterns = ()

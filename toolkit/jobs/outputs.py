@@ -1,16 +1,31 @@
 """One output file: whose work it holds now, and replacing it so that neither a kill nor a race loses any."""
 
+import logging
+import os
+import shutil
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
+from itertools import count
 from pathlib import Path
 from typing import BinaryIO
 
 from seqedge.io.streams import compressing, hash_bytes, hash_file
-from seqedge.io.writing import Draft, File, check_destination, is_device, locked, refuse_overwrite, restrict
+from seqedge.io.writing import (
+    Draft,
+    File,
+    check_destination,
+    is_device,
+    locked,
+    refuse_overwrite,
+    restrict,
+    short_name,
+)
 from seqedge.jobs.job import Input
 from seqedge.jobs.record import OutputEntry, Records
 from seqedge.runtime.errors import InputError
+
+BACKUP_SUFFIX = ".seqedge-backup"
 
 _EMPTY = hash_bytes([])
 
@@ -18,9 +33,10 @@ _EMPTY = hash_bytes([])
 class OutputExistsError(InputError):
     """The output holds work that seqedge didn't write, and it was left as it is. `force=True` replaces it."""
 
-    def __init__(self, message: str, *, is_current: bool = False) -> None:
+    def __init__(self, message: str, *, is_current: bool = False, is_outdated: bool = False) -> None:
         super().__init__(message)
         self.is_current = is_current  # it is an edited translation of the present source
+        self.is_outdated = is_outdated  # it is an edited translation of an earlier source
 
 
 class Output:
@@ -54,19 +70,35 @@ class Output:
         is_same_job = bool(source) and (source, options) == (self.entry.source, self.entry.options)
         return is_same_job and self.is_ours and self.path.is_file()
 
-    def check_replaceable(self, force: bool, source: str = "") -> None:
-        """With the hash of the present `source`, a refusal says whether an edited output is out of date."""
+    def check_replaceable(self, force: bool, source: str = "", accept: bool = False) -> None:
+        """With the hash of the present `source`, a refusal says whether an edited output is outdated."""
         if force or self.is_replaceable:
             return
         is_known = bool(source and self.entry.source)
-        cause = "exists, and seqedge has no record of writing it"
+        is_outdated = is_known and self._is_outdated(source, accept)
+        cause, remedy = "exists, and seqedge has no record of writing it", "Choose another output"
         if self.entry.outputs:
             cause = "was edited since seqedge wrote it"
-            cause += ", and its source has changed" if is_known and source != self.entry.source else ""
+        if is_outdated:
+            cause, remedy = f"{cause}, and its source has changed", "Bring it up to date, `accept` it"
         raise OutputExistsError(
-            f"{self.path} {cause}. Choose another output, or replace it with `force=True`.",
-            is_current=is_known and source == self.entry.source,
+            f"{self.path} {cause}. {remedy}, or replace it with `force=True`, which keeps a copy.",
+            is_current=is_known and not is_outdated,
+            is_outdated=is_outdated,
         )
+
+    def _is_outdated(self, source: str, accept: bool) -> bool:
+        """An edited output is, from a change of its source until it is edited again or accepted."""
+        if source == self.entry.source:
+            return False
+        state = f"{source}:{self.found}"
+        if accept or (self.entry.outdated.startswith(source) and self.entry.outdated != state):
+            # Without its options, our own earlier output can't pass for a translation of this source.
+            self._save(replace(self.entry, source=source, options="", outdated=""))
+            return False
+        if self.entry.outdated != state:
+            self._save(replace(self.entry, outdated=state))
+        return True
 
     def keep(self, entry: OutputEntry | None = None) -> None:
         """Leaves the bytes as they are, and brings the record and the permissions up to date."""
@@ -82,11 +114,13 @@ class Output:
         interim_messages: Mapping[str, object] | None = None,
         run_bits: int = 0,
         count_flagged: Callable[[], int] | None = None,
+        is_merged: bool = False,
     ) -> Iterator[BinaryIO]:
         """The file appears when the block ends without an error. `entry` is what the record then says.
 
         `interim_messages` are hashes that fit both the old catalogue and the new one.
         `count_flagged` is for an output that is translated while it is written.
+        People's work in the old file is kept in a copy, unless all of it `is_merged` into the new one.
         """
         if self.is_device:
             with self.path.open("wb") as device:
@@ -110,8 +144,20 @@ class Output:
                 )
             )
             self._check_untouched()
+            if not (is_merged or self.is_replaceable):
+                self._back_up()
             draft.put_in_place()
         self._save(entry)
+
+    def _back_up(self) -> None:
+        """No earlier copy is overwritten."""
+        names = (f"{short_name(self._real)}.{number}{BACKUP_SUFFIX}" for number in count(1))
+        path = next(path for path in map(self._real.with_name, names) if not os.path.lexists(path))
+        with self._real.open("rb") as old, Draft(path, [self._real], is_locked=True) as draft:
+            shutil.copyfileobj(old, draft.file)
+            draft.finish()
+            draft.put_in_place()
+        logging.getLogger("seqedge").warning("The earlier %s is kept as %s.", self.path, path)
 
     def _check_untouched(self) -> None:
         if self._hash() != self.found:

@@ -45,6 +45,7 @@ class OutputEntry:
     target: str = ""  # the code of the language that was asked for
     flagged: int = 0
     merged: bool = False  # it is a catalogue that holds more than seqedge's own work
+    outdated: str = ""  # of an edited document: its changed source and itself, when that was last reported
     messages: Mapping[str, object] = field(default_factory=dict)
 
 
@@ -147,9 +148,10 @@ def _entry(facts: dict[str, Any]) -> OutputEntry:
             "target": str(target),
             "flagged": int(flagged),
             "merged": bool(merged),
+            "outdated": str(outdated),
         }:
             return OutputEntry(
-                tuple(map(str, outputs)), source, options, tuple(languages), target, flagged, merged
+                tuple(map(str, outputs)), source, options, tuple(languages), target, flagged, merged, outdated
             )
     return OutputEntry()
 

@@ -280,6 +280,6 @@ def _carry_out(job: FileJob, input: Input, kind: str, output: Path | BinaryIO) -
 
             stack.enter_context(on_cluster(job, [Shard(Path(input.name), output, kind)]))
         report = update_file(job, input, kind, output)
-    if report.status == "unchanged":
+    if report.status == "unchanged" and not report.outdated:
         logging.getLogger("seqedge").info("%s is up to date.", output)
     return [report]

@@ -15,10 +15,11 @@ from seqedge.io.streams import without_compression
 from seqedge.jobs.detect_format import format_in_folder
 from seqedge.jobs.job import FileJob, Input
 from seqedge.jobs.journal import JOURNAL_SUFFIX
+from seqedge.jobs.outputs import BACKUP_SUFFIX
 from seqedge.jobs.record import RECORD_NAME, RecordFile
 from seqedge.runtime.languages.codes import TWO_LETTER_CODES
 
-_OUR_OWN = (RECORD_NAME, JOURNAL_SUFFIX, ".seqedge-lock", ".seqedge-partial")
+_OUR_OWN = (RECORD_NAME, JOURNAL_SUFFIX, BACKUP_SUFFIX, ".seqedge-lock", ".seqedge-partial")
 _log = logging.getLogger("seqedge")
 
 _TAG = r"(?P<code>[a-z]{2})(?:[-_](?:r?[A-Z]{2}|[A-Z][a-z]{3}|\d{3}))?"

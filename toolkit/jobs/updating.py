@@ -33,7 +33,13 @@ def update_file(
         claim(path, input.files, records, _language_of_entry(job, kind)) as output,
     ):
         data = None if kind in STREAMED else read_document(input, kind)
-        if (entry := planned_entry(job, input, kind, output, data, in_place)) is None:
+        try:
+            entry = planned_entry(job, input, kind, output, data, in_place)
+        except OutputExistsError as error:
+            if not (error.is_current and job.options.accept):
+                raise
+            return replace(report, status="kept")
+        if entry is None:
             output.keep()
             if output.entry.flagged:
                 _log.warning("%s: %d flagged when it was written.", path, output.entry.flagged)
@@ -41,8 +47,9 @@ def update_file(
         if data is None:
             return replace(report, flagged=translate_stream(job, input, kind, output, entry))
         if is_catalogue(kind):
-            flagged, has_changed = _merge(job, input, kind, data, output, entry, in_place)
-            return replace(report, flagged=flagged, status="translated" if has_changed else "unchanged")
+            result, has_changed = _merge(job, input, kind, data, output, entry, in_place)
+            report = replace(report, flagged=result.flagged, outdated=result.counts.to_review)
+            return report if has_changed else replace(report, status="unchanged")
         result = translated_document(job, input, kind, data)
         with output.write(replace(entry, flagged=result.flagged)) as file:
             file.write(_in_format_of(path, kind, result.data))
@@ -51,7 +58,7 @@ def update_file(
 
 def check_update(job: FileJob, input: Input, kind: str, path: Path) -> None:
     """Raises what `update_file` would refuse about the output, and writes nothing."""
-    if not _check_paths(job, input, kind, path):
+    if not (_check_paths(job, input, kind, path) or job.options.accept):
         _check_replaceable(job, kind, Output(path, Records(), language=_language_of_entry(job, kind)))
 
 
@@ -108,8 +115,8 @@ def translated_document(
 
 def _merge(
     job: FileJob, input: Input, kind: str, data: bytes, output: Output, entry: OutputEntry, in_place: bool
-) -> tuple[int, bool]:
-    """Returns the number of flagged messages, and whether the output has changed."""
+) -> tuple[TranslatedDocument, bool]:
+    """Also returns whether the output has changed."""
     is_fresh = output.is_vacant or (bool(_other_language(job, output)) and not in_place)
     earlier = OutputEntry() if is_fresh else output.entry
     existing = None if is_fresh else data if in_place else read_whole(output.path, size_limit(kind))
@@ -121,6 +128,7 @@ def _merge(
         in_place=in_place,
         name=str(output.path),
         refresh=job.options.force or not has_same_options,
+        accept=job.options.accept,
     )
     try:
         result = translated_document(job, input, kind, data, update, languages)
@@ -128,11 +136,13 @@ def _merge(
         if in_place:
             raise
         if not job.options.force:
-            raise InputError(f"{error} The file was left as it is; `force=True` would replace it.") from None
-        result = translated_document(job, input, kind, data, Update(name=update.name), languages)
+            raise InputError(f"{error} The file is left as it is. Mend it, and run this again.") from None
+        update = Update(name=update.name)
+        result = translated_document(job, input, kind, data, update, languages)
     holds_more = in_place or kind in MULTILINGUAL or not output.is_replaceable
     entry = replace(
         entry,
+        source="" if result.counts.to_review else entry.source,  # each run reports them, so none is skipped
         languages=languages,
         target=known_language(job.options.target) or "",
         flagged=result.flagged,
@@ -142,9 +152,10 @@ def _merge(
     if result.data == existing:
         is_news = replace(entry, outputs=earlier.outputs, flagged=earlier.flagged) != earlier
         output.keep(replace(entry, outputs=(output.found,)) if is_news else None)
-        return result.flagged, False
+        return result, False
     output.share_record |= not is_fresh
-    with output.write(entry, result.interim_record) as file:
+    is_merged = update.existing is not None and not result.counts.displaced
+    with output.write(entry, result.interim_record, is_merged=is_merged) as file:
         file.write(result.data)
     if not is_fresh:
         counts = result.counts
@@ -152,7 +163,7 @@ def _merge(
             "%s: messages translated: %d, unchanged: %d, people's kept: %d, removed: %d.",
             *(output.path, counts.translated, counts.unchanged, counts.kept, counts.removed),
         )
-    return result.flagged, True
+    return result, True
 
 
 def _check_paths(job: FileJob, input: Input, kind: str, output: Path) -> bool:
@@ -171,7 +182,7 @@ def _check_paths(job: FileJob, input: Input, kind: str, output: Path) -> bool:
 def _check_replaceable(job: FileJob, kind: str, output: Output, source: str = "") -> None:
     """Refuses an output whose update would destroy a person's work."""
     if not is_catalogue(kind):
-        output.check_replaceable(job.options.force, source)
+        output.check_replaceable(job.options.force, source, job.options.accept)
     elif (held := _other_language(job, output)) and not output.is_replaceable:
         raise OutputExistsError(
             f"{output.path} holds people's translations into {held}, and {job.options.target} would be "

@@ -206,7 +206,10 @@ def test_a_folder_run_ends_with_its_counts(translate, tmp_path):
         and "edited.md was edited" in errors
         and "source has changed" in errors
     )
-    assert errors.splitlines()[-1] == "out: 1 translated, 1 unchanged, 1 kept, 1 failed, 1 hidden left out."
+    assert (
+        errors.splitlines()[-1]
+        == "out: 1 translated, 1 unchanged, 1 kept, 1 failed, 1 outdated, 1 hidden left out."
+    )
     assert (tmp_path / "out" / "edited.md").read_text() == "Mine."
 
 
@@ -316,3 +319,66 @@ def test_keys_can_be_excluded(translate, tmp_path):
     for output in ("", "-o de.json"):
         translate(f"-i en.json --exclude-keys legal {output}")
         assert translate.seen == ["Go home"]
+
+
+@pytest.mark.parametrize("review", ["edit", "accept"])
+@pytest.mark.parametrize(
+    ("job", "name", "text"),
+    [
+        ("-i in/en.json -o out/en.json", "en.json", '{"a": "%s"}'),
+        ("-i in/a.md -o out/a.md", "a.md", "%s"),
+        ("-i in -o out", "a.md", "%s"),
+        ("-i in -o out --column text", "a.csv", "id,text\n1,%s\n"),
+    ],
+)
+def test_strict_fails_until_outdated_work_is_reviewed(translate, tmp_path, job, name, text, review):
+    write(tmp_path, {f"in/{name}": text % "Go.", f"out/{RECORD_NAME}": ""})
+    job += " --to de --strict"
+    assert translate(job)[0] == 0
+    write(tmp_path, {f"in/{name}": text % "Stay.", f"out/{name}": text % "Geh."})
+    for _ in range(2):
+        status, _, errors = translate(job)
+        assert status == 1 and "its source has changed" in errors and "is up to date" not in errors
+    if review == "edit":
+        write(tmp_path, {f"out/{name}": text % "Bleib."})
+    else:
+        assert translate(f"{job} --accept")[0] == 0
+    status, _, errors = translate(job)
+    assert "its source has changed" not in errors
+    assert status == ("a.md" in job)  # an edited document that is named as the output is always refused
+    assert (tmp_path / "out" / name).read_text() == text % ("Bleib." if review == "edit" else "Geh.")
+
+
+def test_a_trailing_comma_is_named_by_its_line_and_force_keeps_a_copy(translate, tmp_path):
+    mine = '{\n  "a": "Geh.",\n\n}\n'
+    write(tmp_path, {"en.json": '{"a": "Go."}', "de.json": mine})
+    status, _, errors = translate("-i en.json -o de.json --to de")
+    assert status == 1 and "de.json:2: not valid JSON: a comma" in errors and "--force" not in errors
+    assert "de.json.1.seqedge-backup" in translate("-i en.json -o de.json --to de --force")[2]
+    assert (tmp_path / "de.json.1.seqedge-backup").read_text() == mine
+
+
+def test_each_replaced_edit_has_a_copy_as_private_as_it_was_and_our_own_work_has_none(translate, tmp_path):
+    write(tmp_path, {"a.txt": "Go.\n"})
+    for edit in ("Geh.\n", "Los.\n", None):
+        if edit:
+            write(tmp_path, {"b.txt": edit})
+            (tmp_path / "b.txt").chmod(0o600)
+        assert translate("-i a.txt -o b.txt --force")[0] == 0
+    copies = sorted(tmp_path.glob("*.seqedge-backup"))
+    assert [(path.read_text(), path.stat().st_mode & 0o77) for path in copies] == [
+        ("Geh.\n", 0),
+        ("Los.\n", 0),
+    ]
+
+
+def test_an_edit_that_is_taken_out_of_a_list_is_kept_in_a_copy(translate, tmp_path):
+    write(tmp_path, {"en.json": '{"tips": ["Go.", "Stay."]}'})
+    translate("-i en.json -o de.json --to de")
+    mine = json.dumps({"tips": ["Geh.", rot13("Stay.")]})
+    write(tmp_path, {"en.json": '{"tips": ["Wait.", "Go now.", "Stay."]}', "de.json": mine})
+    assert "de.json.1.seqedge-backup" in translate("-i en.json -o de.json --to de")[2]
+    assert json.loads((tmp_path / "de.json").read_text())["tips"] == [
+        *map(rot13, ["Wait.", "Go now.", "Stay."])
+    ]
+    assert (tmp_path / "de.json.1.seqedge-backup").read_text() == mine

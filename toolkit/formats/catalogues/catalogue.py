@@ -15,7 +15,7 @@ from seqedge.formats.catalogues.merge import Existing, ExistingOutputError, Key,
 from seqedge.formats.catalogues.message import Message, MessageSyntax, Setting
 from seqedge.formats.catalogues.placeholders import forbids_translation
 from seqedge.formats.catalogues.tree import Node, leading_space
-from seqedge.formats.catalogues.tree_merge import Editor, fixed_entry, lines_of, merged_tree
+from seqedge.formats.catalogues.tree_merge import Editor, fixed_entry, lines_of, merged_tree, record_lists
 from seqedge.formats.passages.batch import Batch
 from seqedge.formats.passages.pieces import Piece
 from seqedge.formats.source import MalformedError, Source, known_language
@@ -81,7 +81,7 @@ class Catalogue:
             cause = str(error)
             if isinstance(error, MalformedError):
                 cause = f"{error.located(self.existing.name)}."
-            raise ExistingOutputError(f"{cause} The existing output is left as it is.") from None
+            raise ExistingOutputError(cause) from None
 
     def check_language(self, declared: str | None, line: int | None = None) -> None:
         """Refuses to add to an existing output that is in a third language."""
@@ -158,6 +158,7 @@ def translated_tree(source: Node, existing: Node | None, syntax: ValueSyntax, ca
         _key_by_id(tree)
     root = catalogue.merged(source, existing, _Values(syntax, catalogue))
     catalogue.run()
+    record_lists(root, catalogue.merge)
     return root
 
 
@@ -190,9 +191,11 @@ class _Values:
         merge = self.catalogue.merge
         if source.is_fixed or not source.text.strip():
             return fixed_entry(source, existing, key, old_key, merge)
-        current = None if existing is None or existing.is_null else Existing(old_key, existing.text)
+        node, comment = replace(existing or source), self.syntax.comment
+        lacks_mark = bool(comment) and _REVIEW not in node.prefix and _begins_line(node)
+        is_there = existing is not None and not existing.is_null
+        current = Existing(old_key, node.text, is_marked=not lacks_mark) if is_there else None
         action = merge.decide(key, source.text, current)
-        node = replace(existing or source)
         if action == "translate":
             content = self.syntax.content(source)
             message = self.catalogue.message(
@@ -207,8 +210,8 @@ class _Values:
         elif action == "copy":
             self._write(node, self.syntax.content(source), source)
             merge.wrote(key, source.text, node.text, "copy")
-        elif action == "mark" and self.syntax.comment and _REVIEW not in node.prefix and _begins_line(node):
-            node.prefix += f"{self.syntax.comment.format(_REVIEW)}\n{node.indent}"
+        elif action == "mark" and comment and lacks_mark:
+            node.prefix += f"{comment.format(_REVIEW)}\n{node.indent}"
         return node
 
     def orphan(self, existing: Node, key: Key, old_key: Key) -> Node | None:

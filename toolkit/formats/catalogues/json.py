@@ -38,6 +38,12 @@ def parse_json(text: str, depth: int = limits.NESTING + 1) -> Node:
     try:
         json.loads(text, parse_int=str)
     except json.JSONDecodeError as error:
+        # Before Python 3.13, the error is at the bracket, which may be some lines below the comma.
+        if (
+            text[error.pos : error.pos + 1] in ("]", "}")
+            and (start := text[: error.pos].rstrip())[-1:] == ","
+        ):
+            error = json.JSONDecodeError("a comma after the last entry", text, len(start) - 1)
         raise MalformedError(f"not valid JSON: {error.msg} (column {error.colno})", error.lineno) from None
     except RecursionError:
         raise MalformedError(limits.TOO_DEEP) from None

@@ -49,6 +49,7 @@ class Update:
     include_keys: Sequence[str] = ()  # patterns such as "menu.*"; with none, every key is included
     exclude_keys: Sequence[str] = ()
     name: str = "<output>"  # of the output file, for errors and notices
+    accept: bool = False  # people's translations are right for the present source, so none is outdated
 
 
 @dataclass(frozen=True)
@@ -58,8 +59,10 @@ class Counts:
     translated: int = 0
     unchanged: int = 0  # our own earlier translations, still up to date
     kept: int = 0  # written, edited or approved by a person
-    outdated: int = 0  # those of the kept whose source has changed or gone since the last run
+    outdated: int = 0  # those of the kept whose source has gone since the last run, or that are `to_review`
     removed: int = 0  # our own earlier translations, whose source has gone
+    to_review: int = 0  # people's, whose source has changed, and which nobody has edited or accepted since
+    displaced: int = 0  # people's in a list, taken out because it is unsure which item they belong to
 
 
 def digest(*parts: object) -> str:
@@ -108,6 +111,7 @@ class Existing:
     text: str  # see `with_state`, for a format that has states of review
     source: str | None = None  # what it translates, where the file says
     is_stale: bool = False  # a tool has carried it over from another message
+    is_marked: bool = True  # False where the format has a mark for review, and this entry has none
 
 
 class Merge:
@@ -121,6 +125,7 @@ class Merge:
         self._counts: Counter[str] = Counter()
         self._outdated_keys: dict[Key, str] = {}
         self._untranslated: list[Key] = []
+        self._displaced: list[Key] = []
 
     @property
     def counts(self) -> Counts:
@@ -131,10 +136,14 @@ class Merge:
         found = lines(self._outdated_keys) if self._outdated_keys else {}
         for key, cause in self._outdated_keys.items():
             yield f"{self.update.name}{f':{found[key]}' if key in found else ''}: {_quoted(key)}: {cause}"
-        if self._untranslated:
-            names = ", ".join(map(_quoted, self._untranslated[:5])) + ", ..." * (len(self._untranslated) > 5)
+        if self._displaced:
             yield (
-                f"{self.update.name}: kept although the same as the source: {names}. "
+                f"{self.update.name}: a list has changed too much to tell which items these translations by "
+                f"people belong to: {_some(self._displaced)}. They are taken out of it"
+            )
+        if self._untranslated:
+            yield (
+                f"{self.update.name}: kept although the same as the source: {_some(self._untranslated)}. "
                 "Delete a message there to have it translated"
             )
 
@@ -177,11 +186,24 @@ class Merge:
             if is_wanted and not items and current.text == source and len(source.split()) > 2:
                 self._untranslated.append(key)
             self.wrote(key, source, current.text, "person")
-            if has_changed:
-                self._outdated(key, "its source has changed. The translation is kept; review it")
-            return "mark" if has_changed else "keep"
+            return "mark" if self._is_to_review(key, source, current, written_for) else "keep"
         self.record.put((written_for or "", _text_hash(author, current.text)), key)
         return "keep"
+
+    def _is_to_review(self, key: Key, source: str, current: Existing, last_source: str | None) -> bool:
+        """A person's translation is outdated from a change of its source until it is edited or accepted.
+
+        The record keeps the source that it was written for, so that undoing the change ends that too.
+        """
+        present, text = self._source_hash(source), _text_hash("person", current.text)
+        waiting = (item[0] for item in self.record.get("outdated", current.key) if item[1:] == (text,))
+        written_for = next(waiting, last_source) if current.is_marked else last_source
+        if self.update.accept or written_for is None or written_for == present:
+            return False
+        self.record.put((written_for, text), "outdated", key)
+        self._counts["to_review"] += 1
+        self._outdated(key, "its source has changed. The translation is kept; edit it, or `accept` it")
+        return True
 
     def wrote(self, key: Key, source: str, text: str, author: _Author = "model") -> None:
         self._counts["translated"] += author == "model"
@@ -198,6 +220,14 @@ class Merge:
             self._outdated(key, "not in the source. The translation is kept")
         self.record.put((written_for or "0", _text_hash("orphan", current.text)), key)
         return False
+
+    def displace(self, current: Existing) -> None:
+        """For an entry that is taken out, whoever wrote it."""
+        author, _ = self._history(current)
+        self._counts["removed"] += author == "model"
+        if author not in ("model", "copy"):
+            self._counts["displaced"] += 1
+            self._displaced.append(current.key)
 
     def set_aside(self, key: Key) -> None:
         """For an entry that is out of use, and stays as it is."""
@@ -253,6 +283,10 @@ def _matcher(patterns: Sequence[str]) -> re.Pattern[str] | None:
 
 def _name(key: Key) -> str:
     return ".".join(filter(None, (part.partition("\0")[0] for part in key)))
+
+
+def _some(keys: Sequence[Key]) -> str:
+    return ", ".join(map(_quoted, keys[:5])) + ", ..." * (len(keys) > 5)
 
 
 def _quoted(key: Key) -> str:

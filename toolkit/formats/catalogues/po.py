@@ -154,7 +154,7 @@ class _Entries:
             return None
         entry = existing.data
         source = None if self._source_is_in_msgstr else "\0".join(self._texts(entry))
-        return Existing(key, _fingerprint(entry), source, self._is_stale(entry))
+        return Existing(key, _fingerprint(entry), source, self._is_stale(entry), "fuzzy" in entry.flags)
 
     def _is_stale(self, entry: PoEntry) -> bool:
         """msgmerge copies a translation to a like msgid as fuzzy, and names the old msgid only if asked."""

@@ -3,7 +3,7 @@
 import json
 import re
 from collections import Counter, defaultdict, deque
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Protocol
 
@@ -53,29 +53,57 @@ def _item_hashes(items: Sequence[Node]) -> Item:
     return tuple(digest([leaf.text for leaf in item.leaves()])[:8] for item in items)
 
 
-def _by_position(source: Sequence[Node], existing: Sequence[Node], recorded: Sequence[Item]) -> list[Pair]:
+def _align(old: Sequence[str], new: Sequence[str]) -> tuple[list[int | None], bool]:
+    """Each new item's place in the old list, and whether that accounts for every changed item for sure.
+
+    Hashes don't show how alike two items are. So changed items count as reworded only if each of them stands
+    alone in the place of one that has gone. Otherwise any of them may be the new one.
+    """
+    places: dict[str, deque[int]] = defaultdict(deque)
+    for index, item in enumerate(old):
+        places[item].append(index)
+    origins = [places[item].popleft() if places[item] else None for item in new]
+    gone = {index for index, item in enumerate(old) if item != _ORPHAN} - set(origins)
+    around = [-1, *origins, len(old)]
+    reworded = {
+        index: before + 1
+        for index, (before, origin, after) in enumerate(zip(around, origins, around[2:], strict=False))
+        if origin is None and before is not None and after is not None and before + 1 in gone
+        if before + 2 not in gone
+    }
+    if gone and len(reworded) < origins.count(None):
+        return origins, False
+    return [reworded.get(index, origin) for index, origin in enumerate(origins)], True
+
+
+def _by_position(
+    source: Sequence[Node], existing: Sequence[Node], sources: Sequence[Item], outputs: Sequence[Item]
+) -> tuple[list[Pair], list[Pair]]:
     """In the source's order, since a program reads a list by position. Items without a source come last.
 
-    `recorded` has the hashes of the source's items at the last run, which show where each has moved.
+    `sources` and `outputs` have the hashes of both lists at the last run, which show where each item has
+    moved. The second result has the existing items that may belong to any of several changed ones.
     """
-    before = next((hashes for hashes in recorded if len(hashes) == len(existing)), None)
-    places: dict[str, deque[int]] = defaultdict(deque)
-    for index, item in enumerate(before or ()):
-        places[item].append(index)
-    origins = [places[item].popleft() if places[item] else None for item in _item_hashes(source)]
-    free = set(range(len(existing))) - set(origins)
-    expected = 0
-    for index, origin in enumerate(origins):
-        # An item that is new in the place of one that has gone is that item, reworded.
-        if origin is None and expected in free and (before is None or before[expected] != _ORPHAN):
-            origins[index] = origin = expected
-            free.remove(expected)
-        expected = expected if origin is None else origin + 1
+    before = next((hashes for hashes in sources if len(hashes) == len(existing)), None)
+    places: Sequence[int | None] = range(len(existing))  # of the existing items, at the last run
+    is_sure = True
+    if before is None and sources and outputs and len(sources[0]) == len(outputs[0]):
+        before = sources[0]  # a person has added or deleted items
+        places, is_sure = _align(outputs[0], _item_hashes(existing))
+    origins: Sequence[int | None] = range(len(source))
+    if before is not None:
+        origins, is_source_sure = _align(before, _item_hashes(source))
+        is_sure &= is_source_sure
+    free = {f"new {at}" if place is None else str(place): existing[at] for at, place in enumerate(places)}
     pairs = [
-        Pair(node, None if origin is None else existing[origin], str(index), str(origin))
+        Pair(node, free.pop(str(origin), None), str(index), str(origin))
         for index, (node, origin) in enumerate(zip(source, origins, strict=True))
     ]
-    return pairs + [Pair(None, existing[origin], "", str(origin)) for origin in sorted(free)]
+    orphans = {str(index) for index, item in enumerate(before or ()) if item == _ORPHAN}
+    unsure: list[Pair] = []
+    for name, node in free.items():
+        (pairs if is_sure or name in orphans else unsure).append(Pair(None, node, "", name))
+    return pairs, unsure
 
 
 class Editor(Protocol):
@@ -127,7 +155,13 @@ class _Merger:
         ours, theirs = (node.children or [] if node else [] for node in (source, existing))
         by_index = base.is_list and not all(item.key for item in (*ours, *theirs))
         if by_index:
-            pairs = _by_position(ours, theirs, self._merge.record.get("list", old_key))
+            recorded = (self._merge.record.get(name, old_key) for name in ("list", "written list"))
+            pairs, unsure = _by_position(ours, theirs, *recorded)
+            for pair in unsure:
+                assert pair.existing is not None
+                for leaf_key, leaf in _entries(pair.existing, (*old_key, pair.old_name)):
+                    if leaf.children is None:
+                        self._merge.displace(Existing(leaf_key, leaf.text))
         else:
             pairs = _by_key(ours, theirs)
         siblings, in_source = Siblings(base), Siblings(source or base)
@@ -283,6 +317,29 @@ def _in_flow_style(node: Node, *, in_list: bool) -> None:
         _in_flow_style(child, in_list=node.is_list)
 
 
+def _children(node: Node) -> dict[str, Node]:
+    """By the last part of their keys."""
+    children = node.children or []
+    return {str(at): child for at, child in enumerate(children)} if _is_indexed(node) else _named(children)
+
+
+def _is_indexed(node: Node) -> bool:
+    return node.is_list and not all(child.key for child in node.children or ())
+
+
+def _entries(node: Node, key: Key) -> Iterator[tuple[Key, Node]]:
+    yield key, node
+    for name, child in _children(node).items():
+        yield from _entries(child, (*key, name))
+
+
+def record_lists(root: Node, merge: Merge) -> None:
+    """Notes a finished tree's items, so that the next run knows them after a person has deleted one."""
+    for key, node in _entries(root, ()):
+        if node.children and _is_indexed(node):
+            merge.record.put(_item_hashes(node.children), "written list", key)
+
+
 def lines_of(root: Node, keys: Collection[Key]) -> dict[Key, int]:
     """Where these entries are in the text of a merged tree."""
     found: dict[Key, int] = {}
@@ -292,10 +349,8 @@ def lines_of(root: Node, keys: Collection[Key]) -> dict[Key, int]:
         if key in keys:
             found[key] = line
         line += (node.head + node.value).count("\n")
-        children = node.children or []
-        by_index = node.is_list and not all(child.key for child in children)
-        for name, child in enumerate(children) if by_index else _named(children).items():
-            line = visit(child, (*key, str(name)), line)
+        for name, child in _children(node).items():
+            line = visit(child, (*key, name), line)
         return line + node.tail.count("\n")
 
     visit(root, (), 1)

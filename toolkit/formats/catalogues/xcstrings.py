@@ -113,7 +113,10 @@ class _Entries:
         merge, target = self._catalogue.merge, self._target
         text = _fingerprint(original, with_states=False)
         found = existing.data.get("localizations", {}).get(target) if existing else None
-        current = Existing(key, _fingerprint(found)) if existing and _has_text(found) else None
+        current = None
+        if existing and _has_text(found):
+            is_marked = any(unit.get("state") == _FOR_REVIEW for unit in _units(found))
+            current = Existing(key, _fingerprint(found), is_marked=is_marked)
         action = merge.decide(key, text, current, (given and _fingerprint(given)) or None)
         if action == "translate":
             languages[target] = self._translated(original, line, None, has_directives(text))

@@ -313,7 +313,11 @@ class _Units:
 
 def _current(existing: Node | None, key: Key) -> Existing | None:
     translation = existing.data.translation() if existing else None
-    return Existing(key, translation, existing.text) if existing and translation else None
+    if not (existing and translation):
+        return None
+    unit: Unit = existing.data
+    is_marked = unit.states[0] == _OUTDATED[unit.is_segment]["state"]
+    return Existing(key, translation, existing.text, is_marked=is_marked)
 
 
 def _placed(states: dict[bool, Attributes], unit: Unit) -> tuple[Attributes, Attributes]:

@@ -61,6 +61,7 @@ def lines_with_numbers(text):
 def test_only_what_changed_is_translated_and_no_edit_is_lost(name, seed, caplog):
     history = History(name, seed)
     project, sample, retired = history.project, history.sample, []
+    waiting = {}  # the edits that are outdated, by their keys
     for _ in range(ROUNDS):
         history.edit_translations()
         before, old_source, old = project.output, history.source, sample.read(project.output)
@@ -68,6 +69,9 @@ def test_only_what_changed_is_translated_and_no_edit_is_lost(name, seed, caplog)
         outdated = [key for key in changed + removed if key in history.edits]
         if name == "po":  # its key is its text, so a changed message is a new one, and the old one obsolete
             retired += [history.edits.pop(key) for key in outdated]
+        waiting = {k: text for k, text in waiting.items() if k in history.source and history.edits[k] == text}
+        waiting |= {key: history.edits[key] for key in changed if key in history.edits}
+        outdated = {*outdated, *waiting}
         caplog.clear()
         seen = history.run()
 
@@ -93,7 +97,8 @@ def test_only_what_changed_is_translated_and_no_edit_is_lost(name, seed, caplog)
 
         output, record = project.output, project.record
         caplog.clear()
-        assert (history.run(), project.output, project.record, caplog.messages) == ([], output, record, [])
+        assert (history.run(), project.output, project.record) == ([], output, record)
+        assert len(caplog.messages) == project.result.counts.to_review == len(waiting)
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -2,6 +2,7 @@
 
 import codecs
 import json
+import re
 
 import polib
 import pytest
@@ -147,10 +148,63 @@ def test_an_edit_moves_with_its_item_of_a_list():
     project.run('["One", "Two", "Three", "Four"]')
     project.edit("TWO", "Zwei")
     project.edit("FOUR", "Vier")
+    assert project.run('["Two", "Three", "One"]') == []
     assert project.run('["Nil", "Two", "Three", "One"]') == ["Nil"]
     assert json.loads(project.output) == ["NIL", "Zwei", "THREE", "ONE", "Vier"]
     assert project.run('["Nil", "Two", "Three", "One", "Five"]') == ["Five"]
     assert json.loads(project.output) == ["NIL", "Zwei", "THREE", "ONE", "FIVE", "Vier"]
+
+
+@pytest.mark.parametrize("format", ["json", "yaml"])
+@pytest.mark.parametrize(
+    "items", [["New", "Big bed", "Room"], ["New", "Room", "Big bed"], ["New", "Big bed"], ["Room", "Big bed"]]
+)
+def test_an_edit_lands_on_no_item_that_may_be_another(format, items, caplog):
+    project = Project(format)
+    project.run(json.dumps({"list": ["Bed", "Room"]}))
+    project.edit("BED", "Bett")
+    project.run(json.dumps({"list": items}))
+    assert yaml.safe_load(project.output) == {"list": [item.upper() for item in items]}
+    assert project.result.counts.displaced == 1 and "'list.0'" in caplog.text
+
+
+def test_an_item_that_is_reworded_in_its_place_keeps_its_edit_for_review():
+    project = Project("json")
+    project.run('["Bed", "Room", "Bath"]')
+    project.edit("BED", "Bett")
+    project.run('["Big bed", "Room", "Big bath"]')
+    assert json.loads(project.output) == ["Bett", "ROOM", "BIG BATH"]
+    assert project.result.counts.to_review == 1
+
+
+def test_an_item_that_a_person_deletes_is_translated_again_in_its_place():
+    project = Project("json")
+    project.run('["Bed", "Room", "Bath"]')
+    project.output = '["ROOM", "Bad"]'
+    assert project.run('["Bed", "Room", "Bath"]') == ["Bed"]
+    assert json.loads(project.output) == ["BED", "ROOM", "Bad"]
+
+
+@pytest.mark.parametrize("ending", ["edit", "accept", "undo", "unmark"])
+@pytest.mark.parametrize("name", [name for name in SAMPLES if name != "po"])
+def test_a_persons_translation_stays_outdated_until_it_is_reviewed(name, ending):
+    sample, project = started(name)
+    project.edit("OPEN IT", "Auf")
+    source = sample.write(SOURCE | {"menu.open": "Open all"})
+    for _ in range(3):
+        project.run(source)
+        assert project.result.counts.to_review == 1
+    if ending == "unmark" and sample.mark:
+        project.output = re.sub(rf"(?m)^\s*(?:#|/\*|<!--) seqedge: .*\n|{sample.mark}", "", project.output)
+        project.output = project.output.replace('"initial"', '"final"')
+    elif ending == "undo":
+        source = sample.write(SOURCE)
+    elif ending != "accept":
+        project.edit("Auf", "Alle auf")
+    for accept in (ending == "accept", False):
+        project.run(source, accept=accept)
+        assert project.result.counts.to_review == 0
+    assert sample.read(project.output)["menu.open"] in ("Auf", "Alle auf")
 
 
 def test_messages_in_a_list_are_found_by_their_id():
@@ -296,7 +350,9 @@ def test_a_notice_names_the_line_in_the_new_output(caplog):
     project.edit("TWO", "Zwei")
     project.run("a=One\nb=Both\n")
     assert project.output.splitlines()[2] == "b=Zwei"
-    assert caplog.messages == ["out:3: 'b': its source has changed. The translation is kept; review it"]
+    assert caplog.messages == [
+        "out:3: 'b': its source has changed. The translation is kept; edit it, or `accept` it"
+    ]
 
 
 def test_an_empty_source_does_not_empty_its_translation():
