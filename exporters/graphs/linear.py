@@ -29,7 +29,8 @@ def linear(graph: Graph, name: str, x: str, rectify: bool = False) -> str:
         weights, scales = graph.weight(f"{name}.int8"), graph.weight(f"{name}.scales")
         y = graph.op("com.microsoft.MatMulIntegerToFloat", codes, weights, row_scales, scales, zero)
     else:
-        x = graph.narrow(smooth(graph, name, graph.op("Relu", x) if rectify else x), dtype)
+        x = graph.narrow(smooth(graph, name, x), dtype)
+        x = graph.op("Relu", x) if rectify else x  # last, which spares float16 two casts
         if f"{name}.weight" in graph.tensor_index:
             graph.linears[name] = x, graph.op("Gemm", x, graph.weight(f"{name}.weight"), *bias, transB=1)
             return graph.widen(graph.linears[name][1], dtype)

@@ -50,12 +50,12 @@ TENSORRT = {
     "Where": (16, ANY),
 }
 CUDA = TENSORRT | {
+    "Attention": (24, FLOATS),
     "Pad": (24, FLOATS | {"BOOL"}),
     "Range": (11, NUMBERS - {"FLOAT16"}),
     "ReduceMax": (20, NUMBERS),
     "Relu": (14, FLOATS),
     "Where": (16, NUMBERS),
     "com.microsoft.MatMulNBits": (1, FLOATS),
-    "com.microsoft.MultiHeadAttention": (1, FLOATS),
 }
 SUPPORTED = {"cuda": CUDA, "tensorrt": TENSORRT}

@@ -80,7 +80,10 @@ class Attention:
 
 
 class FusedAttention(Attention):
-    """MultiHeadAttention. CUDA reads its keys and values in place only where the heads lie side by side."""
+    """The operator Attention. CUDA reads keys and values in place only where the heads lie side by side.
+
+    MultiHeadAttention would copy the caches, as it has no fused kernel for a bias and fewer than eight queries.
+    """
 
     def cache_shape(self, capacity: str) -> Shape:
         return ["sentences", 1, capacity, self.layers.stack.attention_width]
@@ -104,22 +107,13 @@ class FusedAttention(Attention):
 
     def _attend(self, query: str, keys: str, values: str, bias: str) -> str:
         layers, graph = self.layers, self.layers.graph
-        inputs = [
-            self._by_sentence(query),
-            keys,
-            values,
-            *(["", "", self._for_each_query(bias)] if bias else []),
-        ]
-        mixed = graph.op(
-            "com.microsoft.MultiHeadAttention",
-            *inputs,
-            num_heads=layers.stack.heads,
-            scale=layers.attention_scale,
-        )
+        heads = {"q_num_heads": layers.stack.heads, "kv_num_heads": layers.stack.heads}
+        inputs = self._by_sentence(query), keys, values, *([self._for_each_query(bias)] if bias else [])
+        mixed = graph.op("Attention", *inputs, scale=layers.attention_scale, **heads)
         return graph.widen(graph.reshape(mixed, -1, layers.stack.attention_width), self.dtype)
 
     def _for_each_query(self, bias: str) -> str:
-        """The operator broadcasts a bias only over sentences and heads."""
+        """With a row for each query, in the caches' type."""
         graph = self.layers.graph
         if self.dtype != np.float32:
             bias = graph.narrow(graph.op("Max", bias, graph.constant(_LOWEST_BIAS)), self.dtype)

@@ -13,7 +13,7 @@ from seqedge.runtime.devices.recording import HoldsGpu
 
 _RUNS_BEFORE_RECORDING = 4  # a recording costs several runs, and many shapes pass quickly
 _NOT_RECORDED = "-1"
-_SYNCHRONIZED_EVERY = 64  # runs. Only a synchronized run gives back the pinned memory that earlier ones took.
+_SYNCHRONIZED_EVERY = 64  # runs. Only a synchronized one gives back any pinned memory that kernels took.
 
 
 class BoundStep(HoldsGpu):

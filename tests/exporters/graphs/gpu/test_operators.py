@@ -22,17 +22,6 @@ def faults(file, provider):
             model.graph.value_info.append(
                 helper.make_tensor_value_info(node.output[0], scales.data_type, [None] * 2)
             )
-        elif node.op_type == "MultiHeadAttention":
-            dtype = next(
-                tensor
-                for tensor in model.graph.initializer
-                if tensor.name.endswith(
-                    ("attention.in.weight", "attention.in.scales", "cross.in.weight", "cross.in.scales")
-                )
-            )
-            model.graph.value_info.append(
-                helper.make_tensor_value_info(node.output[0], dtype.data_type, [None] * 3)
-            )
     graph = onnx.shape_inference.infer_shapes(model, check_type=True, strict_mode=True).graph
     constants = {tensor.name: numpy_helper.to_array(tensor) for tensor in graph.initializer}
     values = {
@@ -137,5 +126,6 @@ def test_every_node_of_whisper_is_supported(whisper_float32, provider):
 def test_the_check_finds_what_tensorrt_lacks(marian_for_gpu):
     file = marian_for_gpu("cuda", "int8") / "decoder.cuda.onnx"
     assert set(faults(file, "tensorrt")) == {
-        (f"com.microsoft.{name}", 1, "FLOAT16") for name in ("MatMulNBits", "MultiHeadAttention")
+        ("com.microsoft.MatMulNBits", 1, "FLOAT16"),
+        ("Attention", 24, "FLOAT16"),
     }

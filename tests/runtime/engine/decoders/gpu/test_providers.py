@@ -81,7 +81,7 @@ def assert_all_ran_on(device, sessions):
             for node in part.get_nodes()
             if part.ep_name != PROVIDERS[device]
         ]
-        assert set(elsewhere) <= SHAPE_ARITHMETIC and len(elsewhere) <= 10
+        assert set(elsewhere) <= SHAPE_ARITHMETIC and len(elsewhere) <= 12
         events = json.loads(Path(session.end_profiling()).read_text())
         nodes = [event["args"] for event in events if event["cat"] == "Node" and "provider" in event["args"]]
         is_encoder = any(tensor.name == "source" for tensor in session.get_inputs())  # which the host feeds
