@@ -4,6 +4,7 @@ from workbench import PREFIXES, T5_SMALL, Models, argument_parser, engine_comman
 
 import seqedge
 from seqedge.runtime.devices.cores import usable_cores
+from seqedge.runtime.devices.device import GPU_PROVIDERS
 
 
 def main() -> None:
@@ -12,12 +13,12 @@ def main() -> None:
     parser.add_argument("--device", default="cpu", help="runs the bundles that it can")
     arguments = parser.parse_args()
     lines, models = wmt14(arguments.data, "de", "en", arguments.sentences), Models(arguments.work)
-    providers = [arguments.device.partition(":")[0]] if arguments.device != "cpu" else ["cuda", "tensorrt"]
+    providers = [arguments.device.partition(":")[0]] if arguments.device != "cpu" else GPU_PROVIDERS
     for beam, precisions in ((1, ["float32", "float16", "int8", "int4"]), (4, ["float32"])):
         settings = {"beam": beam, "cores": usable_cores(), "prefix": PREFIXES["de"], "batch": 32 // beam}
         expected = run_on_file(engine_command("transformers", model=T5_SMALL, **settings), lines)["outputs"]
         for precision in precisions:
-            # In float, both providers have the same files.
+            # In float, all providers have the same weights.
             for provider in providers[:1] if precision.startswith("float") else providers:
                 bundle = models.bundle(T5_SMALL, precision, provider)
                 translator = seqedge.Translator(bundle, device=arguments.device)

@@ -118,7 +118,7 @@ def quantize(
 
     `bundle` is a float32 bundle, or anything that `export` takes, which `check` and `offline` are for.
     `precision` is int8 (the default) or int4 for the CPU, and float16 (the default), int8, int4 or float32
-    for cuda and tensorrt. No GPU is needed for it.
+    for cuda and tensorrt. webgpu takes the same four, with int8 as its default. No GPU is needed for it.
     `calibration` is a text file with a source sentence on each line, or the sentences themselves.
     For a model of speech or pictures, it is such a file, a folder of them, or their paths.
     `languages`, such as "de,en", keeps only their directions and the tokens in their scripts.
@@ -126,7 +126,7 @@ def quantize(
     """
     shrinker = _Shrinker.of(float32_on_cpu=False, **shrinking)
     if shrinker.changes_nothing:
-        raise UsageError("The precision float32 is for a GPU. Add `device='cuda'` or `device='tensorrt'`.")
+        raise UsageError("The precision float32 is for a GPU. Add `device='cuda'`, or tensorrt or webgpu.")
     if is_bundle(folder := Path(bundle).expanduser()):
         return shrinker.apply(folder, output)
     shrinking |= {
@@ -175,7 +175,7 @@ def _refuse_given(arguments: dict[str, Any], purpose: str) -> None:
 
 def _provider(device: str) -> str:
     if (chosen := parse_device(device)) is None:
-        raise UsageError("Name the device that the bundle is for: cpu, cuda or tensorrt.")
+        raise UsageError("Name the device that the bundle is for: cpu, cuda, tensorrt or webgpu.")
     return chosen.provider
 
 

@@ -21,8 +21,6 @@ from seqedge.runtime.bundle.manifest import Precision
 from seqedge.runtime.bundle.spec import BuiltSpec
 from seqedge.runtime.progress import progress_bar
 
-_IN_FLOAT = "front.", "head."  # small matmuls, at the ends where an error counts most
-
 
 def write_quantized_weights(
     original: AnyBundle, spec: BuiltSpec, precision: Precision, provider: str, trial: Trial, folder: Path
@@ -30,7 +28,9 @@ def write_quantized_weights(
     weights = weights_of(original)
     if precision == "float32":
         return write_weights(folder, ((name, weights[name]) for name in weights.tensor_index))
-    needs = Needs(moments=precision != "float16", ranges=provider != "cpu")
+    # MatMulNBits' int8 is rounded block by block, and needs no calibrated rounding.
+    rounds = precision == "int4" or (precision == "int8" and provider in ("cpu", "tensorrt"))
+    needs = Needs(moments=rounds, ranges=provider != "cpu")
     with progress_bar("Calibrating", len(trial.samples.calibration), "samples") as advance:
         statistics = trial.calibrate(weights, needs, advance)
     if (precision, provider) == ("int8", "cpu"):
@@ -40,7 +40,7 @@ def write_quantized_weights(
         )
     tensors = _tensors(spec, weights, statistics, precision == "int4", weight_only=provider != "cpu")
     with scratch_folder(folder) as scratch:
-        rounded = weights if precision == "float16" else write_weights(scratch, tensors)
+        rounded = write_weights(scratch, tensors) if rounds else weights
         if precision == "int4":
             names = with_int4(rounded.tensor_index, choose_int4_linears(spec, rounded, trial))
             rounded = WeightFile(
@@ -64,7 +64,9 @@ def _tensors(
     With `weight_only`, activations will stay in float, so nothing is smoothed and no table is kept.
     """
     rounded = [
-        name for name in weights.tensor_index if name.endswith(".weight") and not name.startswith(_IN_FLOAT)
+        name
+        for name in weights.tensor_index
+        if name.endswith(".weight") and not name.startswith(cpu.IN_FLOAT)
     ]
     tables, matrices = spec.tables, [name.removesuffix(".weight") for name in rounded]
     others = {name: weights[name] for name in weights.tensor_index if name not in rounded}

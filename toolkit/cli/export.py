@@ -22,7 +22,7 @@ def export(
         typer.Option(
             metavar="float32|int8|int4|float16",
             help="Quantize too, and keep no float32 copy.",
-            show_default="float32, or float16 for a GPU",
+            show_default="float32, or a GPU's usual one",
         ),
     ] = None,
     device: shrinking.Device = "cpu",

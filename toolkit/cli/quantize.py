@@ -16,7 +16,7 @@ def quantize(
         typer.Option(
             metavar="int8|int4|float16",
             help="int4 is smaller, and slower. float16 is for a GPU.",
-            show_default="int8, or float16 for a GPU",
+            show_default="int8, or float16 for cuda and tensorrt",
         ),
     ] = None,
     device: shrinking.Device = "cpu",

@@ -9,7 +9,7 @@ import seqedge
 from seqedge.cli.tables import describe_loss, megabytes
 
 Output = Annotated[Path, typer.Option("--output", "-o", help="The new bundle's folder: new, or empty.")]
-Device = Annotated[str, typer.Option(metavar="cpu|cuda|tensorrt", help="Where the bundle is to run.")]
+Device = Annotated[str, typer.Option(metavar="cpu|cuda|tensorrt|webgpu", help="Where the bundle is to run.")]
 Calibration = Annotated[
     Path | None,
     typer.Option(

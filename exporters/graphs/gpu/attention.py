@@ -82,7 +82,7 @@ class Attention:
 class FusedAttention(Attention):
     """The operator Attention. CUDA reads keys and values in place only where the heads lie side by side.
 
-    MultiHeadAttention would copy the caches, as it has no fused kernel for a bias and fewer than eight queries.
+    MultiHeadAttention would copy the caches, as it has no fused kernel for a bias with few queries.
     """
 
     def cache_shape(self, capacity: str) -> Shape:

@@ -20,6 +20,7 @@ from seqedge.runtime.bundle.tensors import Floats
 
 Parts = dict[str, NDArray[Any]]  # by the suffix of the tensor's name
 
+IN_FLOAT = "front.", "head."  # small matmuls, at the ends where an error counts most
 INT4_BLOCK = 64
 _HEADROOM = 1.3  # over the largest number that calibration saw
 _LARGEST_OFFSET = 2**30  # leaves the matmul its room in an int32

@@ -11,7 +11,7 @@ from numpy.typing import DTypeLike, NDArray
 from seqedge.exporters.bundle.weights import Tensors, WeightFile
 from seqedge.exporters.graphs.gpu.attention import feeds_attention
 from seqedge.exporters.quantization.calibration.statistics import Statistics
-from seqedge.exporters.quantization.recipes.cpu import Parts
+from seqedge.exporters.quantization.recipes.cpu import IN_FLOAT, Parts
 from seqedge.runtime.bundle.manifest import Precision
 from seqedge.runtime.bundle.spec import BuiltSpec, StackSpec
 from seqedge.runtime.bundle.tensors import Floats
@@ -45,9 +45,10 @@ def gpu_tensors(
         }
         peak = max(np.abs(weight).max(), _HEADROOM * _peak(name, parts, statistics))
         fits = halves and peak < _LARGEST and not (overflowing and feeds_attention(name))
+        is_int8 = "int8" in parts or (precision == "int8" and not name.startswith(IN_FLOAT))
         if provider == "tensorrt":
             parts = _tensorrt_layout(parts)
-        elif "int8" in parts or (name in tables and not halves):
+        elif (not halves) if name in tables else is_int8:
             bias = {"bias": parts["bias"]} if "bias" in parts else {}
             parts = bias | _int8_blocks(weight, with_rest=name in tables and name == _output_table(spec))
         dtype = np.float16 if fits else np.float32
