@@ -11,6 +11,7 @@ import { Tensor } from "#onnxruntime";
 // A quantized graph picks its candidates by rough scores, so the best tokens may be a few places further down.
 const SPARE_CANDIDATES = 3;
 const MARGIN = 2; // in a quantized bundle, a beam this far behind the best one is dropped
+const TOKENS_TO_CATCH_UP = 6; // so is one that would lose to a finished output, even with so many free tokens
 const LONGEST_RELATIVE = 2048; // relative positions have no end of their own
 
 /** The most tokens that a source may have. @param {Manifest["spec"]} spec */
@@ -50,6 +51,10 @@ export async function generate(model, sourceIds, settings, width) {
     finished = finished.sort((one, other) => other.score - one.score).slice(0, width);
     const running = children.filter((child) => !ends(child)).slice(0, width);
     beams = running.filter(({ total }) => total >= running[0].total - margin);
+    if (finished.length && margin < Infinity) {
+      const lengths = [length, length + TOKENS_TO_CATCH_UP];
+      beams = beams.filter(({ total }) => lengths.some((own) => score(total, own) >= finished[0].score));
+    }
     if (beams.length && finished.length === width) {
       const bestLength = settings.stopping === "never" && settings.length_penalty > 0 ? limit : length;
       const mayImprove = score(beams[0].total, bestLength) > finished[width - 1].score;

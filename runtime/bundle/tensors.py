@@ -32,6 +32,8 @@ CANDIDATES = "candidates"  # [rows, count + asked]: the best tokens in no fixed 
 LOGITS = "logits"  # [rows, count + asked]
 LOG_NORMALIZER = "log_normalizer"  # [rows, 1]: a logit minus this is a log-probability
 ATTENTION = "attention"  # [source_rows, layers, beam, source_capacity]: only in the graph that explains
+# The past cache's first axis, in a graph that also takes many successive tokens for a cache of one row.
+PAST_ROWS = "past_rows"
 
 # The GPU graphs. What is by row above is [sentences, beam] here, and sources are padded to `source_capacity`.
 # The encoder also takes SOURCE_ENDS, and gives the cross caches. A sentence's beams share its past cache.

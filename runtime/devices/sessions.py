@@ -10,7 +10,7 @@ import numpy as np
 import onnxruntime as ort
 
 from seqedge.runtime.bundle.folder import AnyBundle
-from seqedge.runtime.bundle.tensors import cross_cache
+from seqedge.runtime.bundle.tensors import PAST_ROWS, cross_cache
 from seqedge.runtime.devices.forking import never_close_in_a_child
 from seqedge.runtime.errors import BundleError, SeqedgeError
 
@@ -29,6 +29,11 @@ class Sessions:
     def cache_type(self) -> type[np.int8] | type[np.float32]:
         kinds = {tensor.name: tensor.type for tensor in self.decoder.get_inputs()}
         return np.int8 if kinds.get(cross_cache(0)[0]) == "tensor(int8)" else np.float32
+
+    @cached_property
+    def reads_many_tokens(self) -> bool:
+        """Whether the decoder can take a sentence's known tokens in one pass."""
+        return any(PAST_ROWS in tensor.shape for tensor in self.decoder.get_inputs())
 
     @property
     def beams_share_source(self) -> bool:

@@ -10,29 +10,36 @@ from seqedge.runtime.bundle.spec import ModelSpec, Spec
 from seqedge.runtime.devices.graph_files import GpuSessions
 from seqedge.runtime.devices.sessions import Sessions
 from seqedge.runtime.engine.decoders.cpu.decoder import CpuDecoder
+from seqedge.runtime.engine.decoders.cpu.one_pass import OnePass, RecentSources
 from seqedge.runtime.engine.engine import Engine
 from seqedge.runtime.engine.limits import Limits, cpu_limits
 from seqedge.runtime.engine.loop import SearchBatch
 from seqedge.runtime.engine.one_step import OneStepBatch
 from seqedge.runtime.engine.protocol import Batch
-from seqedge.runtime.search.job import SearchJob
+from seqedge.runtime.search.job import ForcedJob, SearchJob
 
 if TYPE_CHECKING:
     from seqedge.runtime.engine.decoders.gpu.workspace import Workspace
 
 _ENCODER_SENTENCES = 256
+_FOLLOWED_AT_ONCE = Limits(8, 1, 192)  # in one turn of a worker, for which other lanes wait
 
 
 def seq2seq_engine(
     open_sessions: Callable[[int], Sessions], spec: Spec, threads: int, batch_size: int | None = None
 ) -> Engine:
     """For the CPU's built graphs, and for traced graphs on any device."""
+    recent = RecentSources()
 
     def start_batch(sessions: Sessions, job: SearchJob) -> Batch:
         recurrent = spec.kind == "seq2seq" and spec.decoder.recurrent
         limits = cpu_limits(job.beam, batch_size, sessions.cache_type().itemsize, recurrent)
         if spec.kind == "seq2seq":
-            return SearchBatch(CpuDecoder(sessions, spec, job.beam, limits.positions), job, limits)
+            one_pass = OnePass(sessions, spec, recent) if sessions.reads_many_tokens else None
+            if one_pass and isinstance(job, ForcedJob):
+                return OneStepBatch(one_pass.follow, _FOLLOWED_AT_ONCE)
+            decoder = CpuDecoder(sessions, spec, job.beam, limits.positions)
+            return SearchBatch(decoder, job, limits, one_pass.with_past if one_pass else None)
         from seqedge.runtime.engine.decoders.traced import TracedDecoder
         from seqedge.runtime.engine.non_autoregressive import decode_group
 

@@ -1,8 +1,9 @@
 """The generation loop, for one batch: refill, step, search, evict."""
 
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import compress, takewhile
+from typing import Any
 
 import numpy as np
 
@@ -11,18 +12,25 @@ from seqedge.runtime.engine.limits import Limits
 from seqedge.runtime.engine.protocol import Finished
 from seqedge.runtime.engine.scheduler import Sentence, Take
 from seqedge.runtime.search.job import SearchJob
-from seqedge.runtime.search.protocol import Hypothesis
+from seqedge.runtime.search.protocol import Hypothesis, Tokens
 
 _ENCODER_TOKENS = 192  # the integer kernels are at full speed well below this
 # int8 ranks by rough scores and then scores the best exactly, so it must look a little further down.
-_SPARE_CANDIDATES = 3
+SPARE_CANDIDATES = 3
 
 
 class SearchBatch:
     """A `Batch` of sentences that are written token by token."""
 
-    def __init__(self, decoder: Decoder, job: SearchJob, limits: Limits) -> None:
-        """`job` is any one of the lane's."""
+    def __init__(
+        self,
+        decoder: Decoder,
+        job: SearchJob,
+        limits: Limits,
+        with_past: Callable[[Any, Tokens], Any] | None = None,
+    ) -> None:
+        """`job` is any one of the lane's. `with_past` adds known tokens to an encoded source, in one pass."""
+        self._with_past = with_past
         self.limits = limits.at_most(job.most_sentences)
         self._decoder, self._searches, self._reserve = decoder, job.start_searches(), job.reserve
         self._taken: deque[Sentence] = deque()  # they wait for a slot
@@ -48,10 +56,14 @@ class SearchBatch:
                 self._encoded.extend(decoder.encode([sentence.source for sentence in taken]))
             if not limits.admits(len(live), decoder.positions_per_sentence, len(taken[0].source)):
                 break
-            decoder.add(self._encoded.popleft())
+            encoded = self._encoded.popleft()
+            if self._with_past and (known := taken[0].job.known(taken[0].number)):
+                encoded = self._with_past(encoded, known)
+            decoder.add(encoded)
             live.append(taken.popleft())
         if len(live) > before:
-            self._searches.add([(sentence.job, sentence.number) for sentence in live[before:]])
+            added = [(sentence.job, sentence.number) for sentence in live[before:]]
+            self._searches.add(added, after_known=self._with_past is not None)
 
     def step(self) -> Finished:
         self.start_step()
@@ -62,7 +74,7 @@ class SearchBatch:
         if self._live:
             feed = self._searches.feed()
             reserve = feed.asked.shape[2] if self._reserve is None else self._reserve
-            self._decoder.start_step(feed, self._searches.count + _SPARE_CANDIDATES + reserve)
+            self._decoder.start_step(feed, self._searches.count + SPARE_CANDIDATES + reserve)
 
     def finish_step(self) -> Finished:
         if not self._live:

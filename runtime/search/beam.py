@@ -27,8 +27,8 @@ class BeamSearches:
         self._finished: dict[int, FinishedOutputs] = {}  # by slot, for the few sentences that have any
         self._earlier = np.tri(beam, k=-1, dtype=bool)  # [rank, other rank]: the other is better
 
-    def add(self, sentences: Sequence[tuple[Any, int]]) -> None:
-        self._rows.add([job.rules[index] for job, index in sentences])
+    def add(self, sentences: Sequence[tuple[Any, int]], after_known: bool = False) -> None:
+        self._rows.add([job.rules[index] for job, index in sentences], after_known)
         first = [0.0] + [-math.inf] * (self._beam - 1)  # a sentence starts on one row
         self._totals = np.vstack([self._totals, np.tile(first, (len(sentences), 1))])
         self._margins = np.concatenate([self._margins, [job.margin for job, _ in sentences]])
@@ -72,11 +72,14 @@ class BeamSearches:
         return running + ([self._finished[slot].best_tokens] if slot in self._finished else [])
 
     def _prune(self, totals: Doubles) -> Doubles:
-        """Drops the beams that are over a margin behind the best one, and all of a settled sentence's."""
+        """Drops all of a settled sentence's beams and, where there is a margin, the hopeless ones."""
         floors = totals[:, 0] - self._margins
         for slot, finished in self._finished.items():
-            if finished.is_settled(totals.item(slot, 0), self._rows.lengths.item(slot)):
+            length = self._rows.lengths.item(slot)
+            if finished.is_settled(totals.item(slot, 0), length):
                 floors[slot] = np.inf
+            elif self._margins.item(slot) < math.inf:
+                floors[slot] = max(floors.item(slot), finished.hopeless_below(length))
         return np.where(totals < floors[:, None], -np.inf, totals)
 
     def _place(self, totals: Doubles, parents: Ids, tokens: Ids) -> None:

@@ -5,6 +5,8 @@ from operator import itemgetter
 from seqedge.runtime.search.protocol import Hypothesis, Tokens
 from seqedge.runtime.search.rules import Rules
 
+_TOKENS_TO_CATCH_UP = 6  # docs/reference/speed.md has what it saves and changes
+
 
 class FinishedOutputs:
     def __init__(self, rules: Rules, beam: int) -> None:
@@ -28,6 +30,11 @@ class FinishedOutputs:
         if settings.stopping == "never" and settings.length_penalty > 0:
             length = self._rules.limit
         return settings.stopping == "early" or self._rules.score(best_running, length) <= self._outputs[-1][0]
+
+    def hopeless_below(self, length: int) -> float:
+        """A running beam below this would lose to the best output, even if some more tokens cost nothing."""
+        lengths = length, length + _TOKENS_TO_CATCH_UP
+        return min(self._outputs[0][0] / self._rules.score(1.0, own) for own in lengths)
 
     def result(self) -> Hypothesis:
         (_, tokens, log_probability), *others = self._outputs

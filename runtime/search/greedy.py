@@ -20,8 +20,8 @@ class GreedySearches:
         self._rows = Rows(common, beam=1)
         self._log_probabilities = np.zeros(0)
 
-    def add(self, sentences: Sequence[tuple[Any, int]]) -> None:
-        self._rows.add([job.rules[index] for job, index in sentences])
+    def add(self, sentences: Sequence[tuple[Any, int]], after_known: bool = False) -> None:
+        self._rows.add([job.rules[index] for job, index in sentences], after_known)
         self._log_probabilities = np.concatenate([self._log_probabilities, np.zeros(len(sentences))])
 
     def keep(self, kept: Bools) -> None:

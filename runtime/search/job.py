@@ -26,6 +26,10 @@ class _Batching:
     most_sentences: int | None = None  # in one worker's batch
     on_tokens: Callable[[Tokens], object] | None = None  # gets the tokens that are certain, after each step
 
+    def known(self, index: int) -> Tokens:
+        """The tokens that a source's first steps are sure to feed, and that no search has to see."""
+        return ()
+
 
 @dataclass(frozen=True)
 class BestOutputJob(_Batching):
@@ -39,6 +43,10 @@ class BestOutputJob(_Batching):
         rules = self.rules[0]
         asked = len(rules.asked((rules.settings.start_token,))) if self.reserve is None else None
         return self.beam, rules.common, self.reserve, asked, self.most_sentences
+
+    def known(self, index: int) -> Tokens:
+        rules = self.rules[index]
+        return rules.known and (rules.settings.start_token, *rules.known[:-1])
 
     def start_searches(self) -> Searches:
         common = self.rules[0].common

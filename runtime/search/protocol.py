@@ -54,8 +54,11 @@ class Searches(Protocol):
 
     count: int  # how many of the best tokens each row needs
 
-    def add(self, sentences: Sequence[tuple[Any, int]]) -> None:
-        """Each is a job, and the index of one of its sources."""
+    def add(self, sentences: Sequence[tuple[Any, int]], after_known: bool = False) -> None:
+        """Each is a job, and the index of one of its sources.
+
+        With `after_known`, the decoder has read the job's `known` tokens, and the search starts after them.
+        """
 
     def keep(self, kept: Bools) -> None:
         """The other sentences leave, and the slots close up."""

@@ -35,12 +35,19 @@ class Rows:
         self._ruled: list[tuple[int, int, Tokens]] = []  # slot, row and tokens of each row that needs `Rules`
         self._asked_count = 0
 
-    def add(self, rules: Sequence[Rules]) -> None:
+    def add(self, rules: Sequence[Rules], after_known: bool) -> None:
         self.rules += rules
+        starts = [(own.settings.start_token, *(own.known if after_known else ())) for own in rules]
+        while max(map(len, starts)) > self.history.shape[2]:
+            self._grow()
         started = np.zeros((len(rules), *self.history.shape[1:]), np.int32)
-        started[:, :, 0] = [[own.settings.start_token] for own in rules]
+        for own_rows, start in zip(started, starts, strict=True):
+            own_rows[:, : len(start)] = start
         self.history = np.concatenate([self.history, started])
-        counts = [(1, own.limit, own.settings.min_new_tokens, own.particular_steps) for own in rules]
+        counts = [
+            (len(start), own.limit, own.settings.min_new_tokens, own.particular_steps)
+            for own, start in zip(rules, starts, strict=True)
+        ]
         self._set_counts(np.hstack([self._counts, np.array(counts).T]))
 
     def keep(self, kept: Bools) -> None:
@@ -63,7 +70,7 @@ class Rows:
 
     def append(self, tokens: Ids) -> None:
         if self._longest == self.history.shape[2]:
-            self.history = np.concatenate([self.history, np.zeros_like(self.history)], axis=2)
+            self._grow()
         self.history[self.slots, :, self.lengths] = tokens
         self.lengths += 1
         self._longest += 1
@@ -135,6 +142,9 @@ class Rows:
             values[self.lengths <= self._shortest, :, columns[token]] = -np.inf
         if common.renormalize:
             values -= np.log(np.maximum(unseen + np.exp(values).sum(axis=2), 1e-300))[:, :, None]
+
+    def _grow(self) -> None:
+        self.history = np.concatenate([self.history, np.zeros_like(self.history)], axis=2)
 
     def _set_counts(self, counts: Ids) -> None:
         """[4, sentences]: each one's present, most and least length, and its `Rules.particular_steps`."""

@@ -22,6 +22,7 @@ class CommonRules(NamedTuple):
 
 class Rules:
     given = 0  # tokens that the user wrote, which count neither in a score nor in its length
+    known: Tokens = ()  # the output's first tokens, if a search may start after them
 
     def __init__(self, settings: GenerationSettings, limit: int) -> None:
         """`limit` is the most tokens that an output may have, with its end token."""
@@ -108,6 +109,8 @@ class PrefixedRules(Rules):
         first = settings.forced_first_token
         self._start = prefix if first is None else (first, *prefix)
         self.given = len(self._start)
+        if 1 < self.given < limit and not {*self._start} & {*settings.end_tokens}:
+            self.known = self._start
 
     def apply(self, row: Tokens, candidates: Candidates, log_normalizer: float = 0.0) -> Candidates:
         if len(row) <= self.given:

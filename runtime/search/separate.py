@@ -6,8 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from seqedge.runtime.bundle.tensors import Bools
+from seqedge.runtime.bundle.tensors import Bools, Ids
 from seqedge.runtime.search.protocol import Feed, Hypothesis, Scores, Search, Tokens
+
+
+def padded(asked: Sequence[Sequence[int]]) -> Ids:
+    """[rows, asked], with token 0 where a row asks for fewer than others."""
+    array = np.zeros((len(asked), max(map(len, asked))), np.int64)
+    for row, own in enumerate(asked):
+        array[row, : len(own)] = own
+    return array
 
 
 class SeparateSearches:
@@ -17,7 +25,7 @@ class SeparateSearches:
         self.count = 0
         self._searches: list[Search] = []
 
-    def add(self, sentences: Sequence[tuple[Any, int]]) -> None:
+    def add(self, sentences: Sequence[tuple[Any, int]], after_known: bool = False) -> None:
         self._searches += [job.search_for(index) for job, index in sentences]
         self.count = self._searches[0].count
 
@@ -25,10 +33,7 @@ class SeparateSearches:
         self._searches = list(compress(self._searches, kept))
 
     def feed(self) -> Feed:
-        wanted = [tokens for search in self._searches for tokens in search.asked()]
-        asked = np.zeros((len(wanted), max(map(len, wanted))), np.int64)
-        for row, own in enumerate(wanted):
-            asked[row, : len(own)] = own
+        asked = padded([tokens for search in self._searches for tokens in search.asked()])
         tokens = np.array([[row[-1] for row in search.rows] for search in self._searches], np.int64)
         return Feed(tokens, np.ones(tokens.shape, bool), asked.reshape(*tokens.shape, asked.shape[1]))
 

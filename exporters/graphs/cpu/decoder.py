@@ -1,4 +1,7 @@
-"""The decoder graph: one step for every row, each at its own position."""
+"""The decoder graph: one step for every row, each at its own position.
+
+Where the caches have one row, the graph's rows may also be many successive tokens of that sentence.
+"""
 
 from dataclasses import dataclass
 from functools import partial
@@ -15,6 +18,8 @@ from seqedge.exporters.graphs.layers import Layers
 from seqedge.exporters.graphs.recurrence import recurrent_block
 from seqedge.runtime.bundle import tensors
 from seqedge.runtime.bundle.spec import ModelSpec
+
+_FIRST_PAST = tensors.past_cache(0)[0]
 
 
 @dataclass(frozen=True)
@@ -41,7 +46,6 @@ def build_decoder(
     tokens = graph.input(tensors.TOKENS, np.int64, ["rows"])
     positions = graph.input(tensors.POSITIONS, np.int32, ["rows"])
     graph.input(tensors.SOURCE_ENDS, np.int32, ["source_rows"])
-    longest = _extent(graph, positions)
 
     queries: list[str] = []
     x = layers.embed(tokens, lambda: positions)
@@ -49,8 +53,7 @@ def build_decoder(
         if spec.decoder.recurrent:
             x = recurrent_block(layers, layer, x, positions)
         else:
-            to_past = partial(_attend_to_past, layers, layer, longest, _past_bias(layers, layer, longest))
-            x = layers.block(f"decoder.{layer}.attention", x, to_past)
+            x = layers.block(f"decoder.{layer}.attention", x, partial(_attend_to_past, layers, layer))
         x = layers.block(f"decoder.{layer}.cross", x, partial(_attend_to_source, layers, layer, queries))
         x = layers.feed_forward(layer, x)
     add_candidates(graph, spec, graph.scale(layers.finish(x), spec.output_scale))
@@ -71,21 +74,25 @@ def _add_attention_maps(layers: Layers, queries: list[str]) -> None:
     graph.output(tensors.ATTENTION, graph.op("Concat", *maps, axis=1), np.float32, shape)
 
 
-def _past_bias(layers: Layers, layer: int, longest: str) -> str:
-    """[rows, heads, 1, longest], or nothing."""
-    if layers.spec.positions != "relative":
-        return ""
-    graph, bias = layers.graph, layers.relative_bias(layer, tensors.POSITIONS, layers.count_to(longest))
-    return graph.op("Unsqueeze", graph.op("Transpose", bias, perm=[0, 2, 1]), graph.ints(2))
-
-
-def _attend_to_past(layers: Layers, layer: int, longest: str, bias: str, fused: str) -> str:
+def _attend_to_past(layers: Layers, layer: int, fused: str) -> str:
     """GroupQueryAttention appends to the cache in place, and reads each row only as far as it has come."""
     graph, stack = layers.graph, layers.stack
-    cache = _Cache(f"decoder.{layer}.attention", tensors.past_cache(layer), "rows", "target_capacity")
-    extent, caches = [tensors.POSITIONS, longest, "", "", "", bias], cache.declare(layers)
+    rows = "rows" if isinstance(layers, ReproducibleLayers) else tensors.PAST_ROWS
+    cache = _Cache(f"decoder.{layer}.attention", tensors.past_cache(layer), rows, "target_capacity")
+    caches, longest = cache.declare(layers), _extent(graph, tensors.POSITIONS)
+    ends = graph.op(
+        "ReduceMax", _by_cache_row(graph, tensors.POSITIONS, _FIRST_PAST), graph.ints(1), keepdims=0
+    )
+    extent = [
+        ends,
+        longest,
+        "",
+        "",
+        "",
+        _past_bias(layers, layer, longest, masks=bool(cache_scales(graph, cache.block))),
+    ]
     if not (scales := cache_scales(graph, cache.block)):
-        packed = graph.reshape(fused, -1, 1, 3 * stack.attention_width)
+        packed = _by_cache_row(graph, fused, _FIRST_PAST, 3 * stack.attention_width)
         return _cached_attention(layers, [packed, "", "", *caches, *extent], cache)
     # GroupQueryAttention's own conversion to int8 is not vectorized, so we convert first.
     query, *new = graph.ops("Split", 3, fused, axis=1, num_outputs=3)
@@ -97,10 +104,32 @@ def _attend_to_past(layers: Layers, layer: int, longest: str, bias: str, fused: 
     return _read_cache(layers, query, list(map(tensors.appended, caches)), extent, cache)
 
 
+def _by_cache_row(graph: Graph, x: str, cache: str, *trailing: int) -> str:
+    """[rows, ...] -> [cache's rows, tokens of each, *trailing]"""
+    shape = graph.op("Concat", graph.op("Shape", cache, end=1), graph.ints(-1, *trailing), axis=0)
+    return graph.op("Reshape", x, shape)
+
+
+def _past_bias(layers: Layers, layer: int, longest: str, masks: bool) -> str:
+    """[past rows, heads or 1, tokens, longest], or none. With `masks`, it hides later tokens from each."""
+    graph, keys, bias = layers.graph, layers.count_to(longest), ""
+    if layers.spec.positions == "relative":
+        shape = graph.op("Shape", _by_cache_row(graph, tensors.POSITIONS, _FIRST_PAST))
+        shape = graph.op("Concat", shape, graph.ints(-1, layers.stack.heads), axis=0)
+        by_head = graph.op("Reshape", layers.relative_bias(layer, tensors.POSITIONS, keys), shape)
+        bias = graph.op("Transpose", by_head, perm=[0, 3, 1, 2])
+    if not masks or isinstance(layers, ReproducibleLayers):  # those mask by themselves
+        return bias
+    positions = graph.op("Unsqueeze", _by_cache_row(graph, tensors.POSITIONS, _FIRST_PAST), graph.ints(1, 3))
+    hidden = graph.op("Greater", keys, positions)
+    return graph.op("Where", hidden, graph.constant(-1e30), bias or graph.constant(0.0))
+
+
 def _newest_entries(layers: Layers) -> str:
     """[rows, heads, 3]: the row, the head and the position at which a step writes to a cache."""
     graph = layers.graph
-    rows = layers.count_to(graph.length(tensors.POSITIONS, 0))
+    last = graph.op("Sub", graph.length(_FIRST_PAST, 0), graph.constant(1, np.int32))
+    rows = graph.op("Min", layers.count_to(graph.length(tensors.POSITIONS, 0)), last)
     row, position = (graph.reshape(graph.cast(x, np.int64), -1, 1, 1) for x in (rows, tensors.POSITIONS))
     heads = graph.constant([[0, head, 0] for head in range(layers.stack.heads)], np.int64)
     row, position = graph.op("Mul", row, graph.ints(1, 0, 0)), graph.op("Mul", position, graph.ints(0, 0, 1))
@@ -127,8 +156,9 @@ def _read_cache(layers: Layers, query: str, caches: list[str], extent: list[str]
             graph.output(tensors.updated(name), graph.op("Identity", value), *cache.form(layers))
         ends, longest, *_, bias = extent
         return layers.attend_to_cache(query, caches, cache_scales(graph, cache.block), ends, longest, bias)
-    query = graph.reshape(query, -1, 1, width)
-    no_positions = graph.op("Concat", graph.op("Shape", tensors.TOKENS), graph.ints(0, width), axis=0)
+    first = tensors.cross_cache(0)[0]  # an int8 cross cache has as many rows as the past cache
+    query = _by_cache_row(graph, query, first, width)
+    no_positions = graph.op("Concat", graph.op("Shape", first, end=1), graph.ints(0, width), axis=0)
     nothing_new = graph.op("ConstantOfShape", no_positions)
     return _cached_attention(layers, [query, nothing_new, nothing_new, *caches, *extent], cache, causal=0)
 

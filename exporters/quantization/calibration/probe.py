@@ -9,9 +9,8 @@ import numpy as np
 from seqedge.runtime.bundle.spec import Spec
 from seqedge.runtime.engine.engine import Engine
 from seqedge.runtime.models.prompts import Prompt
-from seqedge.runtime.search.forced import ForcedSearch
-from seqedge.runtime.search.job import BestOutputJob, Job
-from seqedge.runtime.search.planning import plain_job
+from seqedge.runtime.search.job import BestOutputJob
+from seqedge.runtime.search.planning import forced_job, plain_job
 from seqedge.runtime.search.protocol import Candidates, Tokens
 from seqedge.runtime.search.rules import PrefixedRules
 
@@ -81,9 +80,5 @@ def agreement(engine: Engine, reference: Reference) -> Agreement:
 def _follow(
     engine: Engine, prompts: Sequence[Prompt], outputs: list[Tokens], watched: list[list[Candidates]]
 ) -> list[list[Candidates]]:
-    searches = [
-        ForcedSearch(prompt.settings.start_token, output, [list(step) for step in steps])
-        for prompt, output, steps in zip(prompts, outputs, watched, strict=True)
-    ]
-    engine.run(Job([prompt.source for prompt in prompts], searches.__getitem__))
-    return [search.steps for search in searches]
+    job = forced_job(prompts, outputs, [[list(step) for step in steps] for steps in watched])
+    return [followed.steps for followed in engine.run(job)]

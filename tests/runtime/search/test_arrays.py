@@ -89,6 +89,8 @@ def plain_search(source, rules, beam, margin):
         finished = sorted(finished, reverse=True)[:beam]
         running = [pair for pair, end in zip(ranked, ends, strict=True) if not end][:beam]
         running = [(total, row) for total, row in running if total >= running[0][0] - margin]
+        if finished and beam > 1 and margin < math.inf:  # can a beam win, if six more tokens cost nothing?
+            running = [pair for pair in running if rules.score(pair[0], len(pair[1]) + 5) >= finished[0][0]]
         if (
             running
             and len(finished) == beam

@@ -7,8 +7,7 @@ import onnxruntime as ort
 from numpy.typing import NDArray
 
 from seqedge.runtime.bundle import tensors
-from seqedge.runtime.engine.decoders.cpu.kv_cache import RecurrentStates
-from seqedge.runtime.engine.decoders.cpu.rows import CacheRows
+from seqedge.runtime.engine.decoders.cpu.kv_cache import KeyValueCache, RecurrentStates
 
 Arrays = dict[str, NDArray[Any]]
 
@@ -16,24 +15,26 @@ _KEPT_BINDINGS = 32  # the number of live beams goes up and down from step to st
 
 
 class Bindings:
-    def __init__(self, session: ort.InferenceSession, rows: CacheRows) -> None:
-        self._session, self._rows = session, rows
+    def __init__(
+        self, session: ort.InferenceSession, cross: KeyValueCache, past: KeyValueCache | RecurrentStates
+    ) -> None:
+        self._session, self._cross, self._past = session, cross, past
         self._outputs = {tensor.name for tensor in session.get_outputs()}
         self._layout: tuple[int, ...] = ()
         self._made: dict[tuple[int, ...], tuple[ort.IOBinding, Arrays]] = {}
 
-    def get(self, count: int, asked: int) -> tuple[ort.IOBinding, Arrays]:
+    def get(self, rows: int, count: int, asked: int) -> tuple[ort.IOBinding, Arrays]:
         """A binding for the caches as they are now, and its arrays by tensor name."""
-        cross, past = self._rows.cross, self._rows.past
+        cross, past = self._cross, self._past
         layout = cross.capacity, past.capacity, cross.allocations, past.allocations
         if layout != self._layout or len(self._made) > _KEPT_BINDINGS:
             self._layout, self._made = layout, {}
-        if (key := (len(self._rows.beams), count, asked)) not in self._made:
+        if (key := (rows, count, asked)) not in self._made:
             self._made[key] = self._bind(*key)
         return self._made[key]
 
     def _bind(self, rows: int, count: int, asked: int) -> tuple[ort.IOBinding, Arrays]:
-        cross, past, blocks = self._rows.cross, self._rows.past, len(self._rows.source_ends)
+        cross, past, blocks = self._cross, self._past, self._cross.data.shape[2]
         inputs: Arrays = {
             tensors.TOKENS: np.empty(rows, np.int64),
             tensors.POSITIONS: np.empty(rows, np.int32),

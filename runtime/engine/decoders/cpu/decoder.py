@@ -16,6 +16,14 @@ from seqedge.runtime.search.protocol import Feed, Scores
 _KERNEL_WIDTH = 16
 
 
+def encode(sessions: Sessions, sources: Sequence[Source]) -> list[Encoded]:
+    """The sources must have one length."""
+    keys, values = sessions.encoder.run(
+        [tensors.SOURCE_KEYS, tensors.SOURCE_VALUES], {tensors.SOURCE: np.array(sources)}
+    )
+    return [Encoded(*pair) for pair in zip(keys, values, strict=True)]
+
+
 class CpuDecoder:
     """The `Decoder` for the CPU's built graphs."""
 
@@ -24,14 +32,10 @@ class CpuDecoder:
     def __init__(self, sessions: Sessions, spec: ModelSpec, beam: int, positions: int) -> None:
         self._sessions, self._vocabulary = sessions, spec.decoder.vocabulary
         self._rows = CacheRows(spec, sessions.cache_type, beam, sessions.beams_share_source, positions)
-        self._bindings = Bindings(sessions.decoder, self._rows)
+        self._bindings = Bindings(sessions.decoder, self._rows.cross, self._rows.past)
 
     def encode(self, sources: Sequence[Source]) -> list[Encoded]:
-        """The sources must have one length."""
-        keys, values = self._sessions.encoder.run(
-            [tensors.SOURCE_KEYS, tensors.SOURCE_VALUES], {tensors.SOURCE: np.array(sources)}
-        )
-        return [Encoded(*pair) for pair in zip(keys, values, strict=True)]
+        return encode(self._sessions, sources)
 
     def add(self, encoded: Encoded) -> None:
         self._rows.add(encoded)
@@ -44,7 +48,7 @@ class CpuDecoder:
         rows.arrange(feed.live, feed.forks)
         padding = -asked % _KERNEL_WIDTH if count > _KERNEL_WIDTH else 0
         count = min(count + (-count % _KERNEL_WIDTH if count > _KERNEL_WIDTH else 0), self._vocabulary)
-        binding, bound = self._bindings.get(count, asked + padding)
+        binding, bound = self._bindings.get(len(rows.beams), count, asked + padding)
         bound[tensors.TOKENS][:] = feed.tokens.take(rows.beams)
         bound[tensors.POSITIONS][:] = rows.steps.take(rows.slots)
         bound[tensors.SOURCE_ENDS][:] = rows.source_ends

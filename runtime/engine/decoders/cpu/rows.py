@@ -18,6 +18,11 @@ _SPARE_WHEN_ALONE = 63  # positions, so that a usual sentence on its own never o
 class Encoded(NamedTuple):
     keys: NDArray[Any]  # [source_length, layers, heads, head_size]
     values: NDArray[Any]
+    past: NDArray[Any] | None = None  # of known tokens: [layers, 2, heads, tokens, head_size]
+
+    @property
+    def known(self) -> int:
+        return 0 if self.past is None else self.past.shape[3]
 
 
 class CacheRows:
@@ -72,7 +77,7 @@ class CacheRows:
         if self._added:
             self._blocks = np.vstack([self._blocks, np.full((len(self._added), self._blocks.shape[1]), -1)])
             self._lengths = np.append(self._lengths, [len(encoded.keys) for encoded in self._added])
-            self.steps = np.append(self.steps, [0] * len(self._added))
+            self.steps = np.append(self.steps, [encoded.known for encoded in self._added])
         blocks, wanted = self._blocks, live if self._block_rows == 1 else np.ones(self._blocks.shape, bool)
         blocks[~wanted] = -1
         total, new = int(wanted.sum()), wanted & (blocks < 0)
@@ -83,10 +88,13 @@ class CacheRows:
         blocks[new] = list(holes)
         self._resize(total)
         for slot, encoded in zip(count(first_added), self._added):
-            for index, tensor in enumerate(encoded):
+            for index, tensor in enumerate((encoded.keys, encoded.values)):
                 for block in blocks[slot, wanted[slot]].tolist():
                     self.cross.data[:, index, block, :, : len(tensor)] = tensor.transpose(1, 2, 0, 3)
         self._number_rows(total)
+        for slot, encoded in zip(count(first_added), self._added):
+            if encoded.past is not None:
+                self.past.data[:, :, self.slots == slot, :, : encoded.known] = encoded.past[:, :, None]
         for slot, parent, child, shared in np.array(forks).T.tolist():
             rows = self.by_beam.item(slot, parent), self.by_beam.item(slot, child)
             if self._block_rows == 1 and new[slot, child]:

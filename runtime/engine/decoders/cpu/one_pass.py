@@ -1,0 +1,106 @@
+"""One pass of the decoder over many known tokens of one sentence, in place of a step for each.
+
+The graph is the one that takes steps. Given more tokens than its caches have rows, it reads them as
+successive positions. GroupQueryAttention allows that for one sentence at a time.
+"""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from seqedge.runtime.bundle import tensors
+from seqedge.runtime.bundle.spec import ModelSpec
+from seqedge.runtime.bundle.tensors import Ids, Source
+from seqedge.runtime.devices.sessions import Sessions
+from seqedge.runtime.engine.decoders.cpu.binding import Arrays, Bindings
+from seqedge.runtime.engine.decoders.cpu.decoder import encode
+from seqedge.runtime.engine.decoders.cpu.kv_cache import KeyValueCache
+from seqedge.runtime.engine.decoders.cpu.rows import Encoded
+from seqedge.runtime.engine.limits import capacity_for
+from seqedge.runtime.engine.loop import SPARE_CANDIDATES
+from seqedge.runtime.engine.scheduler import Sentence
+from seqedge.runtime.search.forced import ForcedSearch
+from seqedge.runtime.search.protocol import Hypothesis, Tokens
+from seqedge.runtime.search.separate import padded
+
+_MOST_TOKENS = 64  # in one run of the graph, which holds the whole vocabulary's logits for each
+_KEPT_SOURCES, _LONGEST_KEPT = 16, 16  # the second in tokens
+
+
+class RecentSources:
+    """Encodes sources, and keeps some short ones: the guards score most outputs against an empty source."""
+
+    def __init__(self) -> None:
+        self._kept: dict[Tokens, Encoded] = {}  # replaced and never changed, as all workers read it
+
+    def encode(self, sessions: Sessions, sources: Sequence[Source]) -> list[Encoded]:
+        if isinstance(sources[0], np.ndarray) or len(sources[0]) > _LONGEST_KEPT:
+            return encode(sessions, sources)
+        keys, kept = [tuple(source) for source in sources], self._kept
+        if fresh := [key for key in dict.fromkeys(keys) if key not in kept]:
+            kept = kept | dict(zip(fresh, encode(sessions, fresh), strict=True))
+        self._kept = {key: kept[key] for key in list(dict.fromkeys([*keys, *kept]))[:_KEPT_SOURCES]}
+        return [kept[key] for key in keys]
+
+
+class OnePass:
+    """One worker's caches for such passes."""
+
+    def __init__(self, sessions: Sessions, spec: ModelSpec, recent: RecentSources) -> None:
+        self._sessions, self._recent, self._vocabulary = sessions, recent, spec.decoder.vocabulary
+        self._cross, self._past = (
+            KeyValueCache(spec.decoder, sessions.cache_type, _MOST_TOKENS) for _ in range(2)
+        )
+        self._bindings = Bindings(sessions.decoder, self._cross, self._past)
+
+    def follow(self, sentences: Sequence[Sentence]) -> list[Hypothesis | None]:
+        """The results of sentences of one length from a `ForcedJob`."""
+        results = []
+        sources = self._recent.encode(self._sessions, [sentence.source for sentence in sentences])
+        for sentence, encoded in zip(sentences, sources, strict=True):
+            search: ForcedSearch = sentence.job.search_for(sentence.number)
+            asked = padded(search.asked_by_step)
+            count = min(search.count + SPARE_CANDIDATES + asked.shape[1], self._vocabulary)
+            for bound in self._run(encoded, search.fed, asked, count):
+                normalizers = bound[tensors.LOG_NORMALIZER]
+                tokens, values = bound[tensors.CANDIDATES], bound[tensors.LOGITS] - normalizers
+                for *step, normalizer in zip(
+                    tokens.tolist(), values.tolist(), normalizers.tolist(), strict=True
+                ):
+                    search.advance([dict(zip(*step, strict=True))], normalizer)
+            results.append(search.result)
+        return results
+
+    def with_past(self, encoded: Encoded, tokens: Tokens) -> Encoded:
+        """A sentence whose search goes on after these tokens."""
+        list(self._run(encoded, tokens, np.zeros((len(tokens), 0), np.int64), count=1))
+        return encoded._replace(past=self._past.data[:, :, 0, :, : len(tokens)].copy())
+
+    def _run(self, encoded: Encoded, tokens: Tokens, asked: Ids, count: int) -> Iterator[Arrays]:
+        """The graph's tensors after each run, with a row for each token. `asked` is [tokens, asked]."""
+        length = self._hold(encoded, min(len(tokens), _MOST_TOKENS))
+        self._past.resize(1, capacity_for(len(tokens), _MOST_TOKENS))
+        for start in range(0, len(tokens), _MOST_TOKENS):
+            stop = min(start + _MOST_TOKENS, len(tokens))
+            binding, bound = self._bindings.get(stop - start, count, asked.shape[1])
+            bound[tensors.TOKENS][:] = tokens[start:stop]
+            bound[tensors.POSITIONS][:] = range(start, stop)
+            bound[tensors.SOURCE_ENDS][:] = length - 1
+            bound[tensors.ASKED][:] = asked[start:stop]
+            self._sessions.decoder.run_with_iobinding(binding)
+            yield bound
+
+    def _hold(self, encoded: Encoded, tokens: int) -> int:
+        """Fills the cross cache, and returns its length.
+
+        GroupQueryAttention, which reads an int8 cache, wants no more queries than keys. A shorter source
+        is repeated: each copy then gets an equal part of the attention, and the sum stays the same.
+        """
+        copies = 1 if self._sessions.beams_share_source else -(-tokens // len(encoded.keys))
+        length = copies * len(encoded.keys)
+        self._cross.resize(1, capacity_for(length, _MOST_TOKENS))
+        for index, tensor in enumerate((encoded.keys, encoded.values)):
+            self._cross.data[:, index, 0, :, :length] = np.concatenate([tensor] * copies).transpose(
+                1, 2, 0, 3
+            )
+        return length
