@@ -116,7 +116,7 @@ def test_a_sentence_has_the_same_logits_alone_as_in_a_batch(bundles, family):
 def test_webassembly_writes_what_python_does(bundles, family):
     bundle, lines = bundles(family)[-1], tiny_models.sentences(10, seed=7)
     expected = seqedge.Translator(bundle).translate(lines, raw=True, beam=1)
-    command = "node", WEB / "cli.js", bundle, "--raw"
+    command = "node", WEB / "cli.js", bundle, "--raw", "--beam", "1"
     done = subprocess.run(command, input="\n".join(lines), capture_output=True, encoding="utf-8", timeout=300)
     assert (done.stdout.splitlines(), done.stderr) == ([each.text.strip() for each in expected], "")
 
