@@ -44,16 +44,41 @@ _UTF8_LETTERS = re.compile(
 )
 _LATIN_PAGES = ("cp1252", "cp1250", "cp1254", "cp1257")
 _WORD = re.compile(rb"(?<![A-Za-z])[A-Za-z]*+[\x80-\xff][A-Za-z\x80-\xff]*+")
-_PUNCTUATION = "‘’‚“”„–—…«»¡¿\xa0•·°€©®™×§"
+_PUNCTUATION = "‘’‚“”„–—…«»¡¿\xa0•·°€©®™×§´"
 _SIGN = rf"(?:[^\w\0-\x7f{_PUNCTUATION}±¥µ]|[ª¹³¼¾])"
-# What a wrong code page makes of a word: a sign among its letters, no plain letter at all, or one of the
-# Icelandic letters, which stand where other code pages have Đ, Ğ, Ş and Š.
+# What a wrong code page makes of a word: a sign among its letters, or no plain letter at all.
 _GARBLED = re.compile(
-    rf"{_SIGN}[^{_PUNCTUATION}]|[^\0-\x7f]{_SIGN}|\w\w(?<!m){_SIGN}|\w•\w|[ÐðÞþ]"
+    rf"(?!£(?:k|m|bn)$){_SIGN}[^{_PUNCTUATION}]|[^\0-\x7f]{_SIGN}|\w\w(?<!m){_SIGN}|\w[•¿]\w|¿[a-z]+$|º\w\w"
     rf"|^(?=.*\w.*\w|.+\w.+\W|[—†‡ˆ‰]\w)[^\0-\x7f]+$"
 )
-_MOST_WORDS = 200
-_WORDS_FOR_EACH_GARBLED = 5  # of those that aren't ASCII; with more, the garbled ones are just odd
+_VOWEL, _CONSONANT = "[aeiouyáéíóúäöü]", "[b-df-hj-np-tv-xzç]"
+# The letters of cp1252 that another Latin code page has other letters for, each with the places where
+# Western languages spell it. Read in cp1252, č and ř land elsewhere: Èapek, Dvoøák.
+_WESTERN_SPELLING = {
+    "è": rf"(?<![ae])è(?:{_CONSONANT}{{1,3}}e|[gq]u|s\b|nci)|(?:(?<=[dfst])|(?<=[in]o))è\b",  # č
+    "ê": rf"(?<!i)ê(?:{_CONSONANT}{{1,3}}[eé](?![kc]\b)|[stm]?\b|n[cds]?i|ss|t[ar])",  # ę
+    "ì": r"(?<=[dlrs])ì\b",  # ě
+    "ò": rf"(?<![aeou])ò(?:\b|{_CONSONANT})",  # ň
+    "ù": r"ù\b",  # ů
+    "û": r"û(?:[lmnprt](?:[eér]|s?\b)|ch|\b)",  # ű and ū
+    "â": rf"â(?:{_CONSONANT}{{1,3}}[eé]|[mn]{_CONSONANT}|[mnt]i[acmos](?!\b)|nia)",  # ā
+    "î": rf"î(?:[lmnt][eér]|t\b|ch|n{_CONSONANT})",  # ī
+    "ã": r"ã(?:[eo]|s\b)|(?<=[çhmu])ã\b",  # ă
+    "õ": "õe",  # ő
+    "ñ": rf"(?<={_VOWEL})ñ{_VOWEL}",  # ń
+    "æ": rf"(?<!{_VOWEL})æ",  # ć
+    "ø": rf"(?<!{_VOWEL})ø(?:\b|{_CONSONANT}|[iy]|e[nr]?\b)",  # ř
+    "œ": "œ[diu]",  # ś
+    "ë": rf"(?<={_VOWEL})ë",  # ė
+    "ï": rf"(?<={_VOWEL})ï",  # ď
+    "ý": r"(?<=[knv])ý\b",  # ı
+    "ð": "(?<=[áéíóúæ])ð|(?<=r)ður|ð[dfgjsv]",  # đ, ğ and š
+    **dict.fromkeys("þÿ", "(?!)"),  # ş, ţ, ž and ź are far commoner
+}
+_MISSPELLED = re.compile("|".join(f"(?!{places}){letter}" for letter, places in _WESTERN_SPELLING.items()))
+_WORDS_FOR_EACH_ODD = (
+    4  # of those that two code pages read differently; with more, the odd ones are just rare
+)
 _BINARY_KINDS = {
     "application/pdf": "is a PDF file, which seqedge can't read. Export it as DOCX or text first",
     "application/zip": "is a ZIP file. If it is a document, name its `format`",
@@ -158,42 +183,40 @@ def _detect(data: bytes, name: str, language: Language, is_table: bool = False) 
         raise _not_text(name)
     if is_table and found["encoding"] not in (*_UNICODE, page) and not _MANY_LETTERS.match(data):
         raise _ambiguous(name, found["encoding"])  # a name or two fit several scripts
+    encoding: str = found["encoding"]
     # English fits every code page, and a table's other columns needn't be in the source language.
-    if is_table or language in (None, "en"):
-        _unless_in_doubt(data, found["encoding"], name, is_table)
-    return found["encoding"]
+    if encoding in _LATIN_PAGES and (is_table or language in (None, "en")):
+        if page == "cp1252" and not _doubt(data, page, is_table):
+            return page  # chardet takes some Western words for Baltic or Slavic ones
+        _unless_in_doubt(data, encoding, name, is_table)
+    return encoding
 
 
 def _unless_in_doubt(data: bytes, encoding: str, name: str, is_table: bool = True) -> bytes:
-    """Refuses bytes that may be in another code page than a Latin `encoding`, or else returns them.
-
-    A few names among much English are lost on chardet, so it is asked again about those words alone. It errs
-    on some ordinary words, so in prose its answer counts only if a word is garbled or all the text agrees.
-    """
-    if encoding not in _LATIN_PAGES:
-        return data
-    import chardet
-
-    found = {word: word.decode(encoding, "replace") for word in set(_WORD.findall(data))}
-    garbled = sorted(word for word, text in found.items() if _GARBLED.search(text))
-    differing = sorted(
-        word
-        for word, text in found.items()
-        if word[1:] and any(word.decode(page, "replace") != text for page in _LATIN_PAGES)
-    )
-    words = b" ".join((garbled + differing)[:_MOST_WORDS])
-
-    def rival(sample: bytes) -> str | None:
-        guess = chardet.detect(sample, include_encodings=_LEGACY, no_match_encoding=None, compat_names=False)
-        page = guess["encoding"]
-        return page if page and words.decode(page, "replace") != words.decode(encoding, "replace") else None
-
-    other = rival(words) if words else None
-    is_enough = garbled or (is_table and other != "cp1257")  # it takes the ë of Western words for Baltic ė
-    is_often_garbled = _WORDS_FOR_EACH_GARBLED * len(garbled) > len(found)
-    if (other and (is_enough or rival(data))) or (is_table and is_often_garbled):
-        raise _ambiguous(name, encoding, other)
+    if encoding in _LATIN_PAGES and (doubt := _doubt(data, encoding, is_table)):
+        raise _ambiguous(name, encoding, *doubt)
     return data
+
+
+def _doubt(data: bytes, encoding: str, is_table: bool) -> tuple[str | None, bytes] | None:
+    """Another code page that the bytes may be in, and a word that suggests it. None if they read well.
+
+    A few names among much English are lost on chardet. So this looks at the words that another code page
+    reads differently. In the right one, few of them are spelled in a way that no language spells.
+    """
+    words = {word: word.decode(encoding, "replace") for word in sorted(set(_WORD.findall(data))) if word[1:]}
+    garbled = [word for word, text in words.items() if _GARBLED.search(text)]
+    odd = {
+        *garbled,
+        *(w for w, text in words.items() if encoding == "cp1252" and _MISSPELLED.search(text.lower())),
+    }
+    for other in _LATIN_PAGES:
+        readings = {word: text for word in words if (text := word.decode(other, "replace")) != words[word]}
+        cured = [word for word, text in readings.items() if word in odd and not _GARBLED.search(text)]
+        if _WORDS_FOR_EACH_ODD * len(cured) > len(readings):
+            return other, cured[0]
+    # Prose has signs of all sorts. In a table, they may be a name in another script.
+    return (None, garbled[0]) if is_table and _WORDS_FOR_EACH_ODD * len(garbled) > len(words) else None
 
 
 def _decoded(
@@ -222,10 +245,11 @@ def _is_mostly_utf8(data: bytes) -> bool:
     return 2 * in_utf8 > len(data.translate(None, bytes(range(0x80))))
 
 
-def _ambiguous(name: str, encoding: str, other: str | None = None) -> InputError:
+def _ambiguous(name: str, encoding: str, other: str | None = None, word: bytes = b"") -> InputError:
+    readings = " or ".join(repr(word[:40].decode(page, "replace")) for page in (encoding, other) if page)
     return InputError(
-        f"{name} isn't UTF-8, and may be in {encoding} or in {other or 'another code page'}, which gives "
-        "other letters. Save it as UTF-8, or give its `encoding`."
+        f"{name} isn't UTF-8, and may be in {encoding} or in {other or 'another code page'}"
+        f"{f': it holds {readings}' if word else ''}. Save it as UTF-8, or give its `encoding`."
     )
 
 

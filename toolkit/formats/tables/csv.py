@@ -30,7 +30,11 @@ _ADDED = 3  # columns for each one that is translated
 _Numbered = tuple[int, Row]
 _Place = tuple[Row, int]
 _SIGNS = ("=", "+", "-", "@")
-_FORMULA = re.compile(r"""\s*=[\s(+-]*(?:[\w.]+\(|\$?[A-Z]{1,3}\$?\d|["'\d]|[\w.]+[!|[*^&]|\[@|\{\d)""")
+# It starts as a formula does, or is names with operators between them. In prose, a word follows a word.
+_FORMULA = re.compile(
+    r"""\s*=[\s(+-]*(?:[\w.]+\(|\$?[A-Z]{1,3}\$?\d|["'\d]|[\w.]+[!|[*^&]|\[@|\{\d"""
+    r"""|[\w.]++(?:[\s)%]*+[-+*/^&<>=:]++[\s(+-]*+(?:[\w.$]++|"[^"]*+"))*+(?:[\s)%]*+$|[(\[!]))"""
+)
 # A call, as in HYPERLINK(...), or a link to another program, as in cmd|'...'!A0.
 _ACTIVE = re.compile(r"\w\(|\|")
 

@@ -37,6 +37,7 @@ TABLES = {
     "declared separator for one column": "sep=;\ntext\n{stay}\n",
     "a block without its empty cells": "id,text,note\n1,{go},\n2,{go},x\n3,{go}\n4,{go}\n5,{go}\n",
     "formulas with names": "id,text\n1,=price*tax\n2,=Table1[Price]\n3,=[@Price]*2\n4,{go}\n",
+    "bare names": "id,text\n1,=Revenue-Costs\n2,= Price / Units\n3,=Total\n4,=Net+SUM(A:A)\n5,{go}\n",
     "comments": "# one, two\n# a, b\n# c, d\n# e, f\nid,text\n1,{go}\n",
     "margin": ",,\n,id,text\n,1,{go}\n",
     "index": ",text\n0,{go}\n",
@@ -225,6 +226,9 @@ def test_a_column_that_cannot_be_settled_is_an_error(tmp_path, table, options, e
         ("Bērziņš", "cp1257"),
         ("山田太郎", "shift_jis"),
         ("王伟", "gbk"),
+        *((name, "cp1250") for name in ("Čapek", "Kovač", "Dvořák", "Petrović", "Erdős", "Gdańsk", "Bacău")),
+        ("Yılmaz", "cp1254"),
+        ("Rūta", "cp1257"),
     ],
 )
 def test_a_name_in_another_code_page_stops_the_job_until_the_encoding_is_given(tmp_path, name, encoding):
@@ -242,7 +246,28 @@ def test_such_a_name_is_noticed_after_the_first_block(tmp_path, monkeypatch):
         translated(tmp_path, "a.csv", data.encode("cp1250"))
 
 
-@pytest.mark.parametrize("name", ["Muñoz", "François", "Søren", "Crème", "£5", "20 m²", "O’Neill – “Jo”"])
+def test_the_stop_shows_a_word_in_both_readings(tmp_path):
+    with pytest.raises(InputError, match="cp1252 or in cp1250: it holds 'Èapek' or 'Čapek'"):
+        translated(tmp_path, "a.csv", f"name,text\nJosé Novák,{GO}\nČapek,{GO}\n".encode("cp1250"))
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "Genève",
+        "Genève Liège " * 20,
+        "Tromsø",
+        "Niccolò",
+        "Côte d’Azur",
+        "Muñoz",
+        "François",
+        "Søren",
+        "Crème",
+        "£5",
+        "20 m²",
+        "O’Neill – “Jo”",
+    ],
+)
 def test_western_names_need_no_encoding(tmp_path, name):
     output = translated(tmp_path, "a.csv", f"name,text\n{name},{GO}\n".encode("cp1252"))
     assert output.decode("utf-8-sig").splitlines()[1] == f"{name},{rot13(GO)}"
