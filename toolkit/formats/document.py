@@ -44,7 +44,7 @@ def translate_source(
     """`translate` gets the passages. A catalogue is merged by `update`, and looks in `memory` first."""
     from seqedge.formats.passages.batch import Batch
 
-    format, batch = REGISTRY[kind], Batch(translate, source.name)
+    format, batch = REGISTRY[kind], Batch(translate, source.name, is_quiet=source.is_cell)
     module, _, function = format.module.partition(":")
     rewrite = getattr(import_module(f"seqedge.formats.{module}"), function or "translate")
     try:

@@ -46,6 +46,7 @@ TABLES = {
     "parquet": Format("Parquet", (".parquet", ".pq")),
 }
 STREAMED = ("text", *TABLES)  # read and written a few rows at a time; all others are documents
+WITH_COLUMNS = (*TABLES, "xlsx")  # take `column`
 MULTILINGUAL = ("xcstrings",)  # one file holds every language
 
 _BY_EXTENSION = {extension: name for name, format in REGISTRY.items() for extension in format.extensions}

@@ -43,6 +43,9 @@ class Source:
     target: str | None = None  # a BCP 47 tag, such as pt-BR
     encoding: str | None = None
     path: Path | None = None  # only with this may a format look at the files around the document
+    columns: tuple[str, ...] = ()  # of a workbook, if only those are to be translated
+    column_suffix: str | None = None  # of the names of added columns. With None, the named ones are replaced
+    is_cell: bool = False  # of a table. Nothing links to it, and its table reports its flags
 
     def text(self, declared: str | None = None) -> str:
         """The text with LF line ends. The user's encoding outranks a byte-order mark, and that `declared`."""

@@ -7,7 +7,7 @@ on each line stay line by line.
 import re
 import unicodedata
 from bisect import bisect_left
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import chain, pairwise
 from typing import BinaryIO, Literal
@@ -17,7 +17,7 @@ from seqedge.io.lines import Line, Wrap, check_length
 from seqedge.io.writing import json_line
 from seqedge.runtime.results import Translation
 from seqedge.runtime.text.split import wrapping
-from seqedge.runtime.text.split.layout import cells, marker_length
+from seqedge.runtime.text.split.layout import LINE_END, cells, marker_length
 from seqedge.translation.texts import windows
 
 _NARROWEST, _WIDEST = 24, 132  # columns at which people wrap
@@ -111,6 +111,39 @@ def whole_sentences(groups: Iterable[list[Line]]) -> Iterator[list[Line]]:
     """The lines, with those that share a sentence joined into one that remembers its breaks."""
     lines = chain.from_iterable(map(_sentences, _paragraphs(chain.from_iterable(groups))))
     return windows(lines, lambda line: len(line.text))
+
+
+def sentences_of_cell(text: str) -> list[Line]:
+    """Like `whole_sentences`. A cell is one text, so a sentence runs on however short its lines are."""
+    parts = LINE_END.split(text)
+    endings = [*parts[1::2], ""]
+    lines = [Line(number, *line) for number, line in enumerate(zip(parts[::2], endings, strict=True))]
+    starts = {line.number for group in whole_sentences([lines]) for line in group}
+    for run in _runs(lines, _runs_on):
+        is_sentence = _ends_sentence(run[-1].text) and not _initial(run[0].text).islower()
+        starts -= {
+            line.number
+            for before, line in pairwise(run)
+            if is_sentence or (_LEADS_ON.search(_body(before.text)) and not _body(before.text).endswith(","))
+        }
+    return list(map(_joined, _runs(lines, lambda _, line: line.number not in starts)))
+
+
+def _runs(lines: Sequence[Line], belong_together: Callable[[Line, Line], bool]) -> list[list[Line]]:
+    runs = [[lines[0]]]
+    for before, line in pairwise(lines):
+        if belong_together(before, line):
+            runs[-1].append(line)
+        else:
+            runs.append([line])
+    return runs
+
+
+def _runs_on(before: Line, line: Line) -> bool:
+    text = _body(before.text)
+    if not _may_continue(before.text, line.text) or _ends_sentence(text) or _CODE.search(text):
+        return False
+    return _initial(line.text).islower() or (bool(_LEADS_ON.search(text)) and not text.endswith(","))
 
 
 def rewrap(text: str, line: Line) -> str:

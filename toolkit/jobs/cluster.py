@@ -103,7 +103,7 @@ def _unfinished(job: FileJob, shards: Iterable[Shard]) -> Iterator[tuple[bytes, 
             journal = Journal(stack.enter_context(saved.open("rb")), job) if saved.is_file() else None
             file, is_saved = stack.enter_context(input.open()), not found.is_device
             rows = stack.enter_context(open_rows(job, input, file, kind, is_saved))
-            for _, windows in in_windows(rows, kind, is_saved):
+            for _, windows in in_windows(rows, kind, job.options, is_saved):
                 yield from (
                     (_key(window), window) for window in windows if not (journal and journal.find(window))
                 )

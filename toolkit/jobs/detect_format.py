@@ -11,6 +11,7 @@ from seqedge.formats.registry import (
     REGISTRY,
     STREAMED,
     TABLES,
+    WITH_COLUMNS,
     format_by_extension,
     format_of,
     is_catalogue,
@@ -264,9 +265,11 @@ def _table_format(input: Input, options: FileOptions, output: Path | None) -> st
     kind = format_of(name, format)
     if kind == "json" and format is None:
         return "jsonl"
+    if kind in WITH_COLUMNS:
+        return None
     if kind or format:
         title = REGISTRY[kind or "text"].title
-        raise UsageError(f"`column` is for CSV, TSV, JSON Lines and Parquet, and the input is {title}.")
+        raise UsageError(f"`column` is for CSV, TSV, JSON Lines, Parquet and XLSX, and the input is {title}.")
     start = input.start()
     return table_by_content(start) or ("tsv" if b"\t" in start.partition(b"\n")[0] else "csv")
 

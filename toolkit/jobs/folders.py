@@ -11,7 +11,7 @@ from functools import cache, partial
 from pathlib import Path
 
 from seqedge.formats.document import size_limit
-from seqedge.formats.registry import REGISTRY, STREAMED, TABLES, format_of
+from seqedge.formats.registry import REGISTRY, STREAMED, TABLES, WITH_COLUMNS, format_of
 from seqedge.io.streams import hash_file
 from seqedge.io.writing import check_writable, locked, new_folders, refuse_overwrite, restrict_folder
 from seqedge.jobs.detect_format import format_in_folder
@@ -95,14 +95,14 @@ def update_folder(job: FileJob, input: Path, output: Path) -> list[FileReport]:
 def _check_something_to_do(job: FileJob, input: Path, kinds: dict[Path, str | None]) -> None:
     tables = {file: kind for file, kind in kinds.items() if kind and kind in TABLES}
     has_others = any(kind in REGISTRY for kind in kinds.values())
-    if tables if job.options.column else has_others:
+    if any(kind in WITH_COLUMNS for kind in kinds.values()) if job.options.column else has_others:
         return
     for file, kind in tables.items():
         table = Input.at(input / file)
         with table.open() as opened, open_rows(job, table, opened, kind, is_saved=False):
             pass  # its error lists the columns
     wanted = job.options.format or (
-        "CSV, TSV, JSON Lines or Parquet" if job.options.column else "translatable"
+        "CSV, TSV, JSON Lines, Parquet or XLSX" if job.options.column else "translatable"
     )
     chosen = " that the patterns let through" if job.options.include or job.options.exclude else ""
     raise InputError(f"{input} holds no {wanted} files{chosen}.")
@@ -133,7 +133,7 @@ def _reason_to_copy(
     job: FileJob, input: Path, names_in: Callable[[Path], set[str]], relative: Path, kind: str | None
 ) -> str | None:
     """The notice that will name the file. None for a file to translate."""
-    if kind is None or (job.options.column and kind not in TABLES):
+    if kind is None or (job.options.column and kind not in WITH_COLUMNS):
         return _UNKNOWN
     if kind in TABLES and not job.options.column:
         return _TABLES

@@ -216,7 +216,7 @@ def _check_options(job: FileJob, input: Input, kind: str, output: Path | BinaryI
         raise UsageError("`include_keys` and `exclude_keys` are for catalogues of messages, such as JSON.")
     if kind != "text":
         # Tables take the bare model too, and so does a folder of which only tables or texts are taken.
-        takes_raw = kind in TABLES or bool(options.column) or options.format == "text"
+        takes_raw = kind in TABLES or (is_folder and bool(options.column)) or options.format == "text"
         plain = {
             "A text argument": input.texts,
             "`raw=True`": options.raw and not takes_raw,

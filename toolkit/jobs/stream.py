@@ -6,12 +6,13 @@ the journal. A chunk is written before the next is read, so memory doesn't grow 
 
 import logging
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
 from typing import Any, BinaryIO
 
+from seqedge.formats.source import known_language
 from seqedge.formats.streamed import CHUNK_ROWS, Chunk, Rows, in_chunks
 from seqedge.formats.text import PlainText, join_wrapped, whole_sentences
 from seqedge.io.encodings import Language, decode_stream
@@ -30,12 +31,13 @@ from seqedge.jobs.journal import Journal, open_journal
 from seqedge.jobs.outputs import Output, open_output
 from seqedge.jobs.record import OutputEntry
 from seqedge.jobs.windows import TranslateWindow, Window, WindowTranslator
-from seqedge.runtime.errors import InputError, SourceTooLongError, needing_extra
+from seqedge.runtime.errors import InputError, SourceTooLongError, UsageError, needing_extra
 from seqedge.runtime.media.files import can_rewind
 from seqedge.runtime.progress import progress_bar, progress_bars_shown
 from seqedge.runtime.results import Translation
 from seqedge.runtime.text.check.flags import describe
 from seqedge.runtime.text.split.wrapping import unwrap
+from seqedge.translation.options import is_auto
 from seqedge.translation.texts import LONG_INPUT, WINDOW_TEXTS, LineMeter, checked_text, has_letters, windows
 
 _FIRST_WINDOW = 128  # texts. Windows then double, so a kill loses little, early or late
@@ -69,7 +71,7 @@ def translate_stream(
             written = stack.enter_context(compressing(sink, Path() if is_bare else output.path))
         else:
             sink = written = output
-        rows.write(run.filled(in_windows(rows, kind, is_saved), sink.flush), written)
+        rows.write(run.filled(in_windows(rows, kind, job.options, is_saved), sink.flush), written)
         sink.flush()
     return run.flagged
 
@@ -147,9 +149,13 @@ def open_table(
         yield CsvTable(text, columns, "\t" if kind == "tsv" else ",")
 
 
-def in_windows(rows: Rows, kind: str, is_saved: bool) -> Iterator[tuple[Chunk, list[Window]]]:
-    """Each chunk with its windows, which depend on nothing but the input."""
+def in_windows(
+    rows: Rows, kind: str, options: FileOptions, is_saved: bool
+) -> Iterator[tuple[Chunk, list[Window]]]:
+    """Each chunk with its windows, which depend on nothing but the input and the options."""
     opening: list[str] = []
+    foreign: list[str] = []
+    latest: list[str] = []
     done = 0
 
     def size() -> int:
@@ -158,10 +164,25 @@ def in_windows(rows: Rows, kind: str, is_saved: bool) -> Iterator[tuple[Chunk, l
     for chunk in rows.chunks():
         cut = []
         for texts in windows((cell.text for cell in chunk.cells), len, size):
-            opening = opening or (texts if has_letters(texts) else [])
-            cut.append(Window(texts, opening, kind != "text"))
+            if not foreign and has_letters(texts):
+                if is_saved and latest and not _is_in_target_language(latest, options):
+                    foreign = latest
+                opening, latest = opening or texts, texts
+            cut.append(Window(texts, opening, kind != "text", [] if foreign is opening else foreign))
             done += len(texts)
         yield chunk, cut
+
+
+def _is_in_target_language(texts: list[str], options: FileOptions) -> bool:
+    """Such texts settle no source language. A job that is resumed after them must know which texts did."""
+    target = known_language(options.target)
+    if not target or not (is_auto(options.source) or (options.source is None and not options.raw)):
+        return False
+    from seqedge.translation.languages import guessed_source
+
+    with suppress(UsageError):  # too short to tell, which the model's call will say
+        return guessed_source(texts, None, target) == target
+    return False
 
 
 @dataclass

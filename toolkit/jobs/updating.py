@@ -88,9 +88,14 @@ def read_document(input: Input, kind: str) -> bytes:
 def source_of(input: Input, data: bytes, languages: Sequence[str | None], options: FileOptions) -> Source:
     """An upload gets no path, as with one a format may read the files around it."""
     path = Path(input.name) if input.data is None else None
-    return Source(
-        data, input.name, languages[0], language_tag(languages[1], options.target), options.encoding, path
-    )
+    target = language_tag(languages[1], options.target)
+    source = Source(data, input.name, languages[0], target, options.encoding, path)
+    if not options.column:
+        return source
+    from seqedge.formats.tables.table import Columns
+
+    columns = Columns.of(options.column, options.add_columns, options.target)
+    return replace(source, columns=columns.names, column_suffix=columns.suffix)
 
 
 def translated_document(

@@ -4,6 +4,7 @@ import logging
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 from seqedge.runtime.engine.caller import Progress
@@ -22,6 +23,9 @@ class Window(NamedTuple):
     texts: list[str]
     opening: list[str]  # the file's first texts with letters, which settle its language where none is named
     are_cells: bool
+    foreign: Sequence[
+        str
+    ] = ()  # if the opening is in the target language, the first earlier window that isn't
 
 
 TranslateWindow = Callable[[Window], list[Translation]]
@@ -46,7 +50,16 @@ class WindowTranslator:
                 self.call = start_call(self._translator, self._options, self._on_progress)
             self.call.settle(window.opening)
             self._opening = window.opening
-        return _cells(self.call, window.texts) if window.are_cells else self.call.translate(window.texts)
+        self.call.settle(window.foreign)
+        return self._cells(self.call, window.texts) if window.are_cells else self.call.translate(window.texts)
+
+    def _cells(self, call: TranslationCall, texts: Sequence[str]) -> list[Translation]:
+        call.settle(texts)
+        if call.is_raw:
+            return _whole_cells(call, texts)
+        from seqedge.formats.tables.cells import translate_cells
+
+        return translate_cells(texts, partial(_whole_cells, call), call.translate_marked, call.target)
 
     def _translate_by_language(self, texts: list[str]) -> list[Translation]:
         from seqedge.translation.languages import cell_languages
@@ -59,7 +72,7 @@ class WindowTranslator:
         for language, indexes in positions.items():
             chosen = [texts[index] for index in indexes]
             call = self._call_from(language)
-            found = _cells(call, chosen) if call else [_kept(text, OTHER_LANGUAGE) for text in chosen]
+            found = self._cells(call, chosen) if call else [_kept(text, OTHER_LANGUAGE) for text in chosen]
             for index, result in zip(indexes, found, strict=True):
                 results[index] = result
         return results
@@ -101,7 +114,7 @@ def unpacked(window: Window, stored: Iterable[Any]) -> list[Translation]:
     ]
 
 
-def _cells(call: TranslationCall, texts: Sequence[str]) -> list[Translation]:
+def _whole_cells(call: TranslationCall, texts: Sequence[str]) -> list[Translation]:
     """A cell that is too long for the bare model is kept."""
     remaining, too_long = list(texts), set[str]()
     while True:

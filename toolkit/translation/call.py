@@ -73,6 +73,10 @@ class TranslationCall:
         """The language that a text is taken to be in when none is named."""
         return self._models.usual_source(self._options.target)
 
+    @property
+    def is_raw(self) -> bool:
+        return self._call.is_raw if self._call else bool(self._options.raw)
+
     def translate(self, texts: Sequence[str]) -> list[Translation]:
         """The texts must be valid Unicode: decoded from a file, or passed by `checked_text`."""
         call = self._call_for(texts)

@@ -137,6 +137,42 @@ def test_a_second_run_with_a_mistake_loses_no_finished_line(interrupted, run, mi
 
 
 @pytest.mark.parametrize("source", [None, "auto"])
+def test_a_resumed_job_keeps_the_language_that_follows_a_start_in_the_target_language(folder, source):
+    lines = [f"We have {number} dogs in the house." for number in range(128)]
+    lines += [f"Nous avons {number} chiens dans la maison." for number in range(256)]
+    lines += [f"Wir haben {number} Hunde in unserem Haus." for number in range(20)]
+    (folder / "in.txt").write_text("\n".join(lines))
+    asked, save = [], Journal.save
+
+    class IntoEnglish(FakeModel):
+        is_loaded = False
+
+        def directions(self, source, target, caller):
+            asked.append(source)
+            return [FakeModel(source=source, target="en")]
+
+    def save_and_stop(journal, window, results):
+        save(journal, window, results)
+        if "Nous" in window.texts[0]:
+            raise KeyboardInterrupt
+
+    def translate():
+        translate_file(
+            translator_for(IntoEnglish(target="en")),
+            folder / "in.txt",
+            folder / "o.txt",
+            source=source,
+            target="en",
+        )
+
+    with pytest.MonkeyPatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(Journal, "save", save_and_stop)
+        translate()
+    translate()
+    assert set(asked) == {"fr"}
+
+
+@pytest.mark.parametrize("source", [None, "auto"])
 def test_a_resumed_job_keeps_the_language_of_the_files_start(folder, source):
     lines = [f"We have {number} dogs." for number in range(128)]
     lines += [f"Nous avons {number} chiens dans la maison." for number in range(128, 300)]

@@ -59,6 +59,7 @@ class MarkdownPage:
         self._lines = LineNumbers(self._data)
         self._flavor = _flavor(source, self._data, mdx)
         self._reading = read(self._data, self._flavor)
+        self._may_be_linked = not source.is_cell or b"](#" in self._data
         leftovers = Leftovers()
         self._entries = list(self._add_front_matter(leftovers))
         self._runs = [(run, self._add_run(run)) for run in self._reading.runs if has_letters(run.pieces)]
@@ -87,6 +88,8 @@ class MarkdownPage:
             if result != run.pieces:
                 changed.append((run, passage, [_edited(piece, edits) for piece in result]))
         output, reading = self._write(changed, edits)
+        if not self._may_be_linked:
+            return output.decode()
         old, new = self._reading.headings, reading.headings
         if len(old) == len(new):
             anchors = list(anchor_edits(old, new, output, self._flavor))

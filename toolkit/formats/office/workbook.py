@@ -78,7 +78,7 @@ def around(areas: Iterable[Area]) -> list[Area]:
     return list(boxes.values())
 
 
-def _cell_name(row: int, column: int) -> str:
+def cell_name(row: int, column: int) -> str:
     letters = ""
     while column > 0:
         column, rest = divmod(column - 1, 26)
@@ -134,13 +134,28 @@ def translated_copy(string: Element, pieces: Sequence[Piece]) -> Element:
     copy = string.makeelement(string.tag, nsmap=string.nsmap)
     write_paragraph(copy, _Writer(), pieces)
     if string.find("{*}r") is None:
-        text = "".join(unescape(part) for part in copy.itertext())
-        copy.clear()
-        if local_name(string) == "v":
-            copy.text = escape(text)
-        else:
-            _append_text(copy, text)
+        return plain_copy(string, "".join(unescape(part) for part in copy.itertext()))
     return copy
+
+
+def plain_copy(string: Element, text: str) -> Element:
+    copy = string.makeelement(string.tag, nsmap=string.nsmap)
+    if local_name(string) == "v":
+        copy.text = escape(text)
+    else:
+        _append_text(copy, text)
+    return copy
+
+
+def set_inline(cell: Element, string: Element | str) -> None:
+    """Gives a cell a text of its own, which no other cell shares."""
+    cell[:] = [child for child in cell if local_name(child) not in ("v", "is")]
+    cell.set("t", "inlineStr")
+    cell.insert(0, inline := cell.makeelement(namespace_of(cell) + "is"))
+    if isinstance(string, str):
+        _append_text(inline, string)
+    else:
+        inline.extend(map(deepcopy, string))
 
 
 def _runs(string: Element) -> list[Run]:
@@ -180,6 +195,17 @@ class Sheet:
     part: str
     root: Element
 
+    def cell_elements(self) -> Iterator[tuple[int, int, Element]]:
+        """Each with its row and column. A row or cell without an address follows the one before it."""
+        x, row = namespace_of(self.root), 0
+        for row_element in self.root.iterfind(f"{x}sheetData/{x}row"):
+            address = parse_area("", row_element.get("r", ""))
+            row, column = address.top if address else row + 1, 0
+            for element in row_element.iterchildren(x + "c"):
+                address = parse_area("", element.get("r", ""))
+                row, column = (address.top, address.left) if address else (row, column + 1)
+                yield row, column, element
+
 
 @dataclass(frozen=True, eq=False, slots=True)
 class Cell:
@@ -199,7 +225,7 @@ class Cell:
 
     @property
     def name(self) -> str:
-        return f"{self.sheet.name}!{_cell_name(self.row, self.column)}"
+        return f"{self.sheet.name}!{cell_name(self.row, self.column)}"
 
 
 @dataclass(frozen=True)
@@ -246,18 +272,11 @@ class Workbook:
 
     def _cells(self, sheet: Sheet) -> Iterator[Cell]:
         x = namespace_of(sheet.root)
-        row = 0
-        for row_element in sheet.root.iterfind(f"{x}sheetData/{x}row"):
-            # A row or cell without an address follows the one before it.
-            address = parse_area("", row_element.get("r", ""))
-            row, column = address.top if address else row + 1, 0
-            for element in row_element.iterchildren(x + "c"):
-                address = parse_area("", element.get("r", ""))
-                row, column = (address.top, address.left) if address else (row, column + 1)
-                formula = element.find(x + "f")
-                string, part, text, key = self._string(sheet, element)
-                if formula is not None or text:
-                    yield Cell(sheet, row, column, element, formula, string, part, text, key)
+        for row, column, element in sheet.cell_elements():
+            formula = element.find(x + "f")
+            string, part, text, key = self._string(sheet, element)
+            if formula is not None or text:
+                yield Cell(sheet, row, column, element, formula, string, part, text, key)
 
     def _string(self, sheet: Sheet, cell: Element) -> _String:
         kind = cell.get("t")

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from copy import deepcopy
 from functools import partial
 
+from seqedge.formats.office.columns import add_columns, added_names, columns_of_names, named_columns
 from seqedge.formats.office.formulas import Dependencies, Uses, find_dependencies
 from seqedge.formats.office.package import Edits, OfficePackage, leave_embedded_files
 from seqedge.formats.office.runs import script_change
@@ -13,15 +14,21 @@ from seqedge.formats.office.workbook import (
     Cell,
     Workbook,
     escape,
+    plain_copy,
     read_string,
+    set_inline,
     text_of,
     translated_copy,
     unescape,
 )
-from seqedge.formats.passages.batch import Batch
+from seqedge.formats.passages.batch import Batch, Passage
 from seqedge.formats.passages.pieces import Piece, has_letters
 from seqedge.formats.source import Source
+from seqedge.formats.tables.cells import is_plain, translate_cells
+from seqedge.formats.tables.table import Columns
 from seqedge.formats.xml import Element, namespace_of
+from seqedge.runtime.results import Translation
+from seqedge.runtime.text.check.flags import describe
 
 _FORMULA_STARTS = ("=", "+", "-", "@")
 _CELL_LENGTH, _HEADER_LENGTH = 32_767, 255
@@ -40,9 +47,12 @@ _HEADER_CODE = re.compile(r'&(?:"[^"]*"|K[\w+-]{6}|.)')
 def translate(source: Source, batch: Batch) -> bytes:
     workbook = Workbook(OfficePackage(source.data, "an Excel workbook", _MAIN))
     edits = Edits(workbook.package, batch)
+    if source.column_suffix:
+        _add_translations(source, Columns(source.columns, source.column_suffix), batch, edits, workbook)
+        return edits.finish()
     dependencies = find_dependencies(workbook)
     cells: dict[Element, list[Cell]] = {}
-    for cell in workbook.cells:
+    for cell in _chosen_cells(source, edits, workbook):
         if cell.string is None or cell in dependencies.formulas or not has_letters([cell.text]):
             continue
         if reader := dependencies.readers.get(cell.key):
@@ -54,15 +64,75 @@ def translate(source: Source, batch: Batch) -> bytes:
     def collect(string: Element, pieces: Sequence[Piece]) -> None:
         translations.update(dict.fromkeys(cells[string], translated_copy(string, pieces)))
 
+    special = {}
     for string, (first, *_) in cells.items():
-        edits.add(first.string_part, first.name, read_string(string), partial(collect, string))
-    _leave_the_rest(edits, workbook, dependencies)
-    if edits.run():
+        if string.find("{*}r") is None and not is_plain(first.text):
+            special[string] = first
+        else:
+            edits.add(first.string_part, first.name, read_string(string), partial(collect, string))
+    if not source.columns:
+        _leave_the_rest(edits, workbook, dependencies)
+    edits.run()
+    results = _translate_texts(source, batch, special.values())
+    for string, cell in special.items():
+        if results[cell.text].text != cell.text:
+            translations |= dict.fromkeys(cells[string], plain_copy(string, results[cell.text].text))
+    if translations:
         _refresh_results(edits, workbook, dependencies.formulas, _write_cells(edits, workbook, translations))
         change = script_change(source, edits.sample())
-        if change.turns:
+        if change.turns and not source.columns:
             _set_direction(edits, workbook, change.right_to_left)
     return edits.finish()
+
+
+def _chosen_cells(source: Source, edits: Edits, workbook: Workbook) -> list[Cell]:
+    if source.columns:
+        return [
+            cell for column in named_columns(workbook, source.columns, source.name) for cell in column.cells
+        ]
+    kept = set[Cell]()
+    for column in columns_of_names(workbook):
+        assert column.header is not None
+        kept.update(column.cells)
+        what = "columns of names or codes; to translate one, name it with `column`"
+        edits.leave(what, f"{column.header.name} {column.header.text[:40]!r}")
+    return [cell for cell in workbook.cells if cell not in kept]
+
+
+def _translate_texts(source: Source, batch: Batch, cells: Iterable[Cell]) -> dict[str, Translation]:
+    """As the cells of any table, without their formatting."""
+
+    def translate_plain(texts: Sequence[str]) -> list[Translation]:
+        results = batch.translate([(text,) for text in texts]) if texts else []
+        return [
+            Translation(text, "".join(map(str, result.parts)), result.confidence, result.flags)
+            for text, result in zip(texts, results, strict=True)
+        ]
+
+    by_text = {cell.text: cell for cell in cells}
+    results = translate_cells(list(by_text), translate_plain, batch.translate, source.target)
+    for result in results:
+        if result.flags:
+            batch.flag(
+                Passage([result.source], None, by_text[result.source].name, []), describe(result.flags)
+            )
+    return dict(zip(by_text, results, strict=True))
+
+
+def _add_translations(
+    source: Source, columns: Columns, batch: Batch, edits: Edits, workbook: Workbook
+) -> None:
+    chosen = named_columns(workbook, columns.names, source.name)
+    names = [added_names(workbook, column, columns, source.name) for column in chosen]
+    results = _translate_texts(source, batch, (cell for column in chosen for cell in column.cells))
+    for cell in (cell for column in chosen for cell in column.cells):
+        if cell.text in results and len(results[cell.text].text) > _CELL_LENGTH:
+            del results[cell.text]
+            edits.leave("the translation is too long for its cell", cell.name)
+    written = add_columns(workbook, chosen, results, names)
+    _mark_as_text(edits, workbook, [new for new in written if _starts_formula("".join(new.itertext()))])
+    for column in chosen:
+        edits.touch((column.header or column.cells[0]).sheet.part)
 
 
 def _write_cells(edits: Edits, workbook: Workbook, translations: dict[Cell, Element]) -> dict[Cell, str]:
@@ -74,15 +144,24 @@ def _write_cells(edits: Edits, workbook: Workbook, translations: dict[Cell, Elem
     for cell in [cell for cell in texts if cell.text in refused]:
         edits.leave("the translation is too long for its cell, or repeats a header of its table", cell.name)
         del texts[cell]
+    still_needed = {cell.string for cell in workbook.cells if cell not in texts}
     for cell in texts:
-        if cell.string is not None and (parent := cell.string.getparent()) is not None:
+        if cell.string in still_needed:  # by the city Bath, while the bath here is translated
+            set_inline(cell.element, translations[cell])
+            edits.touch(cell.sheet.part)
+        elif cell.string is not None and (parent := cell.string.getparent()) is not None:
             parent.replace(cell.string, translations[cell])
             edits.touch(cell.string_part)
     _rename_columns(edits, workbook, texts)
-    _mark_as_text(
-        edits, workbook, [cell for cell, text in texts.items() if text.lstrip()[:1] in _FORMULA_STARTS]
-    )
+    like_formulas = [cell for cell, text in texts.items() if _starts_formula(text)]
+    _mark_as_text(edits, workbook, [cell.element for cell in like_formulas])
+    for cell in like_formulas:
+        edits.touch(cell.sheet.part)
     return texts
+
+
+def _starts_formula(text: str) -> bool:
+    return text.lstrip()[:1] in _FORMULA_STARTS
 
 
 def _refresh_results(
@@ -158,14 +237,14 @@ def _rename_columns(edits: Edits, workbook: Workbook, texts: dict[Cell, str]) ->
                     edits.touch(table.part)
 
 
-def _mark_as_text(edits: Edits, workbook: Workbook, cells: Iterable[Cell]) -> None:
+def _mark_as_text(edits: Edits, workbook: Workbook, cells: Iterable[Element]) -> None:
     """Gives the cells the unseen apostrophe that keeps "=A1" a text when someone edits the cell."""
     for part in workbook.package.of_type(r"spreadsheetml\.styles")[:1]:
         formats = workbook.package.tree(part).findall("{*}cellXfs/{*}xf")
         by_index = {str(index): format for index, format in enumerate(formats)}
         quoted: dict[str, str] = {}
         for cell in cells:
-            index = cell.element.get("s", "0")
+            index = cell.get("s", "0")
             if index not in by_index:
                 continue
             if index not in quoted:
@@ -175,8 +254,7 @@ def _mark_as_text(edits: Edits, workbook: Workbook, cells: Iterable[Cell]) -> No
                 listing.append(format)
                 listing.set("count", str(len(formats) + len(quoted)))
                 edits.touch(part)
-            cell.element.set("s", quoted[index])
-            edits.touch(cell.sheet.part)
+            cell.set("s", quoted[index])
 
 
 def _leave_the_rest(edits: Edits, workbook: Workbook, dependencies: Dependencies) -> None:

@@ -43,9 +43,9 @@ class Passage:
 
 
 class Batch:
-    def __init__(self, translate: Translate, name: str) -> None:
-        self._translate = translate
-        self._name = name
+    def __init__(self, translate: Translate, name: str, is_quiet: bool = False) -> None:
+        self.translate = translate
+        self._name, self._is_quiet = name, is_quiet
         self._cuts: dict[Passage, list[Piece | TaggedSegment]] = {}
         self._flagged: set[Passage] = set()
 
@@ -89,14 +89,16 @@ class Batch:
 
     def notify(self, notice: str, line: int | None = None, quote: str = "") -> None:
         """`quote` is not logged. The server shows it to the client that sent the text."""
-        _log.warning("%s: %s", f"{self._name}:{line}" if line else self._name, notice, extra={"quote": quote})
+        if not self._is_quiet:
+            place = f"{self._name}:{line}" if line else self._name
+            _log.warning("%s: %s", place, notice, extra={"quote": quote})
 
     def _attempt(
         self, pending: Sequence[tuple[Passage, TaggedSegment]]
     ) -> list[tuple[Passage, TaggedSegment]]:
         """Translates the segments, and returns those whose tags couldn't be put back."""
         segments = {tagged.key: tagged.segment for _, tagged in pending}
-        results = self._translate(list(segments.values())) if segments else []
+        results = self.translate(list(segments.values())) if segments else []
         translations = dict(zip(segments, results, strict=True))
         failed = []
         for passage, tagged in pending:

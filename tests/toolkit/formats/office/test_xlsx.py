@@ -22,6 +22,7 @@ from packages import (
     with_replaced,
 )
 
+from seqedge import translate_file, translate_folder
 from seqedge.runtime.errors import InputError
 
 translate = partial(translate_package, "xlsx")
@@ -271,3 +272,87 @@ def test_libreoffice_computes_the_same_numbers(tmp_path):
     before = numbers(saved(workbook))
     assert numbers(translate(saved(workbook), each_text(lambda text: f"x {text}"))) == before
     assert sum(isinstance(value, int) for value in before) >= 7
+
+
+GUESTS = [
+    ["Our guests"],
+    ["first_name", "City", "Room", "Ref", "Note", "Nights"],
+    ["Bill", "Bath", "Bath", "a-1", "Go home.", 2],
+    ["Rose", "Newcastle upon Tyne", "Hall", "b-2", "Stay.", "=F3*2"],
+]
+
+
+def with_options(folder, workbook, translator=None, **options):
+    workbook.save(folder / "a.xlsx")
+    translate_file(translator or shouting(), folder / "a.xlsx", folder / "b.xlsx", target="de", **options)
+    return openpyxl.load_workbook(folder / "b.xlsx")
+
+
+def rows_of(sheet):
+    return [[value for value in row if value is not None] for row in sheet.values]
+
+
+def test_columns_of_names_and_codes_stay_and_are_named(tmp_path, caplog):
+    assert rows_of(with_options(tmp_path, book(*GUESTS)).active)[1:] == [
+        ["FIRST_NAME", "CITY", "ROOM", "REF", "NOTE", "NIGHTS"],
+        ["Bill", "Bath", "BATH", "a-1", "GO HOME.", 2],
+        ["Rose", "Newcastle upon Tyne", "HALL", "b-2", "STAY.", "=F3*2"],
+    ]
+    assert "Sheet!A2 'first_name', Sheet!B2 'City', Sheet!D2 'Ref' (columns of names" in caplog.text
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [["Name", "Mine"], ["City", "Here"], ["Notes", "None"]],
+        [["Name", "Price"], ["Wooden chair", 2], ["Small table", 3]],
+        [["Product name", "Country"], ["Chair", "Spain"]],
+    ],
+)
+def test_labels_and_the_names_of_things_are_translated(tmp_path, rows):
+    expected = [[value.upper() if isinstance(value, str) else value for value in row] for row in rows]
+    assert rows_of(with_options(tmp_path, book(*rows)).active) == expected
+
+
+def test_only_the_named_columns_are_translated_in_each_sheet_that_has_them(tmp_path):
+    workbook = book(*GUESTS)
+    for name, rows in {
+        "more": [["Room", "Use"], ["Hall", "Hall"]],
+        "other": [["a", "b"], ["Room", "c"], ["d"]],
+    }.items():
+        sheet = workbook.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+    first, second, third = map(rows_of, with_options(tmp_path, workbook, column=" ROOM"))
+    assert first[:3] == [*GUESTS[:2], ["Bill", "Bath", "BATH", "a-1", "Go home.", 2]]
+    assert (second, third) == ([["Room", "Use"], ["HALL", "Hall"]], [["a", "b"], ["Room", "c"], ["d"]])
+
+
+def test_added_columns_come_after_all_others_and_hold_no_formula(tmp_path):
+    translator = FakeTranslator(lambda segment: [f"={segment[0]}"], flags=("loop",))
+    sheet = with_options(tmp_path, book(*GUESTS), translator, column="note", add_columns=True).active
+    assert rows_of(sheet)[1:3] == [
+        [*GUESTS[1], "Note_de", "Note_de_flags", "Note_de_confidence"],
+        [*GUESTS[2], "=Go home.", "loop", 1],
+    ]
+    assert (sheet["G3"].data_type, sheet["G3"].quotePrefix) == ("s", True)
+
+
+@pytest.mark.slow
+@needs_libreoffice
+def test_libreoffice_reads_added_columns(tmp_path):
+    with_options(tmp_path, book(*GUESTS), column="note", add_columns=True)
+    table = converted_by_libreoffice((tmp_path / "b.xlsx").read_bytes(), "xlsx", "csv", tmp_path)
+    assert table.decode().splitlines()[3] == "Rose,Newcastle upon Tyne,Hall,b-2,Stay.,4,STAY.,,1"
+
+
+def test_a_missing_column_is_refused_with_those_that_there_are(tmp_path):
+    with pytest.raises(InputError, match=r"called 'text'\. Its columns are: first_name, City, Room"):
+        with_options(tmp_path, book(*GUESTS), column="text")
+
+
+def test_a_folder_run_with_a_column_takes_workbooks(tmp_path):
+    (tmp_path / "in").mkdir()
+    book(*GUESTS).save(tmp_path / "in" / "a.xlsx")
+    translate_folder(shouting(), tmp_path / "in", tmp_path / "out", column="Note")
+    assert openpyxl.load_workbook(tmp_path / "out" / "a.xlsx").active["E3"].value == "GO HOME."
