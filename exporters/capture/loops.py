@@ -90,7 +90,7 @@ class _Outside:
 class _Roller:
     loops: set[_Form]
     sizes: Sizes
-    _body: dict[tuple[Node, ...], Node] = field(default_factory=dict)  # by the nodes of the first two rounds
+    _body: dict[tuple[object, ...], Node] = field(default_factory=dict)  # by the first two of a series
     _following: dict[Node, tuple[Node, ...]] = field(default_factory=dict)
     _first_round: set[Node] = field(default_factory=set)
     _rounds: int = 0
@@ -125,39 +125,47 @@ class _Roller:
         shape = output.resized(axis, self._rounds)
         return Node("loop", tuple(inputs), shape, output.dtype, {"axis": axis}, place)
 
-    def _round(self, series: tuple[Node, ...]) -> Node:
-        """The node of the body that stands for these nodes, one from each round."""
+    def _round(self, series: tuple[Node, ...], first: int = 0) -> Node:
+        """The node of the body that stands for these nodes, one from each round from the `first` on."""
         if len(series) < 2:
             raise CaptureError(series[0].place, _IRREGULAR)
         if len(set(series)) == 1:
             return series[0]
-        if series[:2] not in self._body:
-            self._body[series[:2]] = self._new(series)
-        if len(series) == self._rounds:
-            self._last_round[series[-1]] = self._body[series[:2]]
-        return self._body[series[:2]]
+        if (key := (first, *series[:2])) not in self._body:
+            self._body[key] = self._new(series, first)
+        if first + len(series) == self._rounds:
+            self._last_round[series[-1]] = self._body[key]
+        return self._body[key]
 
-    def _new(self, series: tuple[Node, ...]) -> Node:
-        first, second = series[:2]
-        if any(node.shape != first.shape for node in series):
+    def _new(self, series: tuple[Node, ...], first: int) -> Node:
+        head, second = series[0], series[1 - first]  # the latter is of the second round
+        if any(node.shape != head.shape for node in series) or second.op == "constant":
             raise CaptureError(second.place, _IRREGULAR)
-        forms = [(x.op, [y.shape for y in x.inputs], x.op == "constant" or x.options) for x in series]
-        if second not in self._first_round:
-            if first.inputs and all(form == forms[0] for form in forms):
-                return first.on(
-                    [self._round(inputs) for inputs in zip(*(x.inputs for x in series), strict=True)]
-                )
-            if (stride := _stride(series, "slice", "start")) and len({x.inputs for x in series}) == 1:
-                options = {"axis": first["axis"], "start": first["start"], "stride": stride}
-                return Node("item", first.inputs, first.shape, first.dtype, options, first.place)
-            if _stride(series, "scalar", "value") == 1:
-                return elementwise("Add", Node("step", (), (), INT), first["value"], dtype=first.dtype)
-        if second.op == "constant":
+        if second in self._first_round:
+            start = nodes.full(head.shape, 0, head.dtype) if first else head
+            carried = Node(
+                "carried", (start,), head.shape, head.dtype, {"number": len(self._following)}, second.place
+            )
+            self._following[carried] = series[1 - first :]
+            return carried
+        if (stride := _stride(series, "slice", "start")) and len({x.inputs for x in series}) == 1:
+            options = {"axis": head["axis"], "start": head["start"] - first * stride, "stride": stride}
+            if options["start"] >= 0:
+                return Node("item", head.inputs, head.shape, head.dtype, options, head.place)
+            earlier = nodes.pad(head.inputs[0], head["axis"], -options["start"], 0)
+            return Node("item", (earlier,), head.shape, head.dtype, options | {"start": 0}, head.place)
+        step = Node("step", (), (), INT)
+        if _stride(series, "scalar", "value") == 1:
+            return elementwise("Add", step, head["value"] - first, dtype=head.dtype)
+        forms = [(x.op, [y.shape for y in x.inputs], x.options) for x in series]
+        if head.inputs and all(form == forms[0] for form in forms):
+            return head.on(
+                [self._round(inputs, first) for inputs in zip(*(x.inputs for x in series), strict=True)]
+            )
+        if first:
             raise CaptureError(second.place, _IRREGULAR)
-        number = {"number": len(self._following)}
-        carried = Node("carried", (first,), first.shape, first.dtype, number, second.place)
-        self._following[carried] = series[1:]
-        return carried
+        # The first round goes another way, as where a state starts as None.
+        return elementwise("Where", elementwise("Equal", step, 0), head, self._round(series[1:], 1))
 
 
 def _stride(series: Sequence[Node], op: str, option: str) -> int | None:

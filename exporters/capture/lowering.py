@@ -54,11 +54,17 @@ def _array(node: Node) -> NDArray[Any]:
 
 
 def _in_onnx_layout(node: Node) -> Node:
-    """Rearranges weights as ONNX's operators take them."""
+    """Rearranges constants as ONNX's operators take them."""
     if node.op == "linear":
         x, weight, *bias = node.inputs
         product = Node("matmul", (x, simplified(nodes.permute(weight, (1, 0)))), node.shape, FLOAT)
         return nodes.elementwise("Add", product, *bias) if bias else product
+    if node.op in ("Mul", "Div") and node.dtype == FLOAT and node.rank and isinstance(node.shape[-1], int):
+        # ONNX Runtime fuses a single factor into a matmul, and loses it for the matmul's neighbours.
+        return node.on(
+            simplified(nodes.expand(x, node.shape[-1:])) if x.op == "constant" and not x.rank else x
+            for x in node.inputs
+        )
     if node.op == "recurrent":
         x, *weights = node.inputs[:5]
         if any(weight.op != "constant" for weight in weights):
@@ -85,12 +91,18 @@ class _Lowering:
                 values[node] = self._loop(node, values)
             elif STEP not in node.depends:
                 values[node] = self._lowered(node, [values[x] for x in node.inputs])
+        # A step hands on its caches as they are. Other values may be inputs, weights or several outputs.
+        caches = {node for node in outputs.values() if node.op == "cat" and self.is_decoder}
         for name, node in outputs.items():
-            self._output(name, values[node], node.dtype, _declared(node.shape))
+            value = values[node]
+            if node in caches and [values[x] for x in outputs.values()].count(value) == 1:
+                self.graph.output(name, value, _TYPES[node.dtype], _declared(node.shape))
+            else:
+                self._output(name, value, node.dtype, _declared(node.shape))
         return self.graph.serialize()
 
     def _output(self, name: str, value: str, dtype: torch.dtype, shape: Shape) -> None:
-        """Through an Identity, as the value may be an input or another output. ONNX Runtime drops it."""
+        """A copy of the value."""
         self.graph.output(name, self.graph.op("Identity", value, doc_string=name), _TYPES[dtype], shape)
 
     def _loop(self, loop: Node, outside: dict[Node, str]) -> str:

@@ -56,6 +56,8 @@ class Node:
             self.depends |= {self["name"]}
         elif self.op in ("step", "item", "carried"):
             self.depends |= {STEP}
+        elif self.op == "unknown":
+            self.depends |= {"unknown"}
         elif self.op == "loop":
             self.depends -= {STEP}
 
@@ -75,7 +77,7 @@ class Node:
 
     @property
     def reads_tokens(self) -> bool:
-        return not self.depends.isdisjoint((SOURCE, WRITTEN))
+        return not self.depends.isdisjoint((SOURCE, WRITTEN, "unknown"))
 
     @property
     def is_of_decoder(self) -> bool:

@@ -95,7 +95,7 @@ OPERATORS |= {
 }
 
 
-def _sum(op: str, out: Any, a: Any, b: Any, alpha: Any) -> Node:
+def _sum(op: str, out: Any, a: Any, b: Any, alpha: Any = 1) -> Node:
     b = b if alpha == 1 else elementwise("Mul", b, alpha)
     return elementwise(op, a, b, dtype=kind_of(out.dtype))
 
@@ -117,7 +117,9 @@ def _clamp(_: Any, x: Node, low: Any, high: Any) -> Node:
     return x if high is None else elementwise("Min", x, high)
 
 
-@_operator("alias detach clone contiguous lift_fresh lift_fresh_copy to _to_copy type_as requires_grad")
+@_operator(
+    "alias detach clone contiguous lift_fresh lift_fresh_copy to _to_copy type_as requires_grad view_of"
+)
 def _same(_: Any, x: Node, *__: Any) -> Node:
     return x
 
@@ -217,6 +219,12 @@ OPERATORS |= {
         "gather", (x, indices), indices.shape, x.dtype, {"axis": axis % x.rank}
     ),
 }
+
+
+@_operator("broadcast_in_dim")
+def _broadcast(out: Any, x: Node, _: Any, axes: Sequence[int]) -> Node:
+    sizes = dict(zip(axes, x.shape, strict=True))
+    return expand(reshape(x, [sizes.get(axis, 1) for axis in range(out.ndim)]), out.shape)
 
 
 @_operator("transpose")
@@ -385,6 +393,13 @@ _operator("softmax _softmax _safe_softmax")(lambda _, x, axis, __: along("softma
 _operator("log_softmax _log_softmax")(lambda _, x, axis, __: along("softmax", x, axis, log=True))
 
 
+@_operator("logsumexp")
+def _log_sum_exp(out: Any, x: Node, axes: Any, _: bool) -> Node:
+    peak = nodes.reduce("Max", x, axes)
+    total = nodes.reduce("Sum", elementwise("Exp", elementwise("Sub", x, peak)), axes)
+    return reshape(elementwise("Add", elementwise("Log", total), peak), out.shape)
+
+
 @_operator("sort")
 def _sort(_: Any, x: Node, *arguments: Any) -> list[Node]:
     axis, descending = arguments[-2:]
@@ -400,6 +415,10 @@ def _variance(out: Any, x: Node, axes: Any = None, correction: Any = None, *_: A
     return elementwise("Div", _reduce("Sum", out, elementwise("Mul", centred, centred), axes), size)
 
 
+OPERATORS["var_mean"] = lambda outs, x, axes, *others: [
+    _variance(outs[0], x, axes, *others),
+    _reduce("Mean", outs[1], x, axes),
+]
 OPERATORS["std"] = lambda *arguments: elementwise("Sqrt", _variance(*arguments))
 
 
@@ -420,6 +439,13 @@ def _linear(_: Any, x: Node, weight: Node, bias: Node | None) -> Node:
     if weight.reads_tokens or weight.rank != 2:
         raise NotImplementedError
     return nodes.linear(x, weight, bias)
+
+
+@_operator("bilinear")
+def _bilinear(out: Any, a: Node, b: Node, weight: Node, bias: Node | None) -> Node:
+    rows = nodes.linear(b, reshape(weight, (count(weight.shape[:2]), weight.shape[2])))
+    product = _matmul(out, reshape(rows, (*b.shape[:-1], *weight.shape[:2])), unsqueeze(a, a.rank))
+    return product if bias is None else elementwise("Add", product, bias)
 
 
 @_operator("matmul mm bmm mv dot")

@@ -18,8 +18,10 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils.weak import WeakIdKeyDictionary
 
 from seqedge.exporters.capture import nodes
+from seqedge.exporters.capture.evaluation import evaluate
 from seqedge.exporters.capture.nodes import INT, SOURCE, WRITTEN, CaptureError, Node
 from seqedge.exporters.capture.operators import OPERATORS
+from seqedge.exporters.capture.sizes import Sizes
 
 Forward = Callable[[torch.Tensor, torch.Tensor], torch.Tensor]
 
@@ -71,6 +73,10 @@ class _Held:
     base: "_Held | None" = None
     seen: Node | None = None  # what the base held when `node` was made from it
 
+    @property
+    def root(self) -> "_Held":
+        return self.base.root if self.base else self
+
     def read(self) -> Node:
         if self.base and (now := self.base.read()) is not self.seen:
             steps, self.node, self.seen = self._steps(), now, now
@@ -80,7 +86,12 @@ class _Held:
 
     def write(self, values: Node) -> None:
         if not self.base:
-            self.node = values
+            # A loop that fills a mask or a table, row by row, leaves a constant.
+            is_filled = values.op == "put" and not values.depends and values.place == self.node.place
+            self.node = (
+                nodes.constant(evaluate([values], Sizes(0, 0, 0), {})[values]) if is_filled else values
+            )
+            self.node.place = values.place
             return
         self.read()
         for step in self._steps():
@@ -143,15 +154,29 @@ class _Recorder(_Mode):
             made = self._translated(name, result, inputs) or self._decomposed(operator, arguments, named)
             for out, node in zip(outs, made, strict=True):
                 self._bind(out, node, tensors, writes=in_place and name != "requires_grad")
-        except (NotImplementedError, AttributeError) as error:
-            fault = str(error) if isinstance(error, NotImplementedError) and error.args else f"torch's {name}"
-            for out in outs:  # refused only if the logits turn out to need it
-                unknown = Node("unknown", (), tuple(out.shape), nodes.FLOAT, {"fault": fault}, _place())
-                root = self.held.setdefault(out, _Held(unknown))
-                while in_place and root.base:
-                    root = root.base
-                root.node = unknown.on([self.node_of(x) for x in tensors], root.node.shape)
+        except Exception as error:  # a decomposition may raise anything
+            is_named = isinstance(error, NotImplementedError) and error.args
+            for out in outs:
+                self._bind_unknown(
+                    out, operator, tensors, str(error) if is_named else f"torch's {name}", in_place
+                )
         return result
+
+    def _bind_unknown(
+        self, out: torch.Tensor, operator: Any, inputs: list[torch.Tensor], fault: str, writes: bool
+    ) -> None:
+        """What follows from no token is kept as its values. The rest is refused if the logits need it."""
+        read = tuple(map(self.node_of, inputs))
+        node = Node("unknown", read, tuple(out.shape), nodes.FLOAT, {"fault": fault})
+        if not any(x.reads_tokens for x in read) and torch.Tag.nondeterministic_seeded not in operator.tags:
+            node = nodes.constant(out.clone())
+        node.place = _place()
+        if writes and node.op == "constant":
+            self._held(out).write(node)
+        elif writes:
+            self._held(out).root.node = node.on(read, self._held(out).root.node.shape)
+        else:
+            self.held[out] = _Held(node)
 
     def _held(self, tensor: torch.Tensor) -> _Held:
         if tensor not in self.held:
@@ -168,9 +193,7 @@ class _Recorder(_Mode):
 
     def _keep_constant(self, tensor: torch.Tensor) -> None:
         """A constant's node shares the tensor's memory, which is about to be written to."""
-        root = self._held(tensor)
-        while root.base:
-            root = root.base
+        root = self._held(tensor).root
         if root.node.op == "constant":
             root.node.options["value"] = root.node["value"].clone()
 
@@ -179,8 +202,6 @@ class _Recorder(_Mode):
             return []
         try:
             made = OPERATORS[name](result, *inputs)
-        except TypeError as error:  # another form of the operator, such as one with `out=`
-            raise NotImplementedError from error
         except NotImplementedError as error:
             if error.args:
                 raise

@@ -79,8 +79,38 @@ def skewed(x):
     return (relative / 9 + torch.full((length, length), -torch.inf).triu(1)).softmax(-1) @ x
 
 
-@pytest.mark.parametrize(("part", "warns"), [(checked, False), (skewed, True)])
-def test_checks_are_dropped_and_a_part_without_a_cache_is_named(part, warns, tmp_path, caplog):
+def starting_from_none(x):
+    state, outputs = None, []
+    for token in x.unbind(1):
+        outputs.append(state := token if state is None else token + state.tanh())
+    return torch.stack(outputs, 1)
+
+
+def masked_row_by_row(x):
+    mask = torch.zeros(x.size(1), x.size(1))
+    for row in range(len(mask)):
+        mask[row, row + 1 :] = -1e9
+    return (x @ x.mT / 30 + mask).softmax(-1) @ x
+
+
+def after_a_prefix(x):
+    """Its one scaled tensor is in several matmuls, on which an optimizer of ONNX Runtime stumbles."""
+    both = torch.cat([x[:, :1], x], 1) / 4
+    both = F.scaled_dot_product_attention(both, both, both, is_causal=True)
+    return F.scaled_dot_product_attention(both.tanh(), both, both, is_causal=True)[:, 1:]
+
+
+@pytest.mark.parametrize(
+    ("part", "warns"),
+    [
+        (checked, False),
+        (starting_from_none, False),
+        (masked_row_by_row, False),
+        (skewed, True),
+        (after_a_prefix, True),
+    ],
+)
+def test_unusual_code_is_exported_and_a_part_without_a_cache_is_named(part, warns, tmp_path, caplog):
     model = With(part)
     bundle = export_module(model, tmp_path, **SIDES, max_length=LONGEST)
     assert raw_texts(bundle, lines(4)) == [greedy(lambda *ids: model(*ids)[0, -1], line) for line in lines(4)]

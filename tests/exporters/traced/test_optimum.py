@@ -12,7 +12,9 @@ from huggingface_hub import snapshot_download
 from running import raw_texts, seqedge_command
 
 import seqedge
+from seqedge.exporters.capture.nodes import CaptureError
 from seqedge.exporters.checkpoint.onnx_files import ENCODER, FIRST_STEP, LATER_STEPS, MERGED
+from seqedge.exporters.modules import pretrained
 from seqedge.runtime.errors import CheckpointError
 
 optimum = pytest.importorskip("optimum.exporters.onnx")
@@ -87,7 +89,15 @@ def test_language_tokens_work_in_a_traced_model(tmp_path):
         assert [result.text for result in results] == expected
 
 
-def test_an_architecture_without_a_builder_goes_through_optimum(tmp_path, caplog):
+@pytest.fixture
+def no_capture(monkeypatch):
+    def refuse(*_):
+        raise CaptureError("", "it uses something new.")
+
+    monkeypatch.setattr(pretrained, "write_pretrained", refuse)
+
+
+def test_an_architecture_whose_code_is_refused_goes_through_optimum(tmp_path, caplog, no_capture):
     caplog.set_level("INFO", "seqedge")
     checkpoint = tiny_families.bart(tmp_path / "checkpoint")
     transformers.BartTokenizerFast.from_pretrained(checkpoint).save_pretrained(checkpoint)
@@ -112,9 +122,9 @@ def test_an_architecture_without_a_builder_goes_through_optimum(tmp_path, caplog
     assert seqedge.inspect(seqedge.quantize(bundle, tmp_path / "int8")).loss.identical_tokens > 0.9
 
 
-def test_an_architecture_that_optimum_lacks_is_named(tmp_path):
+def test_an_architecture_that_optimum_lacks_is_named(tmp_path, no_capture):
     checkpoint = tiny_families.bart(tmp_path / "checkpoint", model_type="mvp")
-    with pytest.raises(CheckpointError, match="Optimum can't export the architecture 'mvp'"):
+    with pytest.raises(CheckpointError, match=r"Optimum can't export the architecture 'mvp'.*no recipe"):
         seqedge.export(checkpoint, tmp_path / "bundle")
     assert list(tmp_path.iterdir()) == [checkpoint]
 
