@@ -1,12 +1,14 @@
-"""The little that the guards need of CLDR: names of units, plural forms and scripts.
+"""What the guards need of CLDR: names of units, days and months, plural forms, notation and scripts.
 
 It comes from babel. The small install has an extract in babel's place, a hundredth of the size, which is
 written when its wheel is built. The build runs this file on its own, so it imports nothing of seqedge.
 """
 
 import json
+from collections import defaultdict
 from dataclasses import asdict, dataclass
 from functools import cache
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -36,6 +38,13 @@ class LocaleData:
     language: str
     unit_patterns: dict[str, dict[str, dict[str, str]]]  # by unit, length and plural form: "{0} feet"
     plural_forms: list[str]  # of the numbers below 200
+    calendar: dict[
+        str, list[str]
+    ]  # names from Monday or January on, by kind: "days wide", "months abbreviated"
+    decimal_mark: str
+    group_mark: str
+    has_24_hours: bool
+    day_periods: dict[str, list[int]]  # the hours of "in the evening"
 
     def plural_form(self, number: int) -> str:
         """Above a hundred, a form depends on the last two digits."""
@@ -91,7 +100,37 @@ def _from_babel(name: str) -> LocaleData | None:
         }
         for unit in (f"{kind}-{unit}" for kind, units in _UNITS.items() for unit in units.split())
     }
-    return LocaleData(locale.language, patterns, list(map(locale.plural_form, range(200))))
+    calendar = {
+        f"{kind} {width}": [name for _, name in sorted(names["stand-alone"][width].items())]
+        for kind, names in (("days", locale.days), ("months", locale.months))
+        for width in ("wide", "abbreviated", "short")
+        if (kind, width) != ("months", "short")
+    }
+    marks = locale.number_symbols["latn"]
+    return LocaleData(
+        locale.language,
+        patterns,
+        list(map(locale.plural_form, range(200))),
+        calendar,
+        marks["decimal"],
+        marks["group"],
+        "H" in locale.time_formats["short"].pattern,
+        _day_periods(locale),
+    )
+
+
+def _day_periods(locale: Any) -> dict[str, list[int]]:
+    from datetime import time
+
+    from babel.dates import get_period_id
+
+    hours = defaultdict(set)
+    for hour, minute in product(range(24), (0, 30)):  # noon and midnight last for a moment
+        period = get_period_id(time(hour, minute), locale=locale)
+        for context, width in product(("format", "stand-alone"), ("wide", "abbreviated")):
+            if name := locale.day_periods.get(context, {}).get(width, {}).get(period):
+                hours[name.casefold()].add(hour)
+    return {name: sorted(own) for name, own in hours.items()}
 
 
 def _scripts_from_babel() -> dict[str, str]:

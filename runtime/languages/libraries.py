@@ -4,7 +4,8 @@ import logging
 from functools import cache
 from importlib import import_module
 
-from seqedge.runtime.languages.cldr import EXTRACT
+from seqedge.runtime.languages.cldr import EXTRACT, LocaleData, locale_data
+from seqedge.runtime.languages.variants import everyday_code
 
 _LOST_WITHOUT = {"py3langid": "sentences in other languages aren't noticed", "babel": "units aren't checked"}
 
@@ -24,3 +25,9 @@ def is_installed(library: str) -> bool:
 
 def has_cldr() -> bool:
     return EXTRACT.exists() or is_installed("babel")
+
+
+@cache
+def known_locale(language: str) -> LocaleData | None:
+    """None for a language that CLDR lacks, and without CLDR."""
+    return locale_data(everyday_code(language)) if has_cldr() else None

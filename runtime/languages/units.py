@@ -8,8 +8,7 @@ from functools import cache
 import regex
 
 from seqedge.runtime.languages.cldr import LocaleData, locale_data
-from seqedge.runtime.languages.libraries import has_cldr
-from seqedge.runtime.languages.variants import everyday_code
+from seqedge.runtime.languages.libraries import known_locale
 from seqedge.runtime.text.scripts import UNSPACED
 
 _SAME = {"mass-ton": "mass-tonne"}  # British English and most translations don't tell them apart
@@ -172,7 +171,7 @@ class UnitNames:
 @cache
 def unit_names(language: str) -> UnitNames | None:
     """None for a language that CLDR lacks."""
-    locale = locale_data(everyday_code(language)) if has_cldr() else None
+    locale = known_locale(language)
     return UnitNames(locale) if locale else None
 
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from copy import copy
 from dataclasses import replace
 from enum import Enum, auto
+from functools import partial
 from itertools import islice, pairwise
 from math import exp
 
@@ -14,7 +15,10 @@ from seqedge.runtime.results import Alternative, MarkedTranslation, Markup, Segm
 from seqedge.runtime.text.batching import Batcher, Step
 from seqedge.runtime.text.check.attempts import Attempts
 from seqedge.runtime.text.check.first_try import FirstTry
+from seqedge.runtime.text.check.meaning.labels import Labels, as_title, is_title
 from seqedge.runtime.text.check.meaning.language import left_alone
+from seqedge.runtime.text.check.meaning.notation import with_values_kept
+from seqedge.runtime.text.check.meaning.number_words import with_counts_kept
 from seqedge.runtime.text.check.meaning.quantities import with_units_kept
 from seqedge.runtime.text.check.outcome import Outcome, total
 from seqedge.runtime.text.check.tries import Tries
@@ -94,7 +98,8 @@ class Pipeline:
             if fault := nesting_fault(segment):
                 raise UsageError(fault)
         plans = [list(self._pieces(protect(segment, self._spelling, self._glossary))) for segment in segments]
-        steps = (self._translate(*piece) for plan in plans for piece in plan)
+        labels = Labels(self._model, (sentence.text for plan in plans for sentence, _, _ in plan))
+        steps = (self._translate(*piece, labels) for plan in plans for piece in plan)
         results: list[tuple[Outcome, list[PlacedMarkup]]] = []
         while some := list(islice(steps, _SENTENCES_AT_ONCE)):
             results += self._batcher.run(some, self._on_plan)
@@ -150,7 +155,7 @@ class Pipeline:
         )
 
     def _translate(
-        self, sentence: Sentence, tags: list[PlacedMarkup], role: _Role
+        self, sentence: Sentence, tags: list[PlacedMarkup], role: _Role, labels: Labels
     ) -> Step[tuple[Outcome, list[PlacedMarkup]]]:
         if role == _Role.LAYOUT:
             return Outcome(sentence.text), tags
@@ -158,10 +163,18 @@ class Pipeline:
             outcome = yield from self._attempts.translate(sentence)
         elif not self._attempts.translates:
             outcome = yield from self._translate_sentence(sentence)
+        elif known := labels.known(sentence.text):
+            outcome = Outcome(known)
+        elif is_title(self._model, sentence.text):
+            outcome = yield from as_title(self._attempts.tries, sentence)
         elif kept := left_alone(self._model, sentence):
             return kept, tags
         else:
-            outcome = yield from with_units_kept(self._model, sentence, self._translate_sentence)
+            translate = partial(with_counts_kept, self._model, self._translate_sentence)
+            outcome = yield from with_units_kept(
+                self._model, sentence, partial(labels.with_days_kept, translate)
+            )
+            outcome = with_values_kept(self._model, sentence.text, outcome)
         if role == _Role.FRAGMENT:
             outcome = replace(
                 outcome, text=spacing.as_fragment(sentence.text, outcome.text, self._model.target)

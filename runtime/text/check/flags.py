@@ -32,7 +32,7 @@ _WORDING = {
     OMITTED: "the translation seems to leave out a negation, an alternative or a list's item",
     OTHER_LANGUAGE: "a sentence is in a language that the model doesn't read",
     UNREADABLE: "a sentence is in letters that the model's vocabulary lacks",
-    UNIT: "the model changed a unit",
+    UNIT: "the model changed a unit, a time or a count",
     SOURCE_KEPT: "the source text was kept",
 }
 

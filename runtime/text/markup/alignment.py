@@ -12,6 +12,7 @@ import regex
 
 from seqedge.runtime.text.batching import Step, together
 from seqedge.runtime.text.check.attempts import Attempts
+from seqedge.runtime.text.protect import capitals
 from seqedge.runtime.text.protect.sentence import SLOTS, Sentence, has_prose
 from seqedge.runtime.text.scripts import WORD
 
@@ -43,6 +44,11 @@ def renderings(
     words = sentence.text[start:end]
     if not has_prose(words):
         return [Reading(words, 1.0)]
+    if capitals.is_shouted(words):  # models read capitals badly
+        low, high = (0, len(sentence.text)) if capitals.is_shouted(sentence.text) else phrase
+        calm = capitals.ordinary_case(sentence.text[low:high], attempts.tries.model, opens_sentence=low == 0)
+        sentence = replace(sentence, text=sentence.text[:low] + calm + sentence.text[high:])
+        words = sentence.text[start:end]
     probes = [sentence.part(start, end)]
     if in_context:
         parts = (sentence.text[:start], words, sentence.text[end:])

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
-from itertools import count
+from itertools import chain, count
 
 import regex
 
@@ -32,6 +32,12 @@ _COUNTED_NOUN = regex.compile(
     r"\ (?!(?:was|is|has|does|gets|needs|seems|says|\w*ss|\w*us|\w*ways)\b)\p{Ll}{2,}s"
     r"\ (?:were|are|have|left|remaining|ago|found|\p{Ll}{3,}ed)\b"
 )
+# With nothing to count after it, a model finds a noun of its own for a number: "over 14" becomes an age.
+_COUNTS_SOMETHING = regex.compile(
+    r"\ ?[%\p{Lo}]|[\ \-](?!(?i:to|or|and|but|in|on|at|by|for|if|when|with|than|because|before|after)\b)\w"
+    rf"|\ [{SLOTS}]"
+)
+_ORDINAL_ENDINGS = ("st", "nd", "rd", "th")
 _FIRST_COUNT = 14  # models spell out smaller numbers
 _DIGITS = regex.compile(r"\d++")
 _LONGEST_NAME = 40
@@ -54,6 +60,7 @@ class _StandIn:
     original: str
     word_before: str  # the words that touched it, as in "%dpx"
     word_after: str
+    is_ordinal: bool = False  # so the output may add its own ending, as in "14e"
 
 
 @dataclass(frozen=True)
@@ -72,7 +79,7 @@ class Masked:
         )
         if (invented and labels) or regex.search(f"[{SLOTS}]", output):
             return None
-        places = _find(output, labels)
+        places = _find(output, labels, {one.label for one in self.stand_ins if one.is_ordinal})
         if Counter(label for _, label in places) != labels:
             return None
         waiting = defaultdict(list)
@@ -87,6 +94,8 @@ class Masked:
             if stand_in.word_before and restored.endswith(_touching(stand_in.word_before, first) + " "):
                 restored = restored[:-1]
             restored += stand_in.original
+            if stand_in.is_ordinal and _ordinal_ending(output, done):
+                return None
             if stand_in.word_after and output.startswith(" " + _touching(stand_in.word_after, last), done):
                 done += 1
             elif self._is_false_compound(stand_in, output[done : done + 2]):
@@ -118,17 +127,26 @@ def mask(sentence: Sentence, style: Style) -> Masked:
     written = text + " ".join(_spelling(sentence.kept[slot]) for slot in text if slot in sentence.kept)
     labels = (label for n in count(1) if (label := f"{style.letter}{n}") not in written)
     counts = (str(n) for n in count(_FIRST_COUNT) if str(n) not in written)
+    digits = _DIGITS.findall(text)
 
     def replace(match: regex.Match[str]) -> str:
         if not _is_hidden(match, style.numbers):
             return match[0]
         before = _WORD_BEFORE.match(text, 0, match.start())
         after = _WORD_AFTER.match(text, match.end())
-        name = None
+        kept, name = sentence.kept.get(match[0]), None
+        taken = [*digits, *(stand_in.label for stand_in in stand_ins)]
+        if kept and not before and (ending := _ordinal_ending(text, match.end())):
+            # The model must see an ordinal that has the source's ending: "21st" for "{n}st".
+            own = _given_number(kept) if style.natural and style.given_counts else None
+            first = [int(own)] if own and ending != "th" else []  # French has 1er, but 21e
+            choices = chain(first, count(_FIRST_COUNT if style.natural else 2 * _FIRST_COUNT))
+            numbers = (str(n) for n in choices if _english_ending(n) == ending)
+            number = next(n for n in numbers if n not in taken and n not in written)
+            stand_ins.append(_StandIn(number, match[0], "", "", is_ordinal=True))
+            return number
         if style.natural and not before and not after:
-            kept = sentence.kept.get(match[0])
-            if kept and _is_count(kept, text, match.end()):
-                taken = [*_DIGITS.findall(text), *(stand_in.label for stand_in in stand_ins)]
+            if kept and _is_count(kept, text, match.end()) and _COUNTS_SOMETHING.match(text, match.end()):
                 given = _given_number(kept) if style.given_counts else None
                 name = given if given and given not in taken else next(n for n in counts if n not in taken)
             else:
@@ -142,6 +160,15 @@ def mask(sentence: Sentence, style: Style) -> Masked:
     return Masked(masked, sentence, style.letter, tuple(stand_ins))
 
 
+def _ordinal_ending(text: str, start: int) -> str | None:
+    word = _WORD_AFTER.match(text, start)
+    return word[0] if word and word[0] in _ORDINAL_ENDINGS else None
+
+
+def _english_ending(number: int) -> str:
+    return "th" if number % 100 in (11, 12, 13) else {1: "st", 2: "nd", 3: "rd"}.get(number % 10, "th")
+
+
 def _is_hidden(match: regex.Match[str], numbers: Collection[str]) -> bool:
     return match["number"] is None or match[0] in numbers
 
@@ -153,14 +180,15 @@ def _name(run: str, kept: Mapping[str, Kept]) -> str | None:
     return name if len(name) <= _LONGEST_NAME else None
 
 
-def _find(output: str, labels: Collection[str]) -> list[tuple[int, str]]:
+def _find(output: str, labels: Collection[str], ordinals: Collection[str]) -> list[tuple[int, str]]:
     """Where the labels stand as whole words, the longer first where they overlap."""
     places = []
     for label in sorted(labels, key=len, reverse=True):
         start = output.find(label)
         while start >= 0:
             end = start + len(label)
-            if not _WORD_CHARACTER.search(output[max(start - 1, 0) : start] + output[end : end + 1]):
+            following = "" if label in ordinals and output[end : end + 1].isalpha() else output[end : end + 1]
+            if not _WORD_CHARACTER.search(output[max(start - 1, 0) : start] + following):
                 places.append((start, label))
                 output = output[:start] + " " * len(label) + output[end:]
             start = output.find(label, start + 1)

@@ -17,8 +17,17 @@ _GERMAN_SMALL_WORDS = regex.compile(
 
 
 def tidy(source: str, translation: str) -> str:
-    """Without the commas that models put around a clause, or the space that some write before a mark."""
+    """Without the commas that models put around a clause, or the space that some write before a mark.
+
+    A model also closes a bracket that the source leaves to the text after it, which would then have two.
+    """
     translation = translation.strip(", ")
+    for opening, closing in ("()", "[]"):
+        opened, closed = source.count(opening), source.count(closing)
+        if opened > closed and translation.count(closing) > closed:
+            translation = "".join(translation.rsplit(closing, 1))
+        elif closed > opened and translation.count(opening) > opened:
+            translation = translation.replace(opening, "", 1)
     return translation if _LOOSE_MARK.search(source) else _LOOSE_MARK.sub("", translation)
 
 

@@ -17,6 +17,7 @@ from seqedge.formats.catalogues.placeholders import (
     ACTIVE,
     ACTIVE_PERCENT,
     DIRECTIVE,
+    FILLED_ENDING,
     HIDDEN,
     HIDDEN_CHARACTER,
     PATTERNS,
@@ -25,6 +26,7 @@ from seqedge.formats.catalogues.placeholders import (
     has_only_directives,
     is_id,
     is_positional,
+    is_stray_space,
     role_of_match,
     with_wrapping_placeholders,
 )
@@ -176,8 +178,11 @@ class Message:
         self._has_choice = bool(icu.CHOICE.search(text))
         self._doubles_apostrophes = syntax.doubles_apostrophes or (self._is_icu and "''" in text)
         self._has_entities = bool(regex.search(r"&(?:amp|lt|gt);", text))
+        has_filled_ending = FILLED_ENDING.search(text)
         text = hide_markup(icu.CHOICE.sub(self._choice, text), self._hide_text, is_icu=self._is_icu)
         self._passage = self._add(self._icu(text) if self._is_icu else self._pieces(text), number)
+        if has_filled_ending:
+            setting.batch.flag(self._passage, "the program seems to add a plural's ending to a word")
 
     @property
     def result(self) -> list[Piece]:
@@ -246,6 +251,8 @@ class Message:
             return html.unescape(match[0])
         if HIDDEN_CHARACTER.fullmatch(match[0]):
             return replace(self._tag(match[0]))
+        if match["boundary"] and is_stray_space(match):
+            return match[0]
         role = role_of_match(match, indented=self._syntax.indented)
         name = BOUNDED if match["url"] else (match["element"] or "").lower()
         is_layout = match["newline"] or match["boundary"]
@@ -258,7 +265,7 @@ class Message:
         """Java's {0,choice,0#none|1#one}: one word of its sentence, and each branch a passage of its own."""
         value: list[Any] = [match["head"]]
         for label, branch in zip(match.captures("label"), match.captures("branch"), strict=True):
-            value += [label, self._add(self._pieces(branch))]
+            value += [label, self._add(self._pieces(match["stem"] + branch))]
         return self._hide(Tag("word", [*value, "}"], text=self._spelling(match[0])))
 
     def _icu(self, text: str) -> list[Piece]:
@@ -266,14 +273,21 @@ class Message:
         if parts is None:
             self._setting.batch.flag(self._add([]), "not a valid ICU message; it is left as it is")
             return []
+        parts = icu.with_whole_words(parts)
+        if icu.has_endings(parts):
+            self._setting.batch.flag(
+                self._add([]), "a selector holds only a word's ending; it is left as it is"
+            )
+            return []
         parts = icu.with_target_forms(parts, self._setting.source, self._setting.target)
         self._has_new_forms = icu.spelling(parts) != text
-        return list(self._icu_pieces(parts, None, None))
+        return list(self._icu_pieces(parts, ()))
 
-    def _icu_pieces(
-        self, parts: icu.Parts, selector: icu.Argument | None, number: int | None
-    ) -> Iterator[Piece]:
-        """A selector is one word of its sentence, and each branch a passage of its own."""
+    def _icu_pieces(self, parts: icu.Parts, counts: Sequence[tuple[icu.Argument, int]]) -> Iterator[Piece]:
+        """A selector is one word of its sentence, and each branch a passage of its own.
+
+        `counts` has the plurals around the parts, the innermost first, each with a number that leads here.
+        """
         for part in parts:
             if isinstance(part, str):
                 yield from self._icu_text(part)
@@ -281,15 +295,15 @@ class Message:
             value = self._verbatim(part.head)
             for branch in part.branches:
                 # The # in a select is still the count of the plural around it.
-                context = (part, branch.number) if branch.number is not None else (selector, number)
+                inner = counts if branch.number is None else [(part, branch.number), *counts]
                 value += [
                     *self._verbatim(branch.opening),
-                    self._add(self._icu_pieces(branch.parts, *context)),
+                    self._add(self._icu_pieces(branch.parts, inner)),
                     "}",
                 ]
             spelling = "" if part.branches else self._spelling(part.head + part.tail)
-            tag = Tag("word", value + self._verbatim(part.tail), text=spelling)
-            yield replace(tag, number=number) if selector and icu.is_count(part, selector) else tag
+            number = next((own for plural, own in counts if icu.is_count(part, plural)), None)
+            yield Tag("word", value + self._verbatim(part.tail), text=spelling, number=number)
 
     def _icu_text(self, text: str) -> Iterator[Piece]:
         for piece in scan(text, _ICU_VERBATIM, lambda match: Tag("word", match[0])):

@@ -59,6 +59,12 @@ _COUNT = regex.compile(
 )
 _TEXT_PLACEHOLDER = regex.compile(PARTS["PRINTF_STRING"] + r"|[%$]?\{+\w+\}+")
 
+# Not the first column of a help text, which is indented or holds an option, and no label with its colon.
+_SENTENCE_SO_FAR = regex.compile(r"(?![\s-])(?!.*\s--?[a-zA-Z]).*[^\s:]")
+_LONGEST_LINE = 500
+# The program puts an English "s" in place of the last placeholder of "%d file%s".
+FILLED_ENDING = regex.compile(rf"{PARTS['PRINTF_NUMBER']}(?:[ ]\p{{L}}++){{1,3}}%{_POSITION}?s(?![\w%])")
+
 _FIELD = r"(?:(?P<letter>[yYMLdDEcHhkKmsSaAzZXxQwGPpFjnNlgiTUeOt])(?P=letter){0,4}|[DMQd]o|LTS?)"
 _JOINED_FIELDS = r"(?:yyyy|YYYY|yy|YY|MM|dd|DD|T?HH|hh|mm|ss|SSS|Z){2,}+|y?M{3,4}E*d?|yME?d?"
 _QUOTED = r"'[^']*+'|\[[^\[\]]*+\]|(?:\\\w)++"
@@ -69,7 +75,9 @@ _DATE_PATTERN = regex.compile(
 _IDS = regex.compile(
     r"""(?x) (?i:translator[-_]credits) | default:(?:LTR|RTL|mm|inch) | ltr | rtl
     | [a-z][a-z\d]++(?:[_.][a-zA-Z\d]++)++ | [A-Z][A-Z\d]++(?:_[A-Z\d]++)++ | [a-z]{2,}+(?:[A-Z][a-z\d]++)++
-    | [a-z]{2}-[A-Z]{2} | \#[\da-fA-F]{3,8} | \.{0,2}/[\w./-]++"""
+    | [a-z]{2}-[A-Z]{2} | \#[\da-fA-F]{3,8} | \.{0,2}/[\w./-]++
+    | (?!.*-(?:a|and|as|at|by|for|in|of|on|or|the|to|you)-)[a-z]++(?:-[a-z\d]++){2,}+  # but not up-to-date
+    | sans-serif | monospace | system-ui | (?i:utf|iso|windows)-\d[\d-]*+"""
 )
 # "Do not translate %s" and "Don't translate the word Acme" are about a part of the message.
 _FORBIDS = regex.compile(
@@ -83,6 +91,20 @@ _FORBIDS = regex.compile(
     regex.MULTILINE,
 )
 _ABOUT_A_PART = regex.compile(r"""(?i)(?:[%{"”`]|<(?!!)|placeholder|variable)[^.\n]*\Z""", regex.REVERSE)
+
+
+def is_stray_space(match: regex.Match[str]) -> bool:
+    """Whether several spaces are a slip of the finger inside a sentence, and no gap between two columns."""
+    if match[0].strip(" "):
+        return False
+    before = match.string[max(match.start() - _LONGEST_LINE, 0) : match.start()].rpartition("\n")[2]
+    after = match.string[match.end() : match.end() + _LONGEST_LINE].partition("\n")[0]
+    if not _SENTENCE_SO_FAR.fullmatch(before) or not after:
+        return False
+    is_slip, is_sentence = len(match[0]) == 2, after.rstrip().endswith((".", "!", "?", "…"))
+    if after[0].isupper():
+        return is_slip and is_sentence and before.split()[-1].islower()
+    return is_sentence or (is_slip and "  " not in before + after)
 
 
 def has_directives(text: str) -> bool:

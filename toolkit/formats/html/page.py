@@ -45,11 +45,16 @@ class DropCap:
 
     opening: list[Piece]
     closing: list[Piece]
+    following: list[
+        Piece
+    ]  # the tags that opened right after it. It stays inside any others, such as a link's
 
     def around_first_letter(self, pieces: list[Piece]) -> list[Piece]:
         for index, piece in enumerate(pieces):
             if isinstance(piece, str) and (initial := _INITIAL.match(piece)):
-                start = _skip(pieces, index - 1, "open", -1) + 1
+                start = index
+                while start and pieces[start - 1] in self.following:
+                    start -= 1
                 cap = [*self.opening, initial[0], *self.closing]
                 return [
                     *pieces[:start],
@@ -73,7 +78,7 @@ def _without_drop_cap(pieces: list[Piece], page: str) -> tuple[list[Piece], Drop
     if not _INITIAL.fullmatch(initial) or not (is_named or regex.match(r"[\p{Ll}\p{Lu}]", after)):
         return pieces, None
     joined = merge_text([*pieces[:start], *pieces[end:rest], initial, *pieces[rest:]])
-    return joined, DropCap(pieces[start:index], pieces[index + 1 : end])
+    return joined, DropCap(pieces[start:index], pieces[index + 1 : end], pieces[end:rest])
 
 
 def _skip(pieces: list[Piece], index: int, role: str, step: int) -> int:

@@ -1,5 +1,6 @@
 """What a page's tree says: which text and attributes are translated, and which must name the new language."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
@@ -7,7 +8,7 @@ from turbohtml import Document, Element, Node, Text
 
 from seqedge.formats import limits
 from seqedge.formats.leftovers import holds_prose, quotes_prose
-from seqedge.formats.passages.pieces import KEPT, Role, has_letters, role_of_element
+from seqedge.formats.passages.pieces import KEPT, SYMBOL_FONT, Role, has_letters, role_of_element
 from seqedge.formats.source import MalformedError, is_right_to_left, known_language
 
 _CODE_IN_A_SENTENCE = ("code", "kbd", "samp", "var", "tt", "math")
@@ -21,6 +22,8 @@ _SHOWN_METADATA = frozenset(
     """description og:title og:description og:image:alt twitter:title twitter:description
     twitter:image:alt dc.title dc.description""".split()  # noqa: SIM905
 )
+
+_FIRST_FONT = re.compile(r"""(?i)font-family\s*:\s*["']?([^,;"']*)""")
 
 _NOT_LAID_OUT = ("head", "title", "script", "style", "template", "svg")
 
@@ -84,7 +87,7 @@ def scopes(document: Document, language: str | None) -> Iterator[Scope]:
                 own_languages.add(declared)
             is_foreign = declared not in own_languages
             own = is_marked_for_translation(node, outside) and not is_foreign
-            inside = own and node.tag not in KEPT and node.tag not in RUBY_READINGS
+            inside = own and not (node.tag in KEPT or node.tag in RUBY_READINGS or _draws_symbols(node))
             yield Scope(node, outside, own, inside, is_foreign, is_outermost)
             is_outermost = is_outermost and node.source_location is None
         pending += [(child, inside, is_outermost, depth + 1) for child in reversed(node.children)]
@@ -99,6 +102,12 @@ def is_marked_for_translation(element: Element, inherited: bool) -> bool:
     return inherited and not any(
         c == "notranslate" or c.startswith(("material-icons", "material-symbols")) for c in classes
     )
+
+
+def _draws_symbols(element: Element) -> bool:
+    """As pages from Word and Outlook do, whose smiley is a J in Wingdings."""
+    fonts = [*_FIRST_FONT.findall(element.attr("style") or ""), element.attr("face") or ""]
+    return bool(SYMBOL_FONT.fullmatch(fonts[0].strip())) and " " not in element.text.strip()
 
 
 def _has_translated_part(element: Element) -> bool:

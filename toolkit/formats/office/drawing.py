@@ -118,13 +118,15 @@ def _items(paragraph: Element) -> Iterator[Run | Piece]:
     for child in paragraph:
         name = local_name(child)
         if name == "r":
-            properties, font = child.find("{*}rPr"), child.find("{*}rPr/{*}latin")
+            properties, latin = child.find("{*}rPr"), child.find("{*}rPr/{*}latin")
+            font = "" if latin is None else latin.get("typeface", "")
             yield Run(
                 child.findtext("{*}t", ""),
                 child,
                 look_of(properties, _INVISIBLE),
                 is_raised=properties is not None and properties.get("baseline", "0") not in ("0", "0%"),
-                is_code=font is not None and bool(_CODE_FONT.search(font.get("typeface", ""))),
+                is_code=bool(_CODE_FONT.search(font)),
+                font=font,
             )
         elif name not in ("pPr", "endParaRPr"):
             yield Tag(_ROLES.get(name, "word"), [Run(child)])

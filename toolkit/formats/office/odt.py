@@ -120,6 +120,14 @@ class Styles:
                 return not properties.get(STYLE + "text-position").startswith("0")
         return False
 
+    def font(self, spans: Iterable[Element]) -> str:
+        """The font that the innermost of the spans names."""
+        styles = (style for span in reversed(list(spans)) for style in self._lineage(span))
+        named = (
+            one for style in styles for one in style.iterfind(f"{STYLE}text-properties[@{STYLE}font-name]")
+        )
+        return next((str(properties.get(STYLE + "font-name")) for properties in named), "")
+
     def is_code(self, element: Element) -> bool:
         parents = (style.get(STYLE + "parent-style-name") for style in self._lineage(element))
         return any(name in _CODE_STYLES for name in (element.get(TEXT + "style-name"), *parents))
@@ -212,7 +220,7 @@ def _items(parent: Element, spans: Spans, styles: Styles) -> Iterator[Run | Piec
 
     def text(written: str | None) -> Iterator[Run]:
         if written:
-            yield Run(_WHITE_SPACE.sub(" ", written), spans, look, is_raised, is_code)
+            yield Run(_WHITE_SPACE.sub(" ", written), spans, look, is_raised, is_code, styles.font(spans))
 
     yield from text(parent.text)
     for child in parent:

@@ -12,7 +12,7 @@ from typing import Any, Literal, Protocol
 
 import regex
 
-from seqedge.formats.passages.pieces import LETTER, Piece, Tag, role_of, scan
+from seqedge.formats.passages.pieces import LETTER, SYMBOL_FONT, Piece, Tag, role_of, scan
 from seqedge.formats.source import Source, is_right_to_left
 from seqedge.formats.xml import Element, local_name
 
@@ -105,6 +105,7 @@ class Run:
     look: Look = frozenset()  # the visible properties
     is_raised: bool = False  # a superscript or subscript
     is_code: bool = False
+    font: str = ""  # for Latin letters, if the run names one
 
 
 @dataclass(frozen=True)
@@ -159,8 +160,9 @@ def container_pieces(container: Element, items: Sequence[Run | Piece]) -> list[P
 def write_paragraph(paragraph: Element, writer: RunWriter, pieces: Sequence[Piece]) -> None:
     start = pieces[0]
     if isinstance(start, Tag) and start.value.initial is not None:
-        letter, rest = take_first_letter(pieces[1:])
-        pieces = [start, Tag("open", _Enter(None, start.value.initial)), letter, Tag("close", _LEAVE), *rest]
+        letter, at, rest = _first_letter(pieces)
+        styled: list[Piece] = [Tag("open", _Enter(None, start.value.initial)), letter, Tag("close", _LEAVE)]
+        pieces = [*rest[:at], *styled, *rest[at:]] if letter else pieces
     stack: list[tuple[Element, Any]] = [(writer.empty(paragraph), None)]
     for piece in pieces:
         parent, model = stack[-1]
@@ -188,12 +190,18 @@ def with_initial(pieces: Sequence[Piece], model: Any) -> list[Piece]:
 
 def take_first_letter(pieces: Sequence[Piece]) -> tuple[str, list[Piece]]:
     """The first letter with any quotation mark before it, and the rest. No letter if an object is first."""
+    letter, _, rest = _first_letter(pieces)
+    return letter, rest
+
+
+def _first_letter(pieces: Sequence[Piece]) -> tuple[str, int, list[Piece]]:
+    """As `take_first_letter`, with the index of the letter's piece, which may be inside a link."""
     for index, piece in enumerate(pieces):
         if isinstance(piece, str) and (first := _FIRST_LETTER.match(piece)):
-            return first[0], [*pieces[:index], piece[first.end() :], *pieces[index + 1 :]]
+            return first[0], index, [*pieces[:index], piece[first.end() :], *pieces[index + 1 :]]
         if role_of(piece) in ("word", "object"):
             break
-    return "", list(pieces)
+    return "", 0, list(pieces)
 
 
 def _join(items: Sequence[Run | Piece]) -> tuple[Any, list[Piece]]:
@@ -221,8 +229,17 @@ def _join(items: Sequence[Run | Piece]) -> tuple[Any, list[Piece]]:
 
 def _text(runs: list[Run], *, is_plain: bool) -> Iterator[Piece]:
     text, first = "".join(str(run.content) for run in runs), runs[0]
-    if first.is_code or (first.is_raised and len(text) <= _INDEX_LENGTH and not is_plain):
+    if first.is_code or SYMBOL_FONT.fullmatch(first.font):
         yield Tag("word", runs)
+        return
+    if first.is_raised and len(text) <= _INDEX_LENGTH and not is_plain:
+        # Letters may be an ordinal's ending, and people often raise the space after that too.
+        ending = text.rstrip(" ")
+        if ending.isalpha():
+            yield Tag("word", [replace(first, content=ending)], text=f"<sup>{ending}</sup>")
+            yield text[len(ending) :]
+        else:
+            yield Tag("word", runs)
         return
 
     def separator(match: regex.Match[str]) -> Tag:

@@ -93,7 +93,8 @@ def _text_run(text: str, run: Element) -> Run:
         return Run(text, run)
     look = look_of(properties, _INVISIBLE) - {("rFonts",)}
     is_raised = properties.find("{*}vertAlign") is not None
-    return Run(text, run, look, is_raised, _is_code(properties.find("{*}rStyle")))
+    font = attribute(properties.find("{*}rFonts"), "ascii")
+    return Run(text, run, look, is_raised, _is_code(properties.find("{*}rStyle")), font)
 
 
 def _items(container: Element) -> list[Run | Piece]:

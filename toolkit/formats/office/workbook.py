@@ -168,9 +168,9 @@ def _runs(string: Element) -> list[Run]:
             continue
         properties, text = child.find("{*}rPr"), child.findtext("{*}t", "")
         is_raised = child.find("{*}rPr/{*}vertAlign") is not None
-        runs.append(
-            Run(unescape(text), child, look_of(properties, ("charset", "family", "scheme")), is_raised)
-        )
+        font = "".join(name.get("val", "") for name in child.iterfind("{*}rPr/{*}rFont"))
+        look = look_of(properties, ("charset", "family", "scheme"))
+        runs.append(Run(unescape(text), child, look, is_raised, font=font))
     return runs
 
 

@@ -7,8 +7,9 @@ from itertools import islice
 
 import regex
 
-from seqedge.formats.passages.pieces import Piece, Tag, has_letters, partners, role_of
+from seqedge.formats.passages.pieces import Piece, Tag, has_letters, is_read, partners, role_of
 from seqedge.formats.passages.segment import TaggedSegment
+from seqedge.formats.passages.words import STYLED_WORD, with_initials, with_whole_words
 from seqedge.formats.source import MalformedError
 from seqedge.runtime.results import MarkedTranslation, Segment
 from seqedge.runtime.text.check.flags import describe
@@ -24,6 +25,7 @@ _ABBREVIATION = regex.compile(
 )
 _UNFINISHED = regex.compile(r"(?r)[\w,]\s*\Z")
 _LOWER_CASE_START = regex.compile(r"\s*\p{Ll}")
+_PUNCTUATION_START = regex.compile(r"[).,;!?]")
 _ENDS = ("object", "position", "wrap", "firm_wrap", "break")
 _LOOK_AROUND = 8
 
@@ -47,6 +49,7 @@ class Batch:
         self.translate = translate
         self._name, self._is_quiet = name, is_quiet
         self._cuts: dict[Passage, list[Piece | TaggedSegment]] = {}
+        self._sources: dict[Passage, list[Piece]] = {}  # the pieces that were cut
         self._flagged: set[Passage] = set()
 
     @property
@@ -57,7 +60,8 @@ class Batch:
         whole = merge_text(pieces)
         passage = Passage(whole, line, place, whole)
         try:
-            self._cuts[passage] = list(_cut(whole))
+            self._sources[passage] = with_whole_words(whole)
+            self._cuts[passage] = list(_cut(self._sources[passage]))
         except MalformedError as error:
             raise MalformedError(str(error), line) from None
         return passage
@@ -76,8 +80,9 @@ class Batch:
         for passage, _ in self._attempt(retries):
             self.flag(passage, "the translation held markup of its own; the source text is kept")
         for passage, items in self._cuts.items():
-            passage.result = merge_text(_flatten(items))
-        self._cuts = {}
+            if (result := merge_text(_flatten(items))) != self._sources[passage]:
+                passage.result = with_initials(result)
+        self._cuts, self._sources = {}, {}
 
     def flag(self, passage: Passage, cause: str) -> None:
         self._flagged.add(passage)
@@ -187,7 +192,8 @@ def _trimmed(pieces: Sequence[Piece], partner: dict[int, int], span: range) -> r
             piece = pieces[index]
             if index in partner:
                 first, last = sorted((index, partner[index]))
-                if any(role_of(pieces[i]) == "word" or has_letters([pieces[i]]) for i in range(first, last)):
+                inside = pieces[first:last]
+                if has_letters(inside) or is_read(inside) or "word" in map(role_of, inside):
                     return index
                 index = partner[index]
             elif not (piece.isspace() if isinstance(piece, str) else piece.role in _ENDS):
@@ -210,7 +216,10 @@ def _label_boundaries(pieces: Sequence[Piece], partner: dict[int, int], span: ra
     if any(role_of(pieces[index]) == "word" for index in top) or has_letters(pieces[index] for index in top):
         return []
     opens = [index for index in top if index in partner]
-    if any(runs_on(_nearest_text(pieces, range(index, partner[index]))) for index in opens[1:]):
+    starts = [_nearest_text(pieces, range(index, partner[index])) for index in opens[1:]]
+    if any(runs_on(text) or _PUNCTUATION_START.match(text) for text in starts):
+        return []
+    if starts and any(isinstance(tag := pieces[index], Tag) and tag.name == STYLED_WORD for index in opens):
         return []
     return [end for index in opens for end in (index, partner[index])]
 

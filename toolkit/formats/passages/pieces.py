@@ -30,6 +30,15 @@ SHORTCODE_END = (
 )
 SHORTCODE = rf"\[(?P<slash>/?)(?P<name>{SHORTCODE_NAME}){SHORTCODE_END}"
 LETTER = regex.compile(r"\p{L}")
+# A sentence's punctuation, or an amount whose separator means something else in other languages.
+_READ = regex.compile(
+    r"""\s*+(?:[().,;!?"“”][().,;!?"“”\s]*+|\p{Sc}?\d{1,3}(?:[.,]\d{3})++[\d.,\s%\p{Sc}]*+)"""
+)
+
+# Fonts that draw a symbol for each letter, as Wingdings draws an arrow for à.
+SYMBOL_FONT = regex.compile(
+    r"(?i)(?:Wingdings(?: ?[23])?|Webdings|Symbol|(?:Zapf ?)?Dingbats|Marlett|MT Extra)\d?"
+)
 
 KEPT = frozenset(
     """code kbd samp var tt pre listing xmp plaintext script style math textarea iframe noembed
@@ -72,6 +81,11 @@ def joined(pieces: Iterable[Piece], escape: Callable[[str], str] = str) -> str:
 
 def has_letters(pieces: Iterable[object]) -> bool:
     return any(isinstance(piece, str) and LETTER.search(piece) for piece in pieces)
+
+
+def is_read(pair: Iterable[Piece]) -> bool:
+    """Whether the translator must see the inside of a pair that holds no letter. Others are hidden whole."""
+    return bool(_READ.fullmatch(plain_text(pair)))
 
 
 def role_of(piece: Piece) -> Role | None:

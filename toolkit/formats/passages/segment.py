@@ -12,7 +12,7 @@ from itertools import accumulate
 
 import regex
 
-from seqedge.formats.passages.pieces import Piece, Tag, has_letters, partners
+from seqedge.formats.passages.pieces import Piece, Tag, has_letters, is_read, partners
 from seqedge.runtime.results import Markup, Segment
 from seqedge.runtime.text.scripts import SPACED_LETTER, UNSPACED
 from seqedge.runtime.text.segments import merge_text
@@ -176,7 +176,9 @@ class TaggedSegment:
                 part = piece
             elif piece.role == "close":
                 part = Markup(keys.pop(), "close", piece.text)
-            elif piece.role == "open" and letters[partner[index]] > letters[index]:
+            elif piece.role == "open" and (
+                letters[partner[index]] > letters[index] or is_read(pieces[index : partner[index]])
+            ):
                 part = Markup(len(self._stands_for), "open", piece.text)
                 keys.append(part.key)
             elif piece.role in ("open", "word", "object"):
@@ -202,6 +204,8 @@ class TaggedSegment:
         layout = _layout(parts)
         if layout is None or layout != _layout(self.segment):
             return False
+        if not _wordless(parts) <= _wordless(self.segment):
+            return False
         return self._ordered(parts) == self._ordered(self.segment)
 
     def _ordered(self, parts: Segment) -> list[Piece]:
@@ -210,23 +214,32 @@ class TaggedSegment:
 
 
 def _layout(parts: Segment) -> dict[Markup, int | None] | None:
-    """The pair that each markup stands in. None if one is repeated, crossed, or around no word."""
+    """The pair that each markup stands in. None if one is repeated or crossed."""
     parents: dict[Markup, int | None] = {}
     opens: list[int] = []
+    for part in parts:
+        if isinstance(part, str):
+            continue
+        if part in parents or (part.role == "close" and (not opens or opens.pop() != part.key)):
+            return None
+        parents[part] = opens[-1] if opens else None
+        if part.role == "open":
+            opens.append(part.key)
+    return parents
+
+
+def _wordless(parts: Segment) -> set[int]:
+    """The innermost pairs that are around no word."""
+    keys = set()
     awaits_word = False
     for part in parts:
         if isinstance(part, str):
             awaits_word = awaits_word and not any(map(str.isalnum, part))
             continue
-        if part in parents or (
-            part.role == "close" and (awaits_word or not opens or opens.pop() != part.key)
-        ):
-            return None
-        parents[part] = opens[-1] if opens else None
+        if awaits_word and part.role == "close":
+            keys.add(part.key)
         awaits_word = part.role == "open"
-        if awaits_word:
-            opens.append(part.key)
-    return parents
+    return keys
 
 
 def _tidy(parts: Iterable[str | Markup]) -> Segment:

@@ -16,8 +16,9 @@ from seqedge.runtime.text.protect.sentence import Sentence
 
 _WORD = regex.compile(r"\p{L}[\p{L}\p{M}]++")
 _ENDS_A_SENTENCE = regex.compile(r"(?r)\p{Ll}{3}[.!?]")
+_SOUND_CUE = regex.compile(r"\[[^\[\]]*+\]|\(\p{L}++(?:\ \p{Ll}++)++\)")
 _PARTICLE = 3  # letters, as in Ludwig van Beethoven
-_MOST_SHARED_WORDS, _MOST_SHARED_LETTERS = 3, 30  # no longer phrase is the same in two languages
+_MOST_SHARED_WORDS, _MOST_SHARED_LETTERS = 2, 30  # no longer phrase is the same in two languages
 _LONG = 100  # letters; a longer sentence gets one frame, as cutting it helps more for the cost
 _RARE = 4  # tokens
 # A model that gives half of its probability to the copy has chosen it. Each token costs a little too.
@@ -28,6 +29,8 @@ def is_rightly_copied(model: BareModel, source: str, outcome: Outcome) -> bool:
     words = _WORD.findall(source)
     is_in_capitals = not any(word.islower() and len(word) > _PARTICLE for word in words)
     is_in_capitals &= not (words and (words[0].islower() or words[-1].islower()))
+    if len(words) > 1 and _SOUND_CUE.fullmatch(source) and not is_in_capitals:
+        return False  # it describes, as [door slams] does, and names nothing
     if not words or (is_in_capitals and any(_is_name(word, model) for word in words)):
         return True
     if len(words) > 1 and _ENDS_A_SENTENCE.match(source):
@@ -43,7 +46,7 @@ def is_rightly_copied(model: BareModel, source: str, outcome: Outcome) -> bool:
 def may_be_a_title(source: str) -> bool:
     """Several words with capitals, which no try would translate, are taken for a name."""
     words = _WORD.findall(source)
-    return len(words) > 1 and all(word[0].isupper() for word in words)
+    return len(words) > 1 and all(word[0].isupper() for word in words) and not _SOUND_CUE.fullmatch(source)
 
 
 def in_other_case(tries: Tries, sentence: Sentence) -> Step[list[Outcome]]:

@@ -124,3 +124,20 @@ def test_a_piece_does_not_double_the_comma_before_it():
 )
 def test_letters_that_the_model_cannot_write_are_put_back(language, text, lacking):
     assert fill_gaps(text.translate(dict.fromkeys(map(ord, lacking), "\ufffd")), language) == text
+
+
+@pytest.mark.parametrize(
+    ("language", "text", "expected"),
+    [
+        ("de", "?ltanks ?sthetik ?ltere", "Öltanks Ästhetik Ältere"),
+        ("de", "?berg", None),
+        ("fr", "Jo?o", None),
+    ],
+)
+def test_a_letter_is_put_back_only_where_it_is_sure(language, text, expected):
+    gapped = text.replace("?", "\ufffd")
+    assert fill_gaps(gapped, language) == (expected or gapped)
+
+
+def test_a_bracket_that_the_source_leaves_open_is_not_closed():
+    assert translate("see it (here", lambda text: rot13(text) + ")").text == "frr vg (urer"

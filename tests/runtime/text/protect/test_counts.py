@@ -40,3 +40,25 @@ def test_a_sample_number_that_the_model_spells_out_gives_way_to_a_larger_one():
     )
     (result,) = Pipeline(model).translate_marked([(count, " file")])
     assert (model.seen, result.parts) == (["1 file", "14 file"], (count, " svyr"))
+
+
+@pytest.mark.parametrize(
+    "text", ["must be over {count}", "at least %d.", "be {min} or more", "over {n} to go"]
+)
+def test_a_count_with_nothing_to_count_is_no_number(text):
+    model = FakeModel()
+    Pipeline(model).translate([text])
+    assert "X1" in model.seen[0]
+
+
+@pytest.mark.parametrize(("ending", "shown"), [("th", "14th"), ("st", "21st"), ("rd", "23rd")])
+@pytest.mark.parametrize("own", [".", "e"])
+def test_an_ordinal_takes_the_ending_that_the_model_gives_it(ending, shown, own):
+    model = FakeModel(lambda text: rot13(text).replace(shown, shown[:2] + own))
+    (result,) = Pipeline(model).translate([f"my {{n}}{ending} visit"])
+    assert (model.seen, result.text) == ([f"my {shown} visit"], f"zl {{n}}{own} ivfvg")
+
+
+def test_an_ordinal_that_stays_english_is_flagged():
+    model = FakeModel(lambda text: text.replace("my", "mein").replace("visit", "Besuch"))
+    assert Pipeline(model).translate(["my {n}th visit"])[0].flags

@@ -14,7 +14,7 @@ FILE = r"""<?xml version="1.0" encoding="utf-8"?>
     <!-- The name -->
     <string name="app" translatable="false">Green Garden</string>
     <string name='open'>Don\'t open &quot;it&quot;, \"%1$s\".</string>
-    <string name="quoted">"It's  here "</string>
+    <string name="quoted">"It's  Here "</string>
     <string name="wrapped">One
         sentence\nTwo</string>
     <string name="style">Press <b>start</b> for <xliff:g id="n">%d kg</xliff:g></string>
@@ -37,7 +37,7 @@ FILE = r"""<?xml version="1.0" encoding="utf-8"?>
 
 def test_the_model_sees_what_an_app_shows():
     assert seen("android", FILE) == [
-        *('Don\'t open it, "@".', "It's", "here", "One sentence", "Two", "Press [start] for @"),
+        *('Don\'t open it, "@".', "It's", "Here", "One sentence", "Two", "Press [start] for @"),
         *("Read [this] now", "Read [that] now", "Small", "@ dog, 5% off", "@ dogs, 5% off"),
     ]
     assert translated("android", FILE, FakeTranslator()) == FILE

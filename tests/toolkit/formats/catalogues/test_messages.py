@@ -17,10 +17,13 @@ from document_doubles import (
 )
 from docutils import nodes
 from docutils.core import publish_doctree
+from fake_models import FakeModel, rot13
 from hypothesis import example, given
 from markdown_it import MarkdownIt
 
+from seqedge.documents import translate_document
 from seqedge.formats.catalogues.placeholders import forbids_translation
+from seqedge.translator import translator_for
 
 
 def message(text, translator=None, **options):
@@ -149,3 +152,58 @@ def test_model_output_adds_no_markdown(text):
 
     source = "See **this** and [that](/a) or `x` now"
     assert kinds(message(source, writing(f"a{text}b"))) == kinds(source)
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["text/plain", "image/svg+xml", "sans-serif-condensed", "mdi-account-circle", "UTF-8", "Asia/Tokyo"],
+)
+def test_a_value_for_the_program_stays(text):
+    assert message(text, translator_for(FakeModel())) == text
+
+
+@pytest.mark.parametrize("text", ["up-to-date", "audio/video", "read-only", "Europe/Asia"])
+def test_words_that_look_like_one_do_not(text):
+    assert message(text, translator_for(FakeModel())) == rot13(text)
+
+
+@pytest.mark.parametrize(
+    ("text", "segments"),
+    [
+        ("Do not  open it", ["Do not open it"]),
+        ("Deleted  %d files", ["Deleted @ files"]),
+        ("Go to the  Settings page.", ["Go to the Settings page."]),
+        ("Never    share it.", ["Never share it."]),
+        ("File name  Size", ["File name", "Size"]),
+        ("  add  add a file", ["add", "add a file"]),
+        ("name  size  date", ["name", "size", "date"]),
+    ],
+)
+def test_spaces_cut_a_message_only_between_columns(text, segments):
+    assert seen("json", json.dumps([text])) == segments
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("a cat{n, plural, one {} other {s}}.", "{n, plural, one {A CAT.} other {A CATS.}}"),
+        (
+            "cit{n, plural, one {y} other {ies}} {n, plural, one {is} other {are}} shut",
+            "{n, plural, one {CITY IS SHUT} other {CITIES ARE SHUT}}",
+        ),
+        ("no #5 ox{n, plural, one {} other {en}}", "{n, plural, one {NO '#'5 OX} other {NO '#'5 OXEN}}"),
+        ("my {n, selectordinal, one {#st} other {#th}} go", "{n, selectordinal, other {MY #TH GO}}"),
+        ("a host{g, select, f {ess} other {}}", "{g, select, f {A HOSTESS} other {A HOST}}"),
+        ("{0} ox{0,choice,1#|1<en} ran", "{0} {0,choice,1#OX|1<OXEN} RAN"),
+        ("my {n, plural, one {cat} other {cats}}", "MY {n, plural, one {CAT} other {CATS}}"),
+    ],
+)
+def test_a_branch_that_holds_an_ending_gets_its_word(text, expected):
+    assert message(text) == expected
+
+
+@pytest.mark.parametrize(
+    "text", ["Removed %d file%s", "{n, plural, other {# of the cat{m, plural, one {} other {s}}}}"]
+)
+def test_an_ending_that_cannot_be_joined_to_its_word_is_flagged(text):
+    assert translate_document(FakeTranslator(), json.dumps([text]).encode(), format="json").flagged == 1

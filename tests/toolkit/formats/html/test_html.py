@@ -26,7 +26,7 @@ PAGE = """<!DOCTYPE html>
 <div translate=no>Kept <span translate=yes>but this</span></div>
 <pre>some code</pre><img src=a.png alt="A cat"><input placeholder="Name" value="Ann">
 <noscript><p>Turn it on</p></noscript><template><p>Later</p></template>
-<p>She said <i lang="fr">bonjour</i> on the 1<sup>st</sup> day<br>Second line</p>
+<p>She said <i lang="fr">bonjour</i> on the 1<sup>a</sup> day<br>Second line</p>
 <i class="material-icons">home</i><svg><path d="M0"/><text>Label</text></svg>
 </body></HTML>
 """

@@ -316,3 +316,24 @@ def test_libreoffice_opens_the_result(tmp_path):
 def test_a_package_of_another_kind_is_refused():
     with pytest.raises(InputError, match=r"in\.docx: not a Word document.*no main document"):
         translate(with_part(with_paragraphs(run("a")), "[Content_Types].xml", "<Types/>"))
+
+
+@pytest.mark.parametrize(
+    ("content", "segment"),
+    [
+        (run("Less ") + run("à", '<w:rFonts w:ascii="Wingdings"/>') + run(" more"), "Less @ more"),
+        (run("On the 3") + run("rd ", '<w:vertAlign w:val="superscript"/>') + run("day"), "On the 3rd day"),
+        (run("OUR VERY ") + run("L", '<w:sz w:val="40"/>') + run("AST DAY"), "OUR VERY [LAST] DAY"),
+    ],
+)
+def test_symbols_are_hidden_and_words_are_whole(content, segment):
+    translator = FakeTranslator()
+    translate(with_paragraphs(content), translator)
+    assert segment in translator.seen
+
+
+def test_a_styled_initial_stays_in_its_link():
+    link = f'<w:hyperlink w:anchor="a">{run("garden")}</w:hyperlink>'
+    data = with_paragraphs(run("M", "<w:b/>") + run("y own ") + link)
+    [paragraph] = opened(translate(data, phrase_book({"My own [garden]": "[Garten] von mir"}))).paragraphs
+    assert [(one.text, one.bold) for one in paragraph.hyperlinks[0].runs] == [("G", True), ("arten", None)]

@@ -20,6 +20,11 @@ def translator(t5_int8):
         ("fr", "Loading…", "Chargement", "Loading"),
         ("fr", "Next item", "", "COMMISSION"),
         ("de", "Berlin", "Berlin", "X1"),
+        ("de", "must be greater than %{count}", "%{count}", "Jahre"),
+        ("fr", "has to be under {count}", "{count}", "ans"),
+        ("de", "Mr", "Herr", "Abgeordnet"),
+        ("de", "Take one tablet twice a day with food.", "eine Tablette", "zwei Tabletten"),
+        ("de", "[ Gentle acoustic outro ]", "akustisch", "Gentle"),
         ("de", "Status", "Status", "X1"),
     ],
 )

@@ -1,0 +1,131 @@
+"""Labels that give a model nothing to go on: codes such as IT, the names of days and months, and titles.
+
+Alone, "US" reads as a pronoun and "Wed" as a verb. Codes are kept, and calendar names come from CLDR.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import replace
+
+import regex
+
+from seqedge.runtime.languages.libraries import known_locale
+from seqedge.runtime.models.protocol import BareModel
+from seqedge.runtime.text.batching import Step
+from seqedge.runtime.text.check import flags
+from seqedge.runtime.text.check.frames import Frame
+from seqedge.runtime.text.check.outcome import Outcome
+from seqedge.runtime.text.check.tries import Tries
+from seqedge.runtime.text.protect.patterns import Kind
+from seqedge.runtime.text.protect.protection import Kept
+from seqedge.runtime.text.protect.sentence import Sentence
+
+_LONGEST = 80  # characters of a label
+_CODE = regex.compile(r"[\s(]*+([A-Z]{2})[\s):]*+")
+# English words that buttons and captions show alone, in capitals.
+_WORDS = frozenset("NO ON GO UP OK OR TO BY HI OH AH".split())  # noqa: SIM905
+_NAME = regex.compile(r"\p{L}[\p{L}\p{M}]*+(?:-feira)?\.?")  # Portuguese has segunda-feira
+_ONLY_NAMES = regex.compile(rf"[\s(]*+(?:{_NAME.pattern}[\s,/&–—-]*+)++[\s):]*+")
+_SERIES = 3  # other labels of one kind, among which a doubtful one is of that kind too
+# Short English names that are days inside a sentence too: "Open Mon-Fri", "on Wed", "Thu 5".
+_DAY = "(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)"
+_DAYS = regex.compile(
+    rf"\b(?:{_DAY}(?:(?:\ ?[-–—/&]\ ?|,\ ){_DAY})++|(?<=\b(?:on|every|until)\ ){_DAY}(?!\ \p{{Lu}})"
+    rf"|(?!Sun|Sat){_DAY}(?=,?\ \d)|{_DAY}(?=\ (?:to|and|or)\ {_DAY}\b)"
+    rf"|(?<=\b{_DAY}\ (?:to|and|or)\ ){_DAY})\b"
+)
+_TITLE = regex.compile(r"\s*+(?:Mrs?|Ms|Mx)\.?\s*+")
+_BEFORE_A_NAME = Frame("{text} {label}", r"(\S+)\s+{label}\.?")
+
+
+class Labels:
+    """Those of one call, whose other texts tell the "Sun" of a week from the star."""
+
+    def __init__(self, model: BareModel, texts: Iterable[str]) -> None:
+        self._model = model
+        short = {text for text in texts if len(text) <= _LONGEST}
+        self._names = {_key(text.strip()) for text in short if _NAME.fullmatch(text.strip())}
+        codes = {code[1] for text in short if (code := _CODE.fullmatch(text))}
+        self._has_codes = len(codes - _WORDS) >= _SERIES
+
+    def known(self, text: str) -> str | None:
+        """The translation of a label that needs no model."""
+        if len(text) > _LONGEST:
+            return None
+        if _ONLY_NAMES.fullmatch(text) and (translation := self._from_cldr(text)):
+            return translation
+        code = _CODE.fullmatch(text) if self._model.source == "en" else None
+        return text if code and (self._has_codes or code[1] not in _WORDS) else None
+
+    def with_days_kept(
+        self, translate: Callable[[Sentence], Step[Outcome]], sentence: Sentence
+    ) -> Step[Outcome]:
+        """Hides the short names of days from the model, and puts the target's in their place."""
+        kept, sources, names = dict(sentence.kept), {}, {}
+
+        def hide(days: regex.Match[str]) -> str:
+            if not (translation := self._from_cldr(days[0], is_sure=True)):
+                return days[0]
+            slot = Sentence.slot(len(kept))
+            kept[slot] = Kept(translation, Kind.OPAQUE)
+            sources[ord(slot)], names[ord(slot)] = days[0], translation
+            return slot
+
+        text = _DAYS.sub(hide, sentence.text) if self._model.source == "en" else sentence.text
+        outcome = yield from translate(Sentence(text, kept))
+        is_kept = outcome.text == text and outcome.flags
+        written = outcome.text.translate(sources if is_kept else names)
+        return replace(outcome, text=written.replace("..", ".") if names and ".." not in text else written)
+
+    def _from_cldr(self, text: str, *, is_sure: bool = False) -> str | None:
+        words = _NAME.findall(text)
+        if not (self._model.source and self._model.target):
+            return None
+        if not (source := known_locale(self._model.source)):
+            return None
+        keys = set(map(_key, words))
+        lists = {kind: list(map(_key, names)) for kind, names in source.calendar.items()}
+        # "May" is in two lists, and belongs to the one that the other labels are from.
+        members = Counter(
+            {kind: len((keys | self._names) & {*own}) for kind, own in lists.items() if keys <= {*own}}
+        )
+        if not members or not (target := known_locale(self._model.target)):
+            return None
+        [(kind, count)] = members.most_common(1)
+        if count <= _SERIES and not (is_sure or self._is_plain(words, kind)):
+            return None
+
+        def translated(word: regex.Match[str]) -> str:
+            name = target.calendar[kind][lists[kind].index(_key(word[0]))]
+            has_stop = word[0].endswith(".") and kind.endswith("wide")
+            return (name.upper() if word[0].isupper() else name) + "." * has_stop
+
+        return str(_NAME.sub(translated, text))
+
+    def _is_plain(self, words: Collection[str], kind: str) -> bool:
+        """Whether the words need no others to be calendar names. "mar" is Spanish for the sea too."""
+        if (
+            self._model.source != "en"
+            or kind.endswith("short")
+            or not all(word[0].isupper() for word in words)
+        ):
+            return False
+        is_acronym = all(word.isupper() for word in words) and not kind.endswith("wide")  # SAT, DEC
+        return len(words) > 1 or not (is_acronym or list(map(_key, words)) == ["sun"])
+
+
+def is_title(model: BareModel, text: str) -> bool:
+    return model.source == "en" and _TITLE.fullmatch(text) is not None
+
+
+def as_title(tries: Tries, sentence: Sentence) -> Step[Outcome]:
+    """Translates "Mr" before a name. Alone, it opens a speech in parliament, and gains further words."""
+    text = sentence.text
+    outcome = yield from tries.once(replace(sentence, text=text.strip()), frame=_BEFORE_A_NAME)
+    if outcome.flags:
+        return outcome.given_up(text, flags.INVENTED)
+    return replace(outcome, text=text.replace(text.strip(), outcome.text))
+
+
+def _key(name: str) -> str:
+    return name.casefold().removesuffix(".")

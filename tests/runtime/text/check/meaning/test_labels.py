@@ -1,0 +1,52 @@
+"""Codes, and the names of days and months."""
+
+import pytest
+from babel.dates import get_day_names, get_month_names
+from fake_models import FakeModel, rot13
+
+from seqedge.runtime.text.pipeline import Pipeline
+from seqedge.runtime.text.protect.glossary import Glossary
+
+
+def translate(texts, source="en", target="de", **options):
+    model = FakeModel(source=source, target=target, alphabet=None)
+    return [result.text for result in Pipeline(model, **options).translate(texts)]
+
+
+@pytest.mark.parametrize(("source", "target"), [("en", "de"), ("en", "fr"), ("en", "ja"), ("es", "de")])
+@pytest.mark.parametrize("width", ["wide", "abbreviated"])
+@pytest.mark.parametrize("names", [get_day_names, get_month_names])
+def test_a_list_of_days_or_months_comes_from_cldr(source, target, width, names):
+    own, wanted = (list(names(width, "stand-alone", language).values()) for language in (source, target))
+    assert translate(own, source, target) == wanted
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("Wed", "Mi"),
+        ("Wed.", "Mi"),
+        ("MONDAY", "MONTAG"),
+        ("Sat, Sun", "Sa, So"),
+        ("Open Mon-Fri", "Bcra Mo-Fr"),
+        ("Shut on Wed.", "Fuhg ba Mi."),
+        ("IT", "IT"),
+        ("(US)", "(US)"),
+        ("[!CAUTION] Wet", "[!CAUTION] Jrg"),
+    ],
+)
+def test_a_label_needs_no_model(text, expected):
+    assert translate([text]) == [expected]
+
+
+@pytest.mark.parametrize("text", ["Sun", "march", "We", "NO", "The Sun is hot", "Sat down"])
+def test_a_word_that_looks_like_one_is_translated(text):
+    assert translate([text, "Moon", "Star"])[0] == rot13(text)
+
+
+def test_among_codes_a_word_is_a_code():
+    assert translate(["DE", "FR", "IT", "NO"])[-1] == "NO"
+
+
+def test_a_glossary_comes_first():
+    assert translate(["Wed"], glossary=Glossary({"Wed": "Mittw."})) == ["Mittw."]
