@@ -292,7 +292,7 @@ def test_a_traced_model_keeps_its_state_on_the_device(device, beam, monkeypatch)
 
     monkeypatch.setattr(GpuTracedDecoder, "_step", watched)
     texts = ["ba de fi", "ko be ba", "de", "fi fi ko", "ga gu bo ki"]
-    for name in ("format-3-traced", "format-3-non-autoregressive"):
+    for name in ("format-3-traced", "format-4-rewritten", "format-3-non-autoregressive"):
         ours, cpus = (raw_texts(BUNDLES / name, texts, beam, device=own) for own in (device, "cpu"))
         assert ours == cpus
     assert kinds == (set() if device == "tensorrt" else {"i"})
