@@ -119,6 +119,7 @@ def samples_to_try(call: Call) -> Iterator[list[Sizes]]:
 def capture(call: Call, samples: Sequence[Sizes]) -> ModelGraph:
     recordings = [record(call.forward, *call.tokens(sizes)) for sizes in samples]
     refuse_unknown(recordings[0].logits)
+    _refuse_chance(call)
     for place in sorted(set().union(*(recording.branches for recording in recordings))):
         _refuse_branch(call, place, samples[0])
     with deep_recursion():
@@ -161,6 +162,16 @@ def _refuse_changed(logits: Node, changed: set[Node], fault: str) -> None:
         while earlier := [x for x in node.inputs if x in changed]:
             node, place = earlier[0], earlier[0].place or place
         raise CaptureError(place, fault)
+
+
+def _refuse_chance(call: Call) -> None:
+    tokens = call.tokens(call.clipped(2, 5, 12))
+    if not _starts_with(call.forward(*tokens), call.forward(*tokens)):
+        raise CaptureError(
+            "",
+            "it gives other logits when it is called again. Always feed it the given target, as with a "
+            "teacher forcing ratio of 1.",
+        )
 
 
 def _refuse_lagging(call: Call) -> None:

@@ -10,13 +10,17 @@ and what an earlier round made is carried over.
     step     the round's number
 """
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import reduce
 from itertools import pairwise
+from operator import or_
 
 from seqedge.exporters.capture import nodes
 from seqedge.exporters.capture.nodes import (
     INT,
+    SOURCE,
     STEP,
     WRITTEN,
     CaptureError,
@@ -47,8 +51,7 @@ def rolled_up(logits: Sequence[Node], samples: Sequence[Sizes]) -> list[Node]:
         {form for node in ancestors([root]) for form in _forms(node, sizes)}
         for root, sizes in zip(joined, samples, strict=True)
     ]
-    if not (loops := set.intersection(*surplus)):
-        return list(logits)
+    loops = set.intersection(*surplus)
     return [_Roller(loops, sizes).roll(root) for root, sizes in zip(joined, samples, strict=True)]
 
 
@@ -79,6 +82,44 @@ def _joined(node: Node) -> Node:
     return whole
 
 
+def _unstacked(root: Node, length: int) -> Iterator[tuple[Node, ...]]:
+    """In a loop over the source that keeps only its last state: each value that leaves it, in every round.
+
+    A node's round shows in the tokens that it has read, and its part in the round in how it uses the newest.
+    """
+    every, tokens = ancestors([root]), defaultdict(list)
+    for node in every:
+        if (
+            node.op == "slice"
+            and SOURCE in node.depends
+            and not node.is_of_decoder
+            and node.shape[node["axis"]] == 1
+        ):
+            tokens[node.inputs, node["axis"]].append(node)
+    for items in (items for items in tokens.values() if len(items) == length > _FEWEST_ROUNDS):
+        for direction in (1, -1):
+            read = {
+                item: 1 << index
+                for index, item in enumerate(sorted(items, key=lambda x: direction * x["start"]))
+            }
+            parts: dict[Node, int] = dict.fromkeys(items, 0)
+            rounds: dict[int, dict[int, Node]] = defaultdict(dict)
+            for node in every:
+                if node not in read:
+                    read[node] = reduce(or_, (read[x] for x in node.inputs), 0)
+                    newest = read[node].bit_length()
+                    uses = (parts[x] if read[x].bit_length() == newest else None for x in node.inputs)
+                    weights = node.inputs[1:] if node.op == "linear" else ()
+                    parts[node] = hash((node.op, node.shape, *uses, weights, newest and str(node.options)))
+                    if newest and read[node] == (1 << newest) - 1:
+                        rounds[parts[node]][newest] = node
+            whole = {x[length]: x for x in rounds.values() if len(x) == length}
+            for last in dict.fromkeys(
+                x for node in every if node not in whole for x in node.inputs if x in whole
+            ):
+                yield tuple(whole[last][index + 1] for index in range(length))
+
+
 class _Outside:
     """Holds the nodes that are in no loop's body."""
 
@@ -98,7 +139,15 @@ class _Roller:
     _last_values: dict[Node, Node] = field(default_factory=dict)
 
     def roll(self, root: Node) -> Node:
-        return rebuilt(rebuilt([root], self._rolled), replaced=self._last_values)[0]
+        root = rebuilt(rebuilt([root], self._rolled), replaced=self._last_values)[0]
+        for series in _unstacked(root, self.sizes.source):
+            self._first_round, self._rounds = set(ancestors(series[:1])), len(series)
+            self._keep_last(series[-1], self._round(series))
+        return rebuilt([root], replaced=self._last_values)[0]
+
+    def _keep_last(self, last: Node, inside: Node) -> None:
+        every = self._loop(nodes.unsqueeze(inside, 0), 0, last.place)
+        self._last_values[last] = nodes.squeeze(nodes.narrow(every, 0, self._rounds - 1, 1), 0)
 
     def _rolled(self, node: Node) -> Node:
         if self.loops.isdisjoint(_forms(node, self.sizes)):
@@ -112,8 +161,7 @@ class _Roller:
         loop = self._loop(self._round(parts), axis, node.place)
         if WRITTEN not in loop.depends:  # an encoder's last state is read beside its outputs
             for last, inside in list(self._last_round.items()):
-                every = self._loop(nodes.unsqueeze(inside, 0), 0, node.place)
-                self._last_values[last] = nodes.squeeze(nodes.narrow(every, 0, len(parts) - 1, 1), 0)
+                self._keep_last(last, inside)
         return nodes.flip(loop, axis) if backwards else loop
 
     def _loop(self, output: Node, axis: int, place: str) -> Node:

@@ -205,9 +205,14 @@ class _Lowering:
                 )
                 return graph.op("ScatterElements", inputs[0], places, inputs[1], axis=axis)
             case "pad":
-                amounts = self._sizes([node["before"], node["after"]])
+                amounts = [
+                    node[end] * (each == axis) for end in ("before", "after") for each in range(node.rank)
+                ]
                 return graph.op(
-                    "Pad", inputs[0], amounts, graph.constant(node["value"], dtype), graph.ints(axis)
+                    "Pad",
+                    inputs[0],
+                    self._sizes(list(map(plain, amounts))),
+                    graph.constant(node["value"], dtype),
                 )
             case "cat":
                 return graph.op("Concat", *inputs, axis=axis)

@@ -14,8 +14,8 @@ from seqedge.exporters.capture.nodes import CaptureError, Node
 from seqedge.exporters.capture.sizes import BATCH, Sizes, fitted, symbols_of
 
 _DIFFERS = (
-    "it runs other operations for other lengths or tokens, as an `if` on a size does, or a Python "
-    "loop whose outputs aren't stacked. Write that part on whole tensors."
+    "it runs other operations for other lengths or tokens, as an `if` on a size or a loop over "
+    "the rows does. Write that part on whole tensors."
 )
 _NO_FORMULA = (
     "it uses a Python number that follows from no size, such as one from .item(). Compute it with tensors."

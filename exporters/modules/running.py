@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 import torch
@@ -24,13 +24,15 @@ def evaluating(*roots: torch.nn.Module) -> Iterator[None]:
     modes = {module: module.training for root in roots for module in root.modules()}
     for root in roots:
         _refuse_unfit(root)
+    is_compiled = any(hasattr(module, "_orig_mod") or module._compiled_call_impl for module in modes)
+    uncompiled = torch.compiler.set_stance("force_eager") if is_compiled else nullcontext()
     fused = torch.backends.mha.get_fastpath_enabled()
     # The fused kernel has no ONNX form, and it skips whatever a subclass of its layer adds.
     torch.backends.mha.set_fastpath_enabled(False)
     try:
         for root in roots:
             root.eval()
-        with torch.no_grad(), torch.random.fork_rng([]), warnings.catch_warnings(action="ignore"):
+        with torch.no_grad(), torch.random.fork_rng([]), warnings.catch_warnings(action="ignore"), uncompiled:
             yield
     finally:
         torch.backends.mha.set_fastpath_enabled(fused)

@@ -1,4 +1,5 @@
 import inspect
+import random
 
 import pytest
 import torch
@@ -45,7 +46,7 @@ def growing(x):
 )
 def test_a_fault_is_refused_with_its_file_and_line(part, cause, tmp_path):
     line = part.__code__.co_firstlineno
-    with pytest.raises(seqedge.SeqedgeError, match=f"at test_refusals.py:{line}, {cause}"):
+    with pytest.raises(seqedge.SeqedgeError, match=f"at test_unusual_code.py:{line}, {cause}"):
         export_module(With(part), tmp_path / "bundle", **SIDES, max_length=LONGEST)
     assert list(tmp_path.iterdir()) == []
 
@@ -53,8 +54,12 @@ def test_a_fault_is_refused_with_its_file_and_line(part, cause, tmp_path):
 @pytest.mark.parametrize(
     ("part", "cause"),
     [
-        (growing, f"test_refusals.py:{inspect.getsourcelines(growing)[1] + 1}, a loop does something else"),
+        (
+            growing,
+            f"test_unusual_code.py:{inspect.getsourcelines(growing)[1] + 1}, a loop does something else",
+        ),
         (lambda x: F.pad(x, (0, 0, 1, 0))[:, :-1], "ignore the last token"),
+        (lambda x: x * random.random(), "other logits when it is called again"),
         (lambda x: x * 2 if x.size(1) == 2 else x, "doesn't match PyTorch"),
     ],
 )
@@ -115,5 +120,28 @@ def test_unusual_code_is_exported_and_a_part_without_a_cache_is_named(part, warn
     bundle = export_module(model, tmp_path, **SIDES, max_length=LONGEST)
     assert raw_texts(bundle, lines(4)) == [greedy(lambda *ids: model(*ids)[0, -1], line) for line in lines(4)]
     assert (
-        "test_refusals.py" in "".join(r.message for r in caplog.records if r.levelname == "WARNING")
+        "test_unusual_code.py" in "".join(r.message for r in caplog.records if r.levelname == "WARNING")
     ) == warns
+
+
+class LastStateOnly(Ends):
+    def __init__(self):
+        torch.manual_seed(0)
+        super().__init__(WIDTH)
+        self.cell, self.decoder = (
+            torch.nn.LSTMCell(WIDTH, WIDTH),
+            torch.nn.LSTM(WIDTH, WIDTH, batch_first=True),
+        )
+        shaken(self)
+
+    def forward(self, source, written):
+        state = None
+        for tokens in source.T.flip(0):
+            state = self.cell(self.source(tokens), state)
+        return self.output(self.decoder(self.target(written), [x[None] for x in state])[0])
+
+
+def test_a_loop_over_the_source_may_keep_only_its_last_state(tmp_path):
+    model = LastStateOnly()
+    bundle = export_module(model, tmp_path, **SIDES, max_length=LONGEST)
+    assert raw_texts(bundle, lines(6)) == [greedy(lambda *ids: model(*ids)[0, -1], line) for line in lines(6)]
