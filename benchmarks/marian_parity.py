@@ -87,7 +87,7 @@ def for_firefox(student: Path, bundle: Path, arguments: Namespace) -> Path:
     folder, tensors = student.with_name(f"{student.name}-firefox"), dict(np.load(student / "model.npz"))
     model = Model(open_bundle(bundle))
     samples = choose_samples(model, lines_of(multi30k(arguments, "val.en"))).calibration
-    needs = Needs(moments=False, ranges=True)
+    needs = Needs(ranges=True)
     peaks = calibrate(
         model.manifest.spec, weights_of(model.bundle), samples, lambda _: None, needs
     ).input_peaks

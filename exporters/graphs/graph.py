@@ -24,6 +24,7 @@ class Graph:
         self.tensor_index, self.provider, self.gpu = tensor_index, provider, provider != "cpu"
         self._prefix = prefix
         self.linears: dict[str, tuple[str, str]] = {}  # each float matmul's input and result, by name
+        self.final_states = ""  # a decoder's input to its output layer
         self._proto = onnx.GraphProto(name=name)
         self._weights: set[str] = set()
         self._row_shape = ""

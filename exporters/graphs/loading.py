@@ -4,8 +4,11 @@ from pathlib import Path
 
 import onnxruntime as ort
 
+from seqedge.exporters.bundle.weights import WeightFile
 from seqedge.exporters.graphs.graph import Graph
 from seqedge.runtime.devices.sessions import open_session, session_options
+
+_MOST_PACKED = 300e6  # bytes
 
 
 def open_graph(graph: Graph, folder: Path, threads: int, prepack: bool = True) -> ort.InferenceSession:
@@ -14,3 +17,9 @@ def open_graph(graph: Graph, folder: Path, threads: int, prepack: bool = True) -
     if not prepack:
         options.add_session_config_entry("session.disable_prepacking", "1")
     return open_session(graph.serialize(), options)
+
+
+def open_sparingly(graph: Graph, weights: WeightFile, threads: int) -> ort.InferenceSession:
+    """Packed weights are faster, but a large float32 model is spared the memory for that copy."""
+    floats = sum(stored.size for stored in set(weights.tensor_index.values()) if stored.dtype == "float32")
+    return open_graph(graph, weights.folder, threads, prepack=floats <= _MOST_PACKED)

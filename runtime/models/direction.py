@@ -193,7 +193,7 @@ class Direction:
                 by_search[task].append(text)
 
         def on_generation(
-            options: SearchOptions, prompts: list[Prompt], index: int, generation: Generation
+            options: SearchOptions, prompts: Sequence[Prompt], index: int, generation: Generation
         ) -> None:
             answers[by_search[options][index], options] = generation
             if self.history is not None:

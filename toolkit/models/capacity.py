@@ -17,8 +17,8 @@ from seqedge.exporters.families import family_of
 from seqedge.runtime.errors import BundleError, MissingExtraError
 
 # As multiples of the float32 weights, from the sizes in docs/reference/models.md.
-_DISK = 1.36  # the float32 bundle, and the quantized one beside it
-_MEMORY = 2.5  # the quantizer's peak
+_DISK = 2.3  # the float32 bundle, calibration's activations, and the quantized weights twice
+_MEMORY, _BASE_MEMORY = 1.3, 500_000_000  # the quantizer's peak, and the bytes that it takes besides
 _CONTAINER_LIMITS = ("sys/fs/cgroup/memory.max", "sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 
@@ -36,7 +36,7 @@ def needs_of(checkpoint: Checkpoint, cache: Path, offline: bool) -> Needs:
     disk = {cache: round(_DISK * float32)}
     if missing := sum(size for name, size in sizes.items() if not checkpoint.has(name)):
         disk[checkpoint.folder] = missing
-    return Needs(disk, round(_MEMORY * float32))
+    return Needs(disk, round(_MEMORY * float32) + _BASE_MEMORY)
 
 
 def free_disk(folder: Path) -> int:

@@ -23,6 +23,7 @@ class _Candidates(NamedTuple):
 
 
 def add_candidates(graph: Graph, spec: ModelSpec, hidden: str) -> None:
+    graph.final_states = hidden
     graph.input(tensors.COUNT, np.int64, [1])
     graph.input(tensors.ASKED, np.int64, ["rows", "asked_count"])
     is_screened = f"{spec.output_table}.tail.columns" in graph.tensor_index

@@ -42,7 +42,8 @@ class Agreement:
 
 def reference_of(engine: Engine, spec: Spec, prompts: Sequence[Prompt]) -> Reference:
     outputs = greedy_outputs(engine, spec, prompts)
-    return Reference(spec, prompts, outputs, _follow(engine, prompts, outputs, [[]] * len(prompts)))
+    steps = _follow(engine, prompts, outputs, [[]] * len(prompts)) if spec.autoregressive else []
+    return Reference(spec, prompts, outputs, steps)
 
 
 def greedy_outputs(engine: Engine, spec: Spec, prompts: Sequence[Prompt]) -> list[Tokens]:

@@ -1,15 +1,21 @@
 """What each matmul is fed while the float32 model works."""
 
+import math
 import re
+import tempfile
+import threading
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any
+from functools import partial
+from itertools import groupby
+from pathlib import Path
+from typing import IO, Any
 
 import numpy as np
 import onnxruntime as ort
+from ml_dtypes import bfloat16
 from threadpoolctl import threadpool_limits
 
 from seqedge.exporters.bundle.weights import Stored, WeightFile
@@ -17,7 +23,7 @@ from seqedge.exporters.graphs.cpu.decoder import build_decoder
 from seqedge.exporters.graphs.cpu.encoder import build_encoder
 from seqedge.exporters.graphs.graph import Graph
 from seqedge.exporters.graphs.heads import build_lone_encoder
-from seqedge.exporters.graphs.loading import open_graph
+from seqedge.exporters.graphs.loading import open_sparingly
 from seqedge.exporters.quantization.calibration.probe import greedy_job
 from seqedge.runtime.bundle.spec import EncoderSpec, ModelSpec
 from seqedge.runtime.bundle.tensors import Floats
@@ -28,42 +34,54 @@ from seqedge.runtime.engine.caller import Caller, Progress
 from seqedge.runtime.engine.encoder_only import EncoderInput, EncoderJob
 from seqedge.runtime.models.prompts import Prompt
 
-_ROWS_PER_UPDATE = 256
+_ROWS_AT_ONCE = 2048
+_MOST_CORES = 8
+
+
+class RowFile:
+    """Activations on disk, in bfloat16. In memory, their moments would be nearly as large as the model."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file, self._lock = file, threading.Lock()
+
+    def write(self, rows: Floats) -> int:
+        """Returns their offset."""
+        with self._lock:
+            offset = self._file.seek(0, 2)
+            self._file.write(rows.astype(bfloat16).tobytes())
+        return offset
+
+    def read(self, offset: int, shape: tuple[int, ...]) -> Floats:
+        with self._lock:
+            self._file.seek(offset)
+            data = self._file.read(2 * math.prod(shape))
+        return np.frombuffer(data, bfloat16).reshape(shape).astype(np.float32)
+
+
+@contextmanager
+def row_file(folder: Path) -> Iterator[RowFile]:
+    with tempfile.TemporaryFile(dir=folder) as file:
+        yield RowFile(file)
 
 
 class SecondMoment:
-    """The mean of x xᵀ over the rows x that it is shown. The pool does the sums, in the rows' order."""
+    """The mean of x xᵀ over the rows x that it is shown."""
 
-    def __init__(self, pool: Executor) -> None:
-        self._pool = pool
-        self._update: Future[None] | None = None
-        self._sum: Floats | None = None
-        self._rows = 0
-        self._pending: list[Floats] = []
+    def __init__(self, file: RowFile) -> None:
+        self._file, self._rows = file, 0
+        self._parts: list[tuple[int, int, tuple[int, ...]]] = []  # each one's block, offset and shape
 
     def add(self, rows: Floats) -> None:
-        self._pending.append(rows.copy())
-        if sum(map(len, self._pending)) >= _ROWS_PER_UPDATE:
-            self.flush()
-
-    def flush(self) -> None:
-        if self._update:
-            self._update.result()
-        if self._pending:
-            self._update, self._pending = self._pool.submit(self._absorb, self._pending), []
-
-    def mean(self) -> Floats:
-        self.flush()
-        assert self._sum is not None
-        return self._sum / np.float32(self._rows)
-
-    def _absorb(self, parts: list[Floats]) -> None:
-        rows = np.concatenate(parts)
+        self._parts.append((self._rows // _ROWS_AT_ONCE, self._file.write(rows), rows.shape))
         self._rows += len(rows)
-        if self._sum is None:
-            self._sum = rows.T @ rows
-        else:
-            self._sum += rows.T @ rows
+
+    @threadpool_limits.wrap(1, "blas")  # type: ignore[untyped-decorator]  # more threads sum in another order
+    def mean(self) -> Floats:
+        total = np.zeros((self._parts[0][2][1],) * 2, np.float32)
+        for _, parts in groupby(self._parts, key=lambda part: part[0]):
+            rows = np.concatenate([self._file.read(offset, shape) for _, offset, shape in parts])
+            total += rows.T @ rows
+        return total / np.float32(self._rows)
 
 
 class Peaks:
@@ -88,7 +106,7 @@ class Rows:
 
 @dataclass(frozen=True)
 class Needs:
-    moments: bool = True  # for rounding to integers
+    moments: RowFile | None = None  # for rounding to integers: where each matmul's inputs are kept
     ranges: bool = False  # for float16: the peaks of every matmul's result
 
 
@@ -104,30 +122,40 @@ class Statistics:
     states: Rows = field(default_factory=Rows)  # the output layer's input
 
 
-class _TappedSession:
-    """Stands in for a session, and also fetches what goes into and comes out of its graph's matmuls."""
+_Taps = Mapping[str, Sequence[SecondMoment | Peaks | Rows]]  # by value
 
-    def __init__(self, graph: Graph, weights: WeightFile, statistics: Statistics, pool: Executor) -> None:
-        self._taps: dict[str, list[SecondMoment | Peaks | Rows]] = defaultdict(list)
-        moments: dict[str, SecondMoment] = {}
-        # Layers that share a weight share its moment, so that it is rounded alike and still stored once.
-        by_weight: dict[Stored, SecondMoment] = defaultdict(lambda: SecondMoment(pool))
-        for name, (fed, result) in graph.linears.items():
-            if statistics.needs.moments:
-                if fed not in moments:
-                    moments[fed] = by_weight[weights.tensor_index[f"{name}.weight"]]
-                    self._taps[fed].append(moments[fed])
-                statistics.moments[name] = moments[fed]
-            if statistics.needs.ranges or name == statistics.output_table:
-                self._taps[fed].append(statistics.input_peaks.setdefault(name, Peaks()))
-            if name == statistics.output_table:
-                self._taps[fed].append(statistics.states)
-            if statistics.needs.ranges or re.fullmatch(r"source\.\w+|decoder\.\d+\.attention\.in", name):
-                self._taps[result].append(statistics.peaks.setdefault(name, Peaks()))
-        for value in self._taps:
+
+def _taps(graph: Graph, weights: WeightFile, statistics: Statistics) -> _Taps:
+    """Adds what the graph's matmuls call for to the statistics."""
+    taps: dict[str, list[SecondMoment | Peaks | Rows]] = defaultdict(list)
+    moments: dict[str, SecondMoment] = {}
+    # Layers that share a weight share its moment, so that it is rounded alike and still stored once.
+    by_weight: dict[Stored, SecondMoment] = {}
+    for name, (fed, result) in graph.linears.items():
+        if file := statistics.needs.moments:
+            if fed not in moments:
+                moments[fed] = by_weight.setdefault(
+                    weights.tensor_index[f"{name}.weight"], SecondMoment(file)
+                )
+                taps[fed].append(moments[fed])
+            statistics.moments[name] = moments[fed]
+        if statistics.needs.ranges or name == statistics.output_table:
+            taps[fed].append(statistics.input_peaks.setdefault(name, Peaks()))
+        if name == statistics.output_table:
+            taps[fed].append(statistics.states)
+        if statistics.needs.ranges or re.fullmatch(r"source\.\w+|decoder\.\d+\.attention\.in", name):
+            taps[result].append(statistics.peaks.setdefault(name, Peaks()))
+    return taps
+
+
+class _TappedSession:
+    """Stands in for a session, and also fetches some of the values inside its graph."""
+
+    def __init__(self, graph: Graph, taps: _Taps, weights: WeightFile, threads: int) -> None:
+        self._taps = taps
+        for value in taps:
             graph.output(value, value, np.float32, [f"{value}.rows", f"{value}.width"])
-        # Packing would keep a second copy of every weight in memory.
-        self._session = open_graph(graph, weights.folder, threads=1, prepack=False)
+        self._session = open_sparingly(graph, weights, threads)
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._session, name)
@@ -153,15 +181,28 @@ def calibrate(
     spec: ModelSpec, weights: WeightFile, prompts: Sequence[Prompt], on_progress: Progress, needs: Needs
 ) -> Statistics:
     statistics = Statistics(needs, spec.output_table)
-    with _tapping(weights, statistics) as tapped:
-        sessions = Sessions(
-            tapped(build_encoder(spec, weights.tensor_index)),
-            tapped(build_decoder(spec, weights.tensor_index)),
-        )
-        seq2seq_engine(lambda _: sessions, spec, threads=1).run(
-            greedy_job(spec, prompts), Caller(on_progress)
-        )
+    graphs = build_encoder(spec, weights.tensor_index), build_decoder(spec, weights.tensor_index)
+    sessions = Sessions(*map(partial(_tapped, weights, statistics), graphs))
+    seq2seq_engine(lambda _: sessions, spec, threads=1).run(greedy_job(spec, prompts), Caller(on_progress))
     return statistics
+
+
+def final_states(
+    spec: ModelSpec, weights: WeightFile, groups: Sequence[Sequence[Prompt]], on_progress: Progress
+) -> list[Floats]:
+    """The output layer's distinct inputs for each group of prompts, in an order that no worker affects."""
+    decoder, states, found = build_decoder(spec, weights.tensor_index), Rows(), []
+    sessions = Sessions(
+        open_sparingly(build_encoder(spec, weights.tensor_index), weights, threads=1),
+        _TappedSession(decoder, {decoder.final_states: [states]}, weights, threads=1),
+    )
+    engine = seq2seq_engine(lambda _: sessions, spec, usable_cores())
+    for prompts in groups:
+        engine.run(greedy_job(spec, prompts), Caller(on_progress))
+        distinct = sorted({row.tobytes() for part in states.parts for row in part})
+        found.append(np.frombuffer(b"".join(distinct), np.float32).reshape(len(distinct), -1))
+        states.parts.clear()
+    return found
 
 
 def calibrate_encoder(
@@ -173,16 +214,11 @@ def calibrate_encoder(
     needs: Needs,
 ) -> Statistics:
     statistics = Statistics(needs, spec.output_table)
-    with _tapping(weights, statistics) as tapped:
-        session = tapped(build_lone_encoder(spec, weights.tensor_index))
-        encoder_engine(lambda _: session, threads=1).run(EncoderJob(inputs, output, len), Caller(on_progress))
+    session = _tapped(weights, statistics, build_lone_encoder(spec, weights.tensor_index))
+    encoder_engine(lambda _: session, threads=1).run(EncoderJob(inputs, output, len), Caller(on_progress))
     return statistics
 
 
-@contextmanager
-def _tapping(weights: WeightFile, statistics: Statistics) -> Iterator[Callable[[Graph], _TappedSession]]:
-    """Each sum is taken by one thread, so that the result doesn't depend on the number of cores."""
-    with threadpool_limits(1, "blas"), ThreadPoolExecutor(max(1, usable_cores() - 1)) as pool:
-        yield lambda graph: _TappedSession(graph, weights, statistics, pool)
-        for moment in statistics.moments.values():
-            moment.flush()
+def _tapped(weights: WeightFile, statistics: Statistics, graph: Graph) -> _TappedSession:
+    """For one worker, so that the rows come in a fixed order. The cores share each of its steps."""
+    return _TappedSession(graph, _taps(graph, weights, statistics), weights, min(usable_cores(), _MOST_CORES))

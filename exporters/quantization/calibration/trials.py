@@ -6,11 +6,11 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from seqedge.exporters.bundle.weights import WeightFile
+from seqedge.exporters.bundle.weights import WeightFile, weights_of
 from seqedge.exporters.graphs.cpu.decoder import build_decoder
 from seqedge.exporters.graphs.cpu.encoder import build_encoder
 from seqedge.exporters.graphs.heads import build_lone_encoder
-from seqedge.exporters.graphs.loading import open_graph
+from seqedge.exporters.graphs.loading import open_graph, open_sparingly
 from seqedge.exporters.quantization.calibration.probe import (
     Reference,
     agreement,
@@ -21,6 +21,7 @@ from seqedge.exporters.quantization.calibration.screen_size import (
     SMALLEST_VOCABULARY,
     Screen,
     ScreenSize,
+    best_tokens,
     choose_screen,
 )
 from seqedge.exporters.quantization.calibration.statistics import (
@@ -28,11 +29,12 @@ from seqedge.exporters.quantization.calibration.statistics import (
     Statistics,
     calibrate,
     calibrate_encoder,
+    final_states,
 )
 from seqedge.exporters.quantization.recipes.screen import OutputLayer
 from seqedge.exporters.quantization.samples.encoder import encoder_samples
 from seqedge.exporters.quantization.samples.media import media_samples
-from seqedge.exporters.quantization.samples.rare_words import screen_samples
+from seqedge.exporters.quantization.samples.rare_words import SCRAMBLED, screen_samples
 from seqedge.exporters.quantization.samples.text import choose_samples
 from seqedge.runtime.bundle.folder import AnyBundle, Bundle, EncoderBundle
 from seqedge.runtime.bundle.manifest import Embedding, QuantizationLoss, ScreenRecord
@@ -62,8 +64,11 @@ class DecoderTrial:
         assert self._spec.kind == "seq2seq"
         return calibrate(self._spec, weights, self.samples.calibration, on_progress, needs)
 
-    def screen(self, weights: WeightFile, statistics: Statistics) -> Screen | None:
-        """A screen for the output layer, if one is worth having and can be shown to be safe."""
+    def screen(self, weights: WeightFile, rounded: WeightFile, statistics: Statistics) -> Screen | None:
+        """A screen for the output layer, if one is worth having and can be shown to be safe.
+
+        Its samples go through the `rounded` model, which is several times faster, and is what it will serve.
+        """
         spec = self._spec
         assert spec.kind == "seq2seq"
         if spec.decoder.vocabulary < SMALLEST_VOCABULARY and not self._forced:
@@ -71,26 +76,17 @@ class DecoderTrial:
         if not (samples := screen_samples(Model(self._original), self._own)):
             return None
         with progress_bar("Screening", len(samples.calibration) + len(samples.probe), "samples") as advance:
-            fitted, held_out = (
-                calibrate(spec, weights, prompts, advance, Needs(moments=False)).states.parts
-                for prompts in (samples.calibration, samples.probe)
-            )
+            fitted, held_out = final_states(spec, rounded, [samples.calibration, samples.probe], advance)
+        states = np.concatenate([*statistics.states.parts, fitted])
         table = weights[f"{spec.output_table}.weight"]
         bias = weights["output.bias"] if spec.output_bias else np.zeros(len(table), np.float32)
-        states = np.concatenate(statistics.states.parts + fitted)
-        screen = choose_screen(OutputLayer(table, bias), states, np.concatenate(held_out), self._forced)
+        layer = OutputLayer(table, bias, partial(best_tokens, spec, rounded))
+        screen = choose_screen(layer, states, held_out, self._forced, samples.probe_text == SCRAMBLED)
         self._screen_record = screen.record if screen else None
         return screen
 
     def divergence(self, weights: WeightFile) -> float:
-        spec = self._spec
-        assert spec.kind == "seq2seq"
-
-        def open_sessions(threads: int) -> Sessions:
-            graphs = build_encoder(spec, weights.tensor_index), build_decoder(spec, weights.tensor_index)
-            return Sessions(*(open_graph(graph, weights.folder, threads) for graph in graphs))
-
-        return agreement(seq2seq_engine(open_sessions, spec, usable_cores()), self._tried).divergence
+        return agreement(self._engine(weights), self._tried).divergence
 
     def loss(self, quantized: AnyBundle, advance: Progress) -> QuantizationLoss:
         assert isinstance(quantized, Bundle)
@@ -110,7 +106,19 @@ class DecoderTrial:
         )
 
     def _reference(self, prompts: Sequence[Prompt]) -> Reference:
-        return reference_of(Model(self._original).engine, self._spec, prompts)
+        is_built = self._spec.kind == "seq2seq"
+        engine = self._engine(weights_of(self._original)) if is_built else Model(self._original).engine
+        return reference_of(engine, self._spec, prompts)
+
+    def _engine(self, weights: WeightFile) -> Engine:
+        spec = self._spec
+        assert spec.kind == "seq2seq"
+
+        def open_sessions(threads: int) -> Sessions:
+            graphs = build_encoder(spec, weights.tensor_index), build_decoder(spec, weights.tensor_index)
+            return Sessions(*(open_sparingly(graph, weights, threads) for graph in graphs))
+
+        return seq2seq_engine(open_sessions, spec, usable_cores())
 
 
 class EncoderTrial:

@@ -39,14 +39,16 @@ def round_int8(weights: Floats, moment: Floats) -> tuple[Codes, Floats]:
     """Codes [inputs, outputs] and scales [outputs]."""
     scales = int8_scales(weights)
     codes = np.empty(weights.T.shape, np.int8)
+    code: Floats = np.zeros(0, np.float32)
 
     def choose(index: int, wanted: Floats) -> Floats:
-        code = np.clip(np.rint(wanted), -127, 127)
-        if index % 2:
-            before = codes[index - 1].astype(np.float32)
-            code = np.clip(code, -PAIR_LIMIT - before, PAIR_LIMIT - before)
+        nonlocal code
+        before, code = code, np.rint(wanted).clip(-127, 127)
+        # Few sums of a pair reach the limit, and this loop is most of the time that rounding takes.
+        if index % 2 and np.abs(before + code).max() > PAIR_LIMIT:
+            code = code.clip(-PAIR_LIMIT - before, PAIR_LIMIT - before)
         codes[index] = code
-        return np.asarray(code)
+        return code
 
     _compensate(np.ascontiguousarray(weights.T / scales), moment, choose)
     return codes, scales
@@ -87,9 +89,11 @@ def _compensate(columns: Floats, moment: Floats, choose: Callable[[int, Floats],
     """
     # A few thousand tokens overstate correlations, so the diagonal is strengthened.
     diagonal = moment.diagonal().astype(np.float64)
-    damped = moment + np.diag(0.1 * diagonal + 0.01 * diagonal.mean() + _TINY)
+    damped = moment.astype(np.float64)
+    np.fill_diagonal(damped, 1.1 * diagonal + 0.01 * diagonal.mean() + _TINY)
     factor = np.linalg.cholesky(damped[::-1, ::-1])[::-1, ::-1]
-    feedback = np.ascontiguousarray((factor / factor.diagonal()).T, np.float32)  # [input, earlier input]
+    factor /= factor.diagonal().copy()
+    feedback = np.ascontiguousarray(factor.T, np.float32)  # [input, earlier input]
     errors = np.empty_like(columns)
     for start in range(0, len(columns), _CHUNK):
         chunk = slice(start, start + _CHUNK)

@@ -3,7 +3,7 @@
 The tail only has to name the tokens that are worth an exact score. `graphs/tables.py` lists the tensors.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,8 +13,7 @@ from seqedge.exporters.quantization.recipes import cpu
 from seqedge.exporters.quantization.recipes.rounding import int8_scales
 from seqedge.runtime.bundle.tensors import Floats, Ids
 
-STATES_AT_ONCE = 128
-
+_TOKENS_AT_ONCE = 8192  # so that a large table is never copied whole
 _CONTENDERS = 64  # at each step, this many of the best tokens count as likely
 _LAST_TOKENS = 256  # always in the head: special tokens come last, such as T5's sentinels
 _DAMPING = 0.02  # of the mean variance, for the directions that calibration never took
@@ -26,19 +25,17 @@ _BIAS_RANGE = 40.0  # nats on either side of the median; a token that is further
 class OutputLayer:
     table: Floats  # [vocabulary, width]
     bias: Floats  # [vocabulary]
+    # Given states and a count: so many of each state's best tokens, their logits, and its log-normalizer.
+    best: Callable[[Floats, int], tuple[Ids, Floats, Floats]]
 
-    def logits(self, states: Floats) -> Iterator[Floats]:
-        """[states, vocabulary], a few states at a time."""
-        for start in range(0, len(states), STATES_AT_ONCE):
-            yield states[start : start + STATES_AT_ONCE] @ self.table.T + self.bias
+    def rows(self, tokens: Ids) -> Iterator[Floats]:
+        """Their rows of the table, some at a time."""
+        for start in range(0, len(tokens), _TOKENS_AT_ONCE):
+            yield self.table[tokens[start : start + _TOKENS_AT_ONCE]]
 
-    def probabilities(self, states: Floats) -> Iterator[tuple[Floats, Floats]]:
-        """As `logits`, each time with the log-normalizers [states, 1]."""
-        for logits in self.logits(states):
-            peaks = logits.max(axis=1, keepdims=True)
-            weights = np.exp(np.maximum(logits - peaks, -60))  # subnormal numbers are slow
-            totals = weights.sum(axis=1, keepdims=True)
-            yield weights / totals, peaks + np.log(totals)
+    def times(self, tokens: Ids, matrix: Floats) -> Floats:
+        """Their rows of the table, multiplied by a matrix [width, any]."""
+        return np.concatenate([rows @ matrix for rows in self.rows(tokens)])
 
 
 def likeliest_first(layer: OutputLayer, states: Floats) -> Ids:
@@ -46,9 +43,7 @@ def likeliest_first(layer: OutputLayer, states: Floats) -> Ids:
 
     A few thousand states meet only some tokens. Vocabularies are sorted by frequency, so the id decides too.
     """
-    counts = np.ones(len(layer.table))
-    for logits in layer.logits(states):
-        counts += (logits >= np.partition(logits, -_CONTENDERS)[:, -_CONTENDERS, None]).sum(axis=0)
+    counts = 1.0 + np.bincount(layer.best(states, _CONTENDERS)[0].ravel(), minlength=len(layer.table))
     counts[-_LAST_TOKENS:] = np.inf
     return np.argsort(-counts / (np.arange(len(counts)) + 10), kind="stable")
 
@@ -67,34 +62,36 @@ class Split:
             layer.bias[self.head] if layer.bias.any() else None,
         )
         self._head["columns"] = self._head.pop("int8").T
-        self._mean, rows = states.mean(axis=0), layer.table[self.tail]
+        self._mean, gram = states.mean(axis=0), sum(rows.T @ rows for rows in layer.rows(self.tail))
         covariance = np.cov(states, rowvar=False)
         covariance += np.eye(len(covariance)) * (_DAMPING * covariance.diagonal().mean() + 1e-20)
         # With the states whitened, the rows' first singular vectors give the logits' least squared error.
         root = np.linalg.cholesky(covariance)
-        directions = np.linalg.eigh(root.T @ (rows.T @ rows) @ root)[1][:, ::-1]
+        directions = np.linalg.eigh(root.T @ gram @ root)[1][:, ::-1]
         self._encode = np.linalg.solve(root.T, directions).astype(np.float32)  # [width, direction]
         self._decode = (root @ directions).astype(np.float32)
         self._peaks = np.abs((states - self._mean) @ self._encode).max(axis=0) + np.float32(1e-6)
-        self._usual_logits = rows @ self._mean + layer.bias[self.tail]
+        self._usual_logits = layer.times(self.tail, self._mean) + layer.bias[self.tail]
 
     def tensors(self, rank: int) -> cpu.Parts:
         """All but the table itself. The last of the `rank` codes is a constant, which carries the bias."""
         middle = np.median(self._usual_logits)
         bias = (self._usual_logits - middle).clip(-_BIAS_RANGE, _BIAS_RANGE)
-        weights = self._layer.table[self.tail] @ self._decode[:, : rank - 1]
+        weights = self._layer.times(self.tail, self._decode[:, :rank])
         # The weights have one scale, as the scores stay integers. So a weak direction takes only a part of
         # the codes' range, which shares the loss of precision evenly between codes and weights.
         peaks = self._peaks[: rank - 1] * np.float32(_HEADROOM)
-        strengths = peaks * np.abs(weights).max(axis=0) + np.float32(1e-20)
+        strengths = peaks * np.maximum(weights.max(axis=0), -weights.min(axis=0))[:-1] + np.float32(1e-20)
         steps = peaks / (127 * np.sqrt(strengths / strengths.max()))
-        weights = np.column_stack([weights * steps, bias / 127])
-        step = int8_scales(weights).max()
-        parts = {
+        weights[:, :-1] *= steps
+        weights[:, -1] = bias / 127
+        step = max(int8_scales(part).max() for part in np.array_split(weights, len(weights) // GROUP))
+        weights /= step
+        parts: dict[str, cpu.Parts] = {
             "head": self._head | {"tokens": self.head},
             "projection": self._projection(self._encode[:, : rank - 1].T / steps[:, None]),
             "tail": {
-                "columns": np.rint(weights.T / step).astype(np.int8),
+                "columns": np.rint(weights, out=weights).astype(np.int8).T,
                 "tokens": self.tail,
                 "step": np.array([step], np.float32),
                 "shift": np.array([middle], np.float32),

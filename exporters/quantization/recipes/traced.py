@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -12,7 +11,6 @@ import numpy as np
 import onnx
 from numpy.typing import NDArray
 from onnx import TensorProto, helper, numpy_helper
-from threadpoolctl import threadpool_limits
 
 from seqedge.exporters.bundle.weights import (
     WEIGHTS_FILE,
@@ -23,7 +21,7 @@ from seqedge.exporters.bundle.weights import (
     stored_in,
     write_weights,
 )
-from seqedge.exporters.quantization.calibration.statistics import SecondMoment
+from seqedge.exporters.quantization.calibration.statistics import RowFile, SecondMoment, row_file
 from seqedge.exporters.quantization.recipes import cpu
 from seqedge.exporters.traced.body import names_read, point_at
 from seqedge.runtime.bundle.folder import Bundle
@@ -49,8 +47,9 @@ def quantize_graphs(original: Bundle, prompts: Sequence[Prompt], folder: Path) -
     spec = original.manifest.spec
     fewest_rows = min(spec.encoder.vocabulary, spec.decoder.vocabulary)
     graphs = {file: _read(original, file, fewest_rows) for file in original.manifest.graphs["cpu"].names}
-    moments = _calibrate(original, list(graphs.values()), prompts)
-    written = write_weights(folder, _tensors(original.folder, list(graphs.values()), moments))
+    with row_file(folder) as rows:
+        moments = _calibrate(original, list(graphs.values()), prompts, rows)
+        written = write_weights(folder, _tensors(original.folder, list(graphs.values()), moments))
     for file, graph in graphs.items():
         (folder / file).write_bytes(_Rewrite(graph).finish(written.tensor_index))
 
@@ -106,17 +105,13 @@ class _TappedSession:
 
 
 def _calibrate(
-    original: Bundle, graphs: list[_Graph], prompts: Sequence[Prompt]
+    original: Bundle, graphs: list[_Graph], prompts: Sequence[Prompt], rows: RowFile
 ) -> dict[Stored, SecondMoment]:
     spec = original.manifest.spec
-    with threadpool_limits(1, "blas"), ThreadPoolExecutor(1) as pool:
-        moments = {stored: SecondMoment(pool) for graph in graphs for stored in graph.linears.values()}
-        sessions = Sessions(*(_TappedSession(graph, original.folder, moments) for graph in graphs))
-        with progress_bar("Calibrating", len(prompts), "sentences") as advance:
-            job = plain_job(spec, prompts)
-            seq2seq_engine(lambda _: sessions, spec, threads=1).run(job, Caller(advance))
-        for moment in moments.values():
-            moment.flush()
+    moments = {stored: SecondMoment(rows) for graph in graphs for stored in graph.linears.values()}
+    sessions = Sessions(*(_TappedSession(graph, original.folder, moments) for graph in graphs))
+    with progress_bar("Calibrating", len(prompts), "sentences") as advance:
+        seq2seq_engine(lambda _: sessions, spec, threads=1).run(plain_job(spec, prompts), Caller(advance))
     return moments
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from seqedge.exporters.quantization.samples.media import picture_sources
-from seqedge.exporters.quantization.samples.text import Samples, choose_texts, paragraphs
+from seqedge.exporters.quantization.samples.text import Samples, choose_texts, paragraphs, shipped_sentences
 from seqedge.runtime.engine.encoder_only import EncoderInput
 from seqedge.runtime.models.encoder_model import EncoderModel
 from seqedge.runtime.tasks.masks import mask_of
@@ -27,7 +27,7 @@ def encoder_samples(model: EncoderModel, own: Sequence[str]) -> Samples[EncoderI
         )
 
     reader, random = model.reader, np.random.default_rng(0)
-    texts = choose_texts(reader.tokenizer, "en", own, others=16)
+    texts = choose_texts(reader.tokenizer, shipped_sentences("en"), own, others=16)
 
     def input_of(parts: Sequence[str], is_probe: bool) -> EncoderInput:
         ids = [reader.split(text).ids[: reader.capacity(len(parts)) // len(parts)] for text in parts]

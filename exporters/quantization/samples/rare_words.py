@@ -2,10 +2,12 @@
 
 import logging
 from collections.abc import Sequence
-from itertools import cycle, islice
+from contextlib import suppress
+from itertools import cycle, product
 
 import numpy as np
 
+from seqedge.exporters.quantization.calibration.probe import ScriptedPrompt
 from seqedge.exporters.quantization.samples.text import (
     LONGEST,
     MADE_UP,
@@ -13,15 +15,20 @@ from seqedge.exporters.quantization.samples.text import (
     choose_texts,
     encode,
     paragraphs,
+    shipped_sentences,
 )
-from seqedge.runtime.bundle.manifest import Route, Writing
+from seqedge.runtime.bundle.manifest import Manifest, Route, Writing
+from seqedge.runtime.errors import LanguageError
+from seqedge.runtime.languages.routes import choose_route
 from seqedge.runtime.models.prompts import Prompt
 from seqedge.runtime.models.seq2seq import Model
+from seqedge.runtime.options import SearchOptions
 from seqedge.runtime.tokenization import Tokenizer
 
-_FITTED, _PROBED = 64, 96  # sentences
+SCRAMBLED = "English sentences, from their own words out of order"
+
+_FITTED, _PROBED = 64, 96  # sentences, or one for each direction if those are more
 _PARAGRAPHS = 6
-_MOST_ROUTES = 4  # with more, a direction has too few probes for its misses to show
 # An answer that is not in the prompt has many likely words, so a screen misses more of it.
 _OPEN_PROMPTS = "Write a headline for: {}", "Continue the story: {}", "Ask a question about: {}"
 
@@ -29,31 +36,97 @@ _OPEN_PROMPTS = "Write a headline for: {}", "Continue the story: {}", "Ask a que
 def screen_samples(model: Model, own_text: Sequence[str]) -> Samples[Prompt] | None:
     """None where no probe would stand for the model's real work, so that a screen can't be shown safe."""
     manifest = model.manifest
-    writes_text = not manifest.spec.frontend and "translate" in manifest.task_names
-    if not writes_text or manifest.language_tokens or len(manifest.routes) > _MOST_ROUTES:
+    if manifest.spec.frontend or "translate" not in manifest.task_names:
         return None
-    texts = choose_texts(model.tokenizer, manifest.routes[0].source, own_text)
-    if (
-        texts.probe_text == MADE_UP
-    ):  # a screen that is fitted to such text passes on it, and fails on real text
+    routes = _route_to_each_target(manifest)
+    sources = dict.fromkeys(route.source for route in routes)
+    texts = {
+        source: _real_text(model, source, own_text if source == routes[0].source else ())
+        for source in sources
+    }
+    if not all(texts[route.source] or route.target == "en" for route in routes):
         logging.getLogger("seqedge").info(
             "With 100 or more source sentences in `calibration`, the output layer may get a faster form."
         )
         return None
+    english = choose_texts(model.tokenizer, shipped_sentences("en"), ())
     other_tasks = [
         Route(None, None, task.prefix) for task in manifest.tasks if isinstance(task, Writing) and task.prefix
     ]
 
-    def prompts(sentences: Sequence[str], count: int, seed: int) -> list[Prompt]:
-        chosen = _with_rare_words(model.tokenizer, list(islice(cycle(sentences), count)), seed)
-        found = encode(model, chosen, manifest.routes[::-1])
+    def prompts(count: int, is_probe: bool) -> list[Prompt]:
+        def sentences_for(route: Route) -> list[str]:
+            samples = texts[route.source] or english
+            return samples.probe if is_probe else samples.calibration
+
+        turns = list(zip(range(max(count, len(routes))), cycle(routes)))
+        plain = [(own := sentences_for(route))[turn % len(own)] for turn, route in turns]
+        found = []
+        for (_, route), text in zip(
+            turns, _with_rare_words(model.tokenizer, plain, int(is_probe)), strict=True
+        ):
+            found += (
+                encode(model, [text], [route]) if texts[route.source] else [_unscrambling(model, route, text)]
+            )
+        sentences = sentences_for(routes[0])
         found += encode(model, paragraphs(sentences, _PARAGRAPHS), other_tasks, 4 * LONGEST)
         if "prompt" in manifest.task_names:
             requests = list(map(str.format, cycle(_OPEN_PROMPTS), sentences[: count // 2]))
             found += encode(model, requests, [Route(None, None)])
         return found
 
-    return Samples(prompts(texts.calibration, _FITTED, 0), prompts(texts.probe, _PROBED, 1), texts.probe_text)
+    origins = [samples.probe_text if samples else SCRAMBLED for samples in texts.values()]
+    origin = SCRAMBLED if SCRAMBLED in origins else origins[0]
+    return Samples(prompts(_FITTED, is_probe=False), prompts(_PROBED, is_probe=True), origin)
+
+
+def _route_to_each_target(manifest: Manifest) -> list[Route]:
+    """From the model's usual source language where that can be, and else from one that has shipped text."""
+    usual, routes = manifest.routes[0], list(manifest.routes)
+    if tokens := manifest.language_tokens:
+        sources = [
+            language
+            for language in tokens.languages
+            if language.token == usual.source_token or shipped_sentences(language.code)
+        ]
+        targets = sorted(tokens.languages, key=lambda language: language.token != usual.target_token)
+        pairs = product(sources or tokens.languages[:1], targets)
+        routes = [choose_route(manifest, source.name, target.name) for source, target in pairs]
+
+    def rank(route: Route) -> tuple[bool, ...]:
+        is_usual = route.source == (usual.source or "en")
+        return route.source == route.target, not is_usual, not shipped_sentences(route.source)
+
+    by_target: dict[object, Route] = {}
+    for route in sorted(routes, key=rank):
+        by_target.setdefault((route.target, route.prefix, route.target_token), route)
+    found = list(by_target.values())
+    # A model that was tuned for one of its many targets gets a third of its samples in that direction.
+    return found[:1] * (len(found) // 2 if usual.target_token is not None else 0) + found
+
+
+def _real_text(model: Model, language: str | None, own_text: Sequence[str]) -> Samples[str] | None:
+    """The user's sentences, shipped ones, or the model's own translations of those.
+
+    Text that is drawn from the vocabulary won't do: a screen passes on it, and then fails on real text.
+    """
+    texts = choose_texts(model.tokenizer, shipped_sentences(language), own_text)
+    if texts.probe_text == MADE_UP and language:
+        with suppress(LanguageError):
+            route = choose_route(model.manifest, "en", language)
+            if (route.source, route.target) == ("en", language):
+                outputs = model.generate(encode(model, shipped_sentences("en"), [route]), SearchOptions(1))
+                texts = choose_texts(model.tokenizer, [output.text for output in outputs], own_text)
+    return None if texts.probe_text == MADE_UP else texts
+
+
+def _unscrambling(model: Model, route: Route, text: str) -> Prompt:
+    """For a model into English with no text in its source language: it is made to write an English sentence,
+    given that sentence's words out of order. A plain copy would leave it no doubt between rare words."""
+    words = np.random.default_rng(len(text)).permutation(text.split())
+    (prompt,) = encode(model, [" ".join(words)], [route])
+    script = tuple(model.tokenizer.encode_target(text))[: model.manifest.spec.longest_output // 2]
+    return ScriptedPrompt(prompt.source, prompt.settings, script)
 
 
 def _with_rare_words(tokenizer: Tokenizer, sentences: Sequence[str], seed: int) -> list[str]:

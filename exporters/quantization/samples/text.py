@@ -40,20 +40,19 @@ def choose_samples(model: Model, own_text: Sequence[str] = ()) -> Samples[Prompt
     routes, varied = _routes(model.manifest)
     # A model that reads many languages gets half of its text from all of its vocabulary.
     others = _CALIBRATION // 2 if varied else 0
-    texts = choose_texts(model.tokenizer, routes[0].source, own_text, others)
+    texts = choose_texts(model.tokenizer, shipped_sentences(routes[0].source), own_text, others)
     own = len(texts.calibration) - others
     prompts = encode(model, texts.calibration[:own], routes) + encode(model, texts.calibration[own:], varied)
     return Samples(prompts, encode(model, texts.probe, routes), texts.probe_text)
 
 
 def choose_texts(
-    tokenizer: Tokenizer, language: str | None, own_text: Sequence[str], others: int = 0
+    tokenizer: Tokenizer, shipped: list[str], own_text: Sequence[str], others: int = 0
 ) -> Samples[str]:
-    """The user's sentences come first, then shipped ones in the source language, then made-up ones.
+    """The user's sentences come first, then the `shipped` ones, then made-up ones.
 
     The last `others` are made up in any case.
     """
-    shipped = shipped_sentences(language)
     own = _spread(list(dict.fromkeys(filter(None, map(str.strip, own_text)))))
     if len(own) >= 2 * _PROBE:
         probe, own, origin = own[:_PROBE], own[_PROBE:], "the calibration file, held out"
@@ -73,7 +72,10 @@ def paragraphs(sentences: Sequence[str], count: int) -> list[str]:
 
 def _for_summaries(model: Model, task: Writing, own_text: Sequence[str]) -> Samples[Prompt]:
     """A summary has a least length, so each of many sentences would cost as much as a paragraph does."""
-    texts, routes = choose_texts(model.tokenizer, "en", own_text), [Route(None, None, task.prefix)]
+    texts, routes = (
+        choose_texts(model.tokenizer, shipped_sentences("en"), own_text),
+        [Route(None, None, task.prefix)],
+    )
     calibration, probe = (
         encode(model, paragraphs(part, 16), routes, _PARAGRAPH * LONGEST)
         for part in (texts.calibration, texts.probe)

@@ -13,10 +13,10 @@ from seqedge.exporters.graphs.loading import open_graph
 from seqedge.exporters.quantization.calibration.screen_size import MOST_MISSED, ScreenSize, choose_screen
 from seqedge.exporters.quantization.recipes.rounding import PAIR_LIMIT
 from seqedge.exporters.quantization.recipes.screen import OutputLayer
-from seqedge.exporters.quantization.samples.rare_words import screen_samples
-from seqedge.exporters.quantization.samples.text import choose_samples
+from seqedge.exporters.quantization.samples.rare_words import SCRAMBLED, screen_samples
+from seqedge.exporters.quantization.samples.text import choose_samples, shipped_sentences
 from seqedge.runtime.bundle.folder import open_bundle
-from seqedge.runtime.bundle.manifest import Route
+from seqedge.runtime.bundle.manifest import Language, LanguageTokens, Route
 from seqedge.runtime.bundle.spec import ModelSpec, StackSpec
 from seqedge.runtime.models.seq2seq import Model
 
@@ -33,7 +33,13 @@ def layer_and_states(directions, count=300):
     spread = np.where(np.arange(WIDTH) < directions, 5 / directions**0.5, 0.005)
     turn = np.linalg.qr(random.normal(size=(WIDTH, WIDTH)))[0]
     states = (random.normal(size=(2, count, WIDTH)) * spread + 0.1) @ turn
-    return OutputLayer(table, bias), *states.astype("f")
+
+    def best(rows, count):
+        logits = rows @ table.T + bias
+        tokens = np.argpartition(logits, -count)[:, -count:]
+        return tokens, np.take_along_axis(logits, tokens, 1), np.logaddexp.reduce(logits, 1, keepdims=True)
+
+    return OutputLayer(table, bias, best), *states.astype("f")
 
 
 @pytest.fixture(scope="module")
@@ -147,10 +153,44 @@ def test_the_probes_are_held_out_and_cover_each_direction_and_task(t5_float32):
     assert not probed & (fitted | plain)
 
 
-def test_without_real_text_in_the_source_language_there_is_no_screen(marian_float32, caplog):
+def with_routes(folder, *routes, **more):
+    bundle = open_bundle(folder)
+    return Model(replace(bundle, manifest=replace(bundle.manifest, routes=routes, **more)))
+
+
+def test_without_real_text_on_either_side_there_is_no_screen(marian_float32, caplog):
     caplog.set_level("INFO", "seqedge")
-    bundle = open_bundle(marian_float32)
-    model = Model(replace(bundle, manifest=replace(bundle.manifest, routes=(Route("my", "de"),))))
+    model = with_routes(marian_float32, Route("my", "de"))
     assert screen_samples(model, ()) is None
     assert "`calibration`" in caplog.text
     assert len(screen_samples(model, tiny_models.sentences(120, seed=3)).probe) == 96
+
+
+@pytest.mark.parametrize("source", ["de", "es", "fr"])
+def test_shipped_sentences_serve_their_language_as_a_source(marian_float32, source):
+    assert len(set(shipped_sentences(source))) >= 48 + 64
+    samples = screen_samples(with_routes(marian_float32, Route(source, "my")), ())
+    assert samples.probe_text == "model-written sentences"
+
+
+def test_a_model_into_english_is_tried_on_english_outputs_and_only_at_the_largest_size(marian_float32):
+    samples = screen_samples(with_routes(marian_float32, Route("my", "en")), ())
+    assert samples.probe_text == SCRAMBLED and all(prompt.script for prompt in samples.probe)
+    layer, states, held_out = layer_and_states(directions=12, count=100)
+    assert choose_screen(layer, states, held_out, largest=True).record.rank == 16 * 2
+
+
+def test_each_target_of_a_multilingual_model_is_probed_from_another_language(marian_float32):
+    codes = ["en", "de", "my", "ko", "sw", "is"]
+    tokens = LanguageTokens(tuple(Language(code, code, 10 + index) for index, code in enumerate(codes)))
+
+    def pairs(usual):
+        samples = screen_samples(with_routes(marian_float32, usual, language_tokens=tokens), ())
+        assert samples.probe_text == "model-written sentences"
+        return {
+            (codes[own.source[0] - 10], codes[own.settings.forced_first_token - 10]) for own in samples.probe
+        }
+
+    assert pairs(Route(None, None)) == {("de", "en"), *(("en", code) for code in codes[1:])}
+    # No Korean is shipped, so the model writes its own.
+    assert pairs(Route("ko", "en", "", 13, 10)) >= {("ko", code) for code in codes if code != "ko"}

@@ -18,8 +18,8 @@ def test_half_precision_needs_twice_its_size_and_weights_in_two_formats_count_on
 
     for name in ("model-00001-of-00002.safetensors", "model-00002-of-00002.safetensors", "pytorch_model.bin"):
         (tmp_path / name).write_bytes(bytes(500))
-    assert needs("float32") == Needs({tmp_path / "cache": 1360}, 2500)
-    assert needs("float16") == Needs({tmp_path / "cache": 2720}, 5000)
+    assert needs("float32") == Needs({tmp_path / "cache": 2300}, 500_001_300)
+    assert needs("float16") == Needs({tmp_path / "cache": 4600}, 500_002_600)
 
 
 def test_folders_on_one_disk_share_its_room(tmp_path):
@@ -54,5 +54,5 @@ def test_a_model_too_large_for_the_disk_is_refused_before_its_weights_are_fetche
     with serving(tmp_path) as hub:
         hub.models["maker/model"] = {"config.json": b'{"model_type": "t5"}', "model.safetensors": Petabyte()}
         done = seqedge_command("translate", "-m", "maker/model", "x", env=hub.env)
-    assert_short_error(done, "needs about 2,360,000.00 GB on the disk")
+    assert_short_error(done, "needs about 3,300,000.00 GB on the disk")
     assert not any("safetensors" in path for path in hub.requests)
