@@ -4,8 +4,9 @@ import asyncio
 import re
 import socket
 import time
-from collections import Counter, deque
+from collections import deque
 from contextlib import suppress
+from dataclasses import dataclass, field
 from ipaddress import ip_address
 
 from starlette.datastructures import Headers, MutableHeaders
@@ -32,14 +33,24 @@ _HOST = re.compile(r"(?P<name>[\w.-]+?|\[[0-9a-f:.]+\])\.?(?::[0-9]*)?")
 _PAGES = ("/", "/docs")
 
 
+@dataclass(eq=False)
+class _Body:
+    """What has arrived of a request's body."""
+
+    chunks: deque[bytes] = field(default_factory=deque)
+    size: int = 0
+    allowance: str | None = None  # what it counts against, once it is large
+    is_whole: bool = False
+    is_dropped: bool = False  # to make way for a newer one
+
+
 class Gate:
     def __init__(self, app: ASGIApp, service: Service) -> None:
         self._app, self._service, self._access = app, service, Access(service.settings)
-        self._held = Counter[str]()  # bytes in the large bodies of all open requests, by allowance
+        self._large: dict[_Body, None] = {}  # those that no route has read yet, the oldest first
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        started, status = time.perf_counter(), None
-        own = Counter[str]()
+        started, status, body = time.perf_counter(), None, _Body()
 
         async def send_with_headers(message: Message) -> None:
             nonlocal status
@@ -51,8 +62,8 @@ class Gate:
         try:
             headers = Headers(scope=scope)
             self._access.check(scope["method"], scope["path"], headers)
-            chunks = await self._read_body(Request(scope), receive, own)
-            await self._run_while_connected(scope, chunks, receive, send_with_headers)
+            await self._read_body(Request(scope), receive, body)
+            await self._run_while_connected(scope, body, receive, send_with_headers)
         except ClientDisconnect:
             pass
         except Exception as error:
@@ -61,22 +72,21 @@ class Gate:
             if status is None:
                 await error_reply(scope["path"], refusal)(scope, receive, send_with_headers)
         finally:
-            self._held -= own
+            self._large.pop(body, None)
             route = getattr(scope.get("route"), "path", "other")
             self._service.metrics.count_request(route, status or _CLIENT_LEFT, time.perf_counter() - started)
 
-    async def _read_body(self, request: Request, receive: Receive, own: Counter[str]) -> deque[bytes]:
-        """Adds what it holds to `own`, as well as to the count for all requests."""
-        settings, path, chunks, size = self._service.settings, request.scope["path"], deque[bytes](), 0
-        if path in _UPLOAD_PATHS:
+    async def _read_body(self, request: Request, receive: Receive, body: _Body) -> None:
+        settings = self._service.settings
+        if request.scope["path"] in _UPLOAD_PATHS:
             limit, in_words = settings.max_file * MEGABYTE, f"a file of {settings.max_file} MB"
         else:
             limit = settings.max_characters * _BYTES_FOR_A_CHARACTER
             in_words = f"{settings.max_characters:,} characters"
-        announced, allowance = int(request.headers.get("content-length", 0)), None
+        announced = int(request.headers.get("content-length", 0))
         if announced > _BYTES_FOR_OTHER_FIELDS and any(keys := early_keys(request)):
             check_key(request, keys)
-        while max(size, announced) <= limit + _BYTES_FOR_OTHER_FIELDS:
+        while max(body.size, announced) <= limit + _BYTES_FOR_OTHER_FIELDS:
             try:
                 async with asyncio.timeout(_SILENT_SECONDS):
                     message = await receive()
@@ -84,35 +94,46 @@ class Gate:
                 raise Refusal(408, "The rest of the request didn't arrive.") from None
             if message["type"] == "http.disconnect":
                 raise ClientDisconnect
-            chunks.append(chunk := message.get("body", b""))
-            size += len(chunk)
-            if size > _BYTES_FOR_OTHER_FIELDS:
-                allowance = allowance or _allowance_for(request, b"".join(chunks))
-                self._hold(allowance, size - own[allowance], own)
-            if not message.get("more_body") and size <= limit + _BYTES_FOR_OTHER_FIELDS:
-                return chunks
+            if body.is_dropped:
+                raise _no_room(body)
+            body.chunks.append(chunk := message.get("body", b""))
+            body.size, body.is_whole = body.size + len(chunk), not message.get("more_body")
+            if body.size > limit + _BYTES_FOR_OTHER_FIELDS:
+                break
+            if body.size > _BYTES_FOR_OTHER_FIELDS:
+                body.allowance = body.allowance or _allowance_for(request, b"".join(body.chunks))
+                self._hold(body)
+            if body.is_whole:
+                return
         raise Refusal(413, f"The request is too large. The limit is {in_words}.")
 
-    def _hold(self, allowance: str, size: int, own: Counter[str]) -> None:
-        settings = self._service.settings
-        own[allowance] += size
-        self._held[allowance] += size
-        megabytes = settings.document_memory if allowance == _TRUSTED else settings.max_file
-        if self._held[allowance] > megabytes * MEGABYTE + _BYTES_FOR_OTHER_FIELDS:
-            advice = "" if allowance == _TRUSTED else ", or send the key in the header Authorization"
-            raise Refusal(429, f"Too many large requests are open. Try again shortly{advice}.")
+    def _hold(self, body: _Body) -> None:
+        """Of the bodies that have shown no key, the oldest make way, so stalled ones keep nobody out."""
+        self._large[body] = None
+        settings, is_trusted = self._service.settings, body.allowance == _TRUSTED
+        rivals = [other for other in self._large if other.allowance == body.allowance]
+        megabytes = settings.document_memory if is_trusted else settings.max_file
+        excess = sum(other.size for other in rivals) - megabytes * MEGABYTE - _BYTES_FOR_OTHER_FIELDS
+        for other in [] if is_trusted else rivals[: rivals.index(body)]:
+            if excess > 0 and not other.is_whole:
+                excess -= other.size
+                other.is_dropped = True
+                other.chunks.clear()
+                del self._large[other]
+        if excess > 0:
+            raise _no_room(body)
 
-    async def _run_while_connected(
-        self, scope: Scope, chunks: deque[bytes], receive: Receive, send: Send
-    ) -> None:
+    async def _run_while_connected(self, scope: Scope, body: _Body, receive: Receive, send: Send) -> None:
         """Cancels the route when its client goes away."""
-        is_answered = False
+        is_answered, chunks = False, body.chunks
 
         async def replay() -> Message:
             if not chunks:
                 return await asyncio.shield(leaving)
             if len(chunks) > 1:
                 await asyncio.sleep(0)  # parsing a large upload must not hold up other requests
+            else:  # the route checks the key next, and what it then keeps has limits of its own
+                self._large.pop(body, None)
             return {"type": "http.request", "body": chunks.popleft(), "more_body": bool(chunks)}
 
         async def answer(message: Message) -> None:
@@ -143,6 +164,11 @@ def _allowance_for(request: Request, start: bytes) -> str:
         check_key(request, keys)
         return _TRUSTED
     return "files without a key" if path in _UPLOAD_PATHS else "texts without a key"
+
+
+def _no_room(body: _Body) -> Refusal:
+    advice = "" if body.allowance == _TRUSTED else ", or send the key in the header Authorization"
+    return Refusal(429, f"Too many large requests are open. Try again shortly{advice}.")
 
 
 def error_reply(path: str, refusal: Refusal) -> Response:

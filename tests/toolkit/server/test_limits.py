@@ -4,7 +4,6 @@ import gc
 import http.client
 import json
 import os
-import select
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 
@@ -13,6 +12,8 @@ from fake_models import rot13
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from servers import SLOW, until
+
+from seqedge.server.gate import Gate
 
 MEGABYTE = 1_000_000
 
@@ -204,10 +205,20 @@ def test_an_upload_without_the_key_is_refused_before_its_end(start, path, sent, 
     assert start_upload(start(api_key="secret"), path, sent, **headers).getresponse().status == 403
 
 
-def test_uploads_without_a_key_lock_out_nobody_who_shows_it(start):
+def gate_of(server):
+    app = server.server.config.app.middleware_stack
+    while not isinstance(app, Gate):
+        app = app.app
+    return app
+
+
+def test_uploads_without_a_key_lock_out_nobody_who_has_it(start):
     server = start(api_key="secret", max_file=1, document_memory=3)
-    keyless = [start_upload(server, "/translate_file", LARGE_START) for _ in range(10)]
-    until(lambda: len(select.select([each.sock for each in keyless], [], [], 0)[0]) >= 9)  # they are refused
+    keyless = []
+    assert server.get("/health").ok  # the app is put together at its first request
+    for size in range(800_000, 800_005):  # each makes way for the next
+        keyless.append(start_upload(server, "/translate_file", LARGE_START[:size], size=size + 1))
+        until(lambda size=size: [body.size for body in list(gate_of(server)._large)] == [size])
     files, path = (
         {"file": ("a.html", b"<!--" + b"a" * 900_000 + b"-->")},
         "/translate_file?source=en&target=de",
@@ -215,8 +226,21 @@ def test_uploads_without_a_key_lock_out_nobody_who_shows_it(start):
     assert server.post(path, files=files, headers={"Authorization": "Bearer secret"}).ok
     assert server.post(path, files=files, data={"api_key": "secret"}).ok
     assert server.translate("🎉" * 30_000, api_key="secret").ok
-    for connection in keyless:
-        connection.close()
-    until(
-        lambda: server.post(path, files=[*files.items(), ("api_key", (None, "secret"))]).ok
-    )  # the key comes last
+    assert server.post(path, files=[*files.items(), ("api_key", (None, "secret"))]).ok  # the key comes last
+    keyless[-1].send(b"a")
+    assert keyless[-1].getresponse().status == 429
+
+
+def test_a_running_file_whose_key_came_last_keeps_no_other_out(start):
+    server, path = start(api_key="secret", max_file=1), "/translate_file?source=en&target=de"
+
+    def upload(text):
+        page = f"<!--{'a' * 900_000}--><p>{text}</p>"
+        return server.post(path, files=[("file", ("a.html", page)), ("api_key", (None, "secret"))])
+
+    with ThreadPoolExecutor() as pool:
+        first = pool.submit(upload, SLOW)
+        until(lambda: server.models.held)
+        second = upload("Good day.")
+        server.models.release()
+    assert (first.result().status_code, second.status_code) == (200, 200)
