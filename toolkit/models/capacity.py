@@ -2,6 +2,7 @@
 
 import logging
 import shutil
+import sys
 from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
@@ -44,12 +45,15 @@ def free_disk(folder: Path) -> int:
 
 
 def free_memory(root: Path = Path("/")) -> int:
-    """Within a container's limit, which the machine's own figure doesn't show."""
-    limits = [psutil.virtual_memory().available]
+    """What this process can still take, within the limits of a container and of `ulimit -v`."""
+    limits, process = [psutil.virtual_memory().available], psutil.Process()
+    used = process.memory_info()
     for file in _CONTAINER_LIMITS:
         with suppress(OSError, ValueError):  # no limit is written as "max"
-            limits.append(int((root / file).read_text()))
-    return int(min(limits))
+            limits.append(int((root / file).read_text()) - used.rss)
+    if sys.platform == "linux" and (addresses := process.rlimit(psutil.RLIMIT_AS)[0]) != psutil.RLIM_INFINITY:
+        limits.append(addresses - used.vms)
+    return max(int(min(limits)), 0)
 
 
 def check_capacity(

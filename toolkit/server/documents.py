@@ -19,7 +19,7 @@ from seqedge.jobs.run import run
 from seqedge.runtime.engine.caller import Caller
 from seqedge.runtime.errors import InputError, SeqedgeError
 from seqedge.runtime.languages.variants import code_of_name
-from seqedge.server.errors import Refusal, log_without_text, refusal_for
+from seqedge.server.errors import Refusal, lacks_memory, log_without_text, refusal_for
 from seqedge.server.memory import Budget, memory_needed
 from seqedge.server.models import ServedModels
 from seqedge.server.settings import MEGABYTE, Settings
@@ -170,11 +170,11 @@ class Documents:
         self, document: Document, upload: Upload, options: TranslateOptions, caller: Caller
     ) -> tuple[int, str] | None:
         """Gives the error, if any. The thread holds the document's memory, even after it has been removed."""
-        needed = memory_needed(upload.name, upload.data, self.budget.total)
-        if needed > self.budget.total:
+        total = self.budget.total()
+        if (needed := memory_needed(upload.name, upload.data, total)) > total:
             return 413, (
                 f"{upload.name} holds too much: translating it would take more than the server's "
-                f"{self._settings.working_memory:,} MB of working memory. Split it into smaller files."
+                f"{total // MEGABYTE:,} MB of working memory. Split it into smaller files."
             )
         with self.budget.share(needed, caller):
             document.status = "translating"
@@ -203,11 +203,11 @@ class Documents:
             with notices_to(report):
                 run(FileJob.of(translator_for(self._models, report), chosen), upload.input, output)
             return output.getvalue()
-        except (SeqedgeError, MemoryError):
-            raise
         except CancelledError:
             raise InputError(f"{upload.name} was removed.") from None
         except Exception as error:  # parsers fail in more ways on damaged files than a format foresees
+            if isinstance(error, SeqedgeError) or lacks_memory(error):
+                raise
             log_without_text(error)
             raise InputError(f"{upload.name} can't be translated. It may be damaged.") from None
 

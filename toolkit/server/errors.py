@@ -1,5 +1,6 @@
 """A request's failure, as the client and as the log may see it."""
 
+import errno
 import logging
 import traceback
 
@@ -36,9 +37,13 @@ def refusal_for(error: Exception) -> Refusal:
         log.error("%s", error)
         return Refusal(503, "The model for these languages can't be used. The server's log has the cause.")
     log_without_text(error)
-    if isinstance(error, MemoryError):
+    if lacks_memory(error):
         return Refusal(503, "The server is out of memory.")
     return Refusal(500, "The server failed. Its log says where.")
+
+
+def lacks_memory(error: Exception) -> bool:
+    return isinstance(error, MemoryError) or (isinstance(error, OSError) and error.errno == errno.ENOMEM)
 
 
 def log_without_text(error: BaseException) -> None:

@@ -25,6 +25,7 @@ _CATALOGUE = _LINES | {b",": 4500}
 _PAGE = _LINES | dict.fromkeys((b"*", b"_", b"`", b"[", b"|"), 1000)
 _FOR_A_BYTE_OF_TEXT, _FOR_A_COPIED_BYTE = 20, 4
 _WORTH_GIVING_BACK = 50 * MEGABYTE
+_SHARE_OF_FREE = 3 / 4  # the rest is for the models' batches and for other requests
 
 
 def memory_needed(name: str, data: bytes, limit: float = float("inf")) -> int:
@@ -46,6 +47,8 @@ def memory_needed(name: str, data: bytes, limit: float = float("inf")) -> int:
 def _unpacked(data: bytes) -> Iterator[tuple[bytes, bool]]:
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
         for entry in archive.infolist():
+            if entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+                return  # the formats refuse the other methods, which zipfile can't unpack a block at a time
             with archive.open(entry) as part:
                 block = part.read(MEGABYTE)
                 is_markup = block.lstrip(b"\xef\xbb\xbf\xff\xfe\0 \t\r\n")[:1] in b"<"  # after a BOM
@@ -61,14 +64,23 @@ def _weight(text: bytes, marks: Mapping[bytes, int]) -> int:
 class Budget:
     """Threads get their shares in the order of asking, so that small ones can't starve a large one."""
 
-    def __init__(self, total: int) -> None:
-        self.total, self.taken = total, 0
+    def __init__(self, most: int) -> None:
+        self._most, self._total, self.taken = most, most, 0
         self._waiting: deque[tuple[int, Future[None]]] = deque()
         self._lock = threading.RLock()
 
+    def total(self) -> int:
+        """Less than the operator allows where less is free, as a process seldom survives running out."""
+        from seqedge.models.capacity import free_memory
+
+        with self._lock:
+            if not self.taken:  # or the running documents would count twice
+                self._total = min(self._most, max(int(_SHARE_OF_FREE * free_memory()), _WORTH_GIVING_BACK))
+            return self._total
+
     @contextmanager
     def share(self, size: int, caller: Caller) -> Iterator[None]:
-        """Waits until `size`, which is at most the total, is free. Cancelling the caller ends the wait."""
+        """Waits until `size` is free, or nothing else is taken. Cancelling the caller ends the wait."""
         turn: Future[None] = Future()
         caller.watch(turn)
         with self._lock:
@@ -89,7 +101,7 @@ class Budget:
         with self._lock:
             while self._waiting:
                 size, turn = self._waiting[0]
-                if self.taken + size > self.total and not turn.cancelled():
+                if self.taken and self.taken + size > self._total and not turn.cancelled():
                     return
                 self._waiting.popleft()
                 if turn.set_running_or_notify_cancel():

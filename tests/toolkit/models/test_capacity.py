@@ -41,7 +41,7 @@ def test_a_container_s_limit_counts(tmp_path):
     (tmp_path / "sys/fs/cgroup/memory.max").write_text("max\n")
     assert free_memory(tmp_path) > 1000
     (tmp_path / "sys/fs/cgroup/memory.max").write_text("1000\n")
-    assert free_memory(tmp_path) == 1000
+    assert free_memory(tmp_path) == 0  # this process has taken more already
 
 
 class Petabyte(bytes):

@@ -1,5 +1,6 @@
 """The memory that documents take, and the server's health after a failure."""
 
+import errno
 import io
 import json
 import subprocess
@@ -33,10 +34,25 @@ def paragraphs(count):
 
 def test_a_small_file_that_unpacks_into_too_much_is_refused(server):
     status = server.finished(server.upload("a.docx", paragraphs(600_000)).json())
-    assert "2,000 MB of working memory. Split it" in status["error_message"]
+    assert "MB of working memory. Split it" in status["error_message"]
     files = {"file": ("a.html", b"<p>a" * 1_000_000)}
     assert server.post("/translate_file?source=auto&target=de", files=files).status_code == 413
     assert server.finished(server.upload("a.docx", paragraphs(10)).json())["status"] == "done"
+
+
+def test_a_document_is_refused_where_less_is_free_than_the_operator_allows(start, monkeypatch):
+    server, document = start(), paragraphs(30_000)
+    monkeypatch.setattr("seqedge.models.capacity.free_memory", lambda: 100 * MEGABYTE)
+    assert "server's 75 MB" in server.finished(server.upload("a.docx", document).json())["error_message"]
+    assert server.finished(server.upload("a.docx", paragraphs(10)).json())["status"] == "done"
+
+
+@pytest.mark.parametrize("method", [zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA])
+def test_a_part_that_cant_be_unpacked_in_blocks_is_refused_unread(server, method):
+    with zipfile.ZipFile(packed := io.BytesIO(), "w", method) as archive:
+        archive.writestr("word/document.xml", b"<a/>" * 100_000)
+    assert memory_needed("a.docx", packed.getvalue()) < 10_000
+    assert "Deflate" in server.finished(server.upload("a.docx", packed.getvalue()).json())["error_message"]
 
 
 def test_documents_wait_until_there_is_room_for_them(start):
@@ -54,12 +70,13 @@ def test_documents_wait_until_there_is_room_for_them(start):
     assert "seqedge_working_bytes 0.0" in server.get("/metrics").text
 
 
+@pytest.mark.parametrize("error", [MemoryError(), OSError(errno.ENOMEM, "from mmap")])
 @pytest.mark.parametrize("in_a_document", [False, True])
-def test_after_a_failure_health_is_ok_only_if_the_server_can_translate(start, in_a_document):
+def test_after_a_failure_health_is_ok_only_if_the_server_can_translate(start, in_a_document, error):
     server = start()
 
     def out_of_memory(text):
-        raise MemoryError
+        raise error
 
     server.models.behaviour = out_of_memory
     if in_a_document:
