@@ -185,6 +185,10 @@ class NameDocument(Parameters):
     document_key: str
 
 
+class FetchDocument(NameDocument):
+    keep: bool = Field(False, description="seqedge's own: keep it until it is deleted or expires.")
+
+
 class Handle(BaseModel):
     document_id: str
     document_key: str
@@ -234,16 +238,19 @@ async def document_status(request: Request, id: str) -> Status:
     )
 
 
-@router.post("/v2/document/{id}/result", openapi_extra=takes(NameDocument), response_class=Response)
+@router.post("/v2/document/{id}/result", openapi_extra=takes(FetchDocument), response_class=Response)
 @router.get("/v2/document/{id}/result", include_in_schema=False)
 async def download_document(request: Request, id: str) -> Response:
-    """Once only: the server then forgets the document."""
-    document = await _document(request, id)
+    """Once only, unless `keep` is set: the server then forgets the document."""
+    documents, given = service_of(request).documents, await read(request, FetchDocument)
+    document = documents.get(id, given.document_key)
     if document.error:
         raise Refusal(400, document.error[1])
     if document.status != "done":
         raise Refusal(503, "The document is not ready.")
-    service_of(request).documents.remove(document)
+    document.awaited_until = 0
+    if not given.keep:
+        documents.remove(document)
     return attachment(document)
 
 

@@ -4,6 +4,7 @@ import asyncio
 import html
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import islice, pairwise
@@ -214,11 +215,23 @@ def detect_source(text: str, has_tags: bool, target: str, pairs: Pairs, usual: s
 
 
 def detect_sources(texts: Sequence[str], has_tags: bool, target: str, pairs: Pairs) -> list[str]:
-    """Each text's own language. A text that is too short to tell follows the others."""
-    usual = None
-    if len(texts) > 1:
-        usual = detect_source("\n".join(texts), has_tags, target, pairs).language
-    return [detect_source(text, has_tags, target, pairs, usual).language for text in texts]
+    """Each text's own language. A text that is too short to tell follows the others.
+
+    So does one in a language that the server lacks, which the guards then keep and flag.
+    """
+
+    def language_of(text: str, usual: str | None = None) -> str | None:
+        with suppress(LanguageError):
+            return detect_source(text, has_tags, target, pairs, usual).language
+        return None
+
+    usual = language_of("\n".join(texts)) if len(texts) > 1 else None
+    found = [language_of(text, usual) for text in texts]
+    if not any(found):  # this raises the error, with the language's name
+        return [detect_source(text, has_tags, target, pairs, usual).language for text in texts]
+    # Not the target, in which a text would come back without a flag.
+    sources = [own for own in (usual, *found) if own and own != code_of_name(target)]
+    return [own or [*sources, *pairs.sources_of(target)][0] for own in found]
 
 
 def detect_in_document(input: Input, options: FileOptions, models: ServedModels) -> FileOptions:

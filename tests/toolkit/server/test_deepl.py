@@ -29,6 +29,15 @@ def test_each_text_has_its_own_language(client):
     assert results[0].billed_characters == len(ENGLISH)
 
 
+@pytest.mark.parametrize(("other", "translated"), [(ENGLISH, rot13(ENGLISH)), (GERMAN, GERMAN)])
+def test_a_text_in_a_language_without_a_model_is_kept_beside_the_others(server, other, translated):
+    italian = "Vi ricordiamo che i nostri uffici resteranno chiusi per tutta la prossima settimana."
+    reply = server.post("/v2/translate", json={"text": [italian, other], "target_lang": "DE"}).json()
+    results = [(one["text"], "other_language" in one["flags"]) for one in reply["translations"]]
+    assert results == [(italian, True), (translated, False)]
+    assert "Italian" in server.post("/v2/translate", json={"text": [italian] * 2, "target_lang": "DE"}).text
+
+
 def test_languages_are_listed_as_the_client_accepts_them(client):
     assert [language.code for language in client.get_source_languages()] == ["AR", "DE", "EN", "FR"]
     targets = client.get_target_languages()

@@ -171,9 +171,7 @@ def test_failed_requests_for_the_languages_and_for_a_status_are_repeated(start, 
     page = visit(start(targets=("fr",)), "/page/icon.svg")
     page.route("**/languages", lambda route: route.abort(), times=2)
     page.route("**/v2/document/*", lambda route: route.fulfill(status=500), times=1)
-    page.route(
-        "**/result", lambda route: route.fetch() and route.abort(), times=1
-    )  # the server gives it only once
+    page.route("**/result", lambda route: route.fetch() and route.abort(), times=1)
     page.goto(page.url.removesuffix("page/icon.svg"))
     page.fill("#input", "Good day.")
     expect(page.locator("#output")).to_have_text("Tbbq qnl.")
@@ -194,6 +192,60 @@ def test_a_reload_keeps_the_text_and_warns_of_a_file_that_was_not_downloaded(ser
         page.reload()
         expect(page.locator("#output")).to_have_text("Tbbq qnl.")
         assert dialogs == ([] if is_downloaded else ["beforeunload"])
+
+
+def test_running_and_finished_files_outlast_a_reload(start, visit):
+    server = start()
+    page = visit(server)
+    page.on("dialog", lambda dialog: dialog.accept())
+    texts = {"done.txt": "Good day.", "running.txt": SLOW}
+    files = [
+        {"name": name, "mimeType": "text/plain", "buffer": text.encode()} for name, text in texts.items()
+    ]
+    page.set_input_files("#file", files)
+    expect(page.locator("#jobs .state")).to_have_text(["Translating", "Translated"])
+    page.select_option("#target", "fr")
+    page.reload()
+    expect(page.locator("#jobs .state")).to_have_text(["Translating", "Translated"])
+    until(lambda: server.models.held)
+    server.models.release()
+    for name, text in texts.items():
+        with page.expect_download() as download:
+            page.locator("#jobs > li", has_text=name).get_by_role("link", name="Download").click()
+        assert download.value.suggested_filename == name.replace(".", ".de.")
+        assert download.value.path().read_text().strip() == rot13(text)
+    until(lambda: page.title() and not len(server.service.documents))
+
+    page.set_input_files("#file", files[0])
+    expect(page.locator("#jobs .state")).to_have_text(["Translated"] * 3)
+    server.stop()
+    start(port=server.port)
+    page.reload()
+    expect(page.locator("#jobs .state")).to_have_text(["The server doesn't have this file. Choose it again."])
+    expect(page.get_by_role("button", name="Try again")).to_be_hidden()
+
+
+def test_a_restart_without_the_chosen_language_brings_the_new_list(start, visit):
+    server, models = start(), FakeModels()
+    page = visit(server)
+    server.stop()
+    page.fill("#input", "Good day.")
+    expect(page.locator("#problem")).to_contain_text("can't be reached")
+    models.pairs = lambda: Pairs({"en": frozenset(["nl"])})
+    start(models, port=server.port)
+    expect(page.locator("#target option")).to_have_text(["Dutch"])
+    expect(page.locator("#output")).to_have_text("Tbbq qnl.")
+
+
+def test_a_file_is_tried_again_with_the_languages_as_they_are_then(server, visit):
+    page, text = visit(server), b"The weather is very nice today, and we are going for a walk."
+    page.select_option("#target", "en")
+    page.set_input_files("#file", {"name": "a.txt", "mimeType": "text/plain", "buffer": text})
+    expect(page.locator("#jobs .state")).to_contain_text("already in the target language")
+    page.select_option("#target", "fr")
+    page.get_by_role("button", name="Try again").click()
+    expect(page.locator("#jobs .pair")).to_have_text("English → French")
+    expect(page.locator("#jobs .state")).to_have_text("Translated")
 
 
 def test_a_table_is_asked_for_its_column_and_its_row_says_what_is_in_doubt(server, visit):

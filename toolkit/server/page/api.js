@@ -60,14 +60,11 @@ export async function send(path, body, { signal, onWait, ...options } = {}) {
     const sentKey = key;
     const reply = await once(body ? "POST" : "GET", path, body, { key, signal, ...options });
     signal?.throwIfAborted();
-    if (reply.status === 200) {
-      const wasAway = isAway;
-      isAway = false;
-      if (wasAway) server.dispatchEvent(new Event("back"));
-      return reply.response;
-    }
+    const wasAway = isAway;
+    isAway = PASSING.includes(reply.status) && reply.status !== 429;
+    if (wasAway && !isAway) server.dispatchEvent(new Event("back")); // also with a refusal, as of a language
+    if (reply.status === 200) return reply.response;
     const message = await messageOf(reply);
-    isAway ||= PASSING.includes(reply.status) && reply.status !== 429;
     if (reply.getResponseHeader("WWW-Authenticate") === "Bearer") {
       if (key !== sentKey) continue; // it was given meanwhile
       form.hidden = false;
