@@ -4,15 +4,24 @@ import os
 import time
 import unicodedata
 from collections.abc import Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from seqedge.io.lines import read_lines
-from seqedge.models.loading import LoadOptions, load_translating_model
+from seqedge.io.writing import json_line
+from seqedge.jobs.job import Input
+from seqedge.jobs.outputs import check_output, open_output
+from seqedge.models.loading import LoadOptions, ModelName, load_translating_model
+from seqedge.runtime.bundle.folder import is_bundle
 from seqedge.runtime.bundle.manifest import Manifest, Route
+from seqedge.runtime.cache_folder import cache_folder
 from seqedge.runtime.errors import InputError
 from seqedge.runtime.models.direction import direction_of
+from seqedge.runtime.models.seq2seq import Model
+from seqedge.runtime.results import Translation
+from seqedge.runtime.text.check.flags import SOURCE_KEPT
 from seqedge.translation.models import NamedModel
 from seqedge.translator import translator_for
 
@@ -38,6 +47,15 @@ class ModelScores:
     chrf: float
     seconds: float
     sentences_per_second: float
+    flagged: int = 0  # sentences whose translation is in doubt
+    kept: int = 0  # those of the flagged in which source text stands in place of a translation
+
+
+@dataclass(frozen=True)
+class Difference:
+    source: str
+    model: str
+    against: str
 
 
 @dataclass(frozen=True)
@@ -45,6 +63,7 @@ class Comparison:
     identical: float  # the share of sentences that both models translate alike
     bleu_p_value: float  # by paired bootstrap resampling; below 0.05, the difference is unlikely to be chance
     chrf_p_value: float
+    differences: tuple[Difference, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -71,52 +90,108 @@ def evaluate(
     batch_size: int | None = None,
     device: str = "auto",
     offline: bool = False,
+    output: str | os.PathLike[str] | None = None,
+    force: bool = False,
 ) -> Evaluation:
     """Translates the source file and scores it against the reference file, line by line.
 
-    `prefix` takes the place of both models' task prefixes.
+    A checkpoint as `against` runs in float32 on the CPU. If it is of the model's family, it also gets the
+    model's task prefix and defaults. `prefix` takes the place of both models' task prefixes.
+    `output` gets a line of JSON for each sentence, with its translations and flags. `force` lets it replace a
+    person's file.
     """
     from sacrebleu import BLEU, CHRF
 
     for file in (source_file, reference_file):
         if not Path(file).exists():
             raise InputError(f"There is no file {file}.")
+    read = Input.at(Path(source_file))
+    if output is not None:
+        check_output(Path(output), read, force, Path(reference_file))
     loading = LoadOptions(
         threads=threads, batch_size=batch_size, device=device, offline=offline, prefix=prefix
     )
-    names = [model] if against is None else [model, against]
     # A model's sessions open when it first runs, so the second takes no memory until its turn.
-    models = [load_translating_model(name, loading) for name in names]
-    bundles = [loaded.bundle for loaded in models]
-    route = direction_of(models[0], source, target, prefix=prefix).route
+    runs = [_Run(str(model), load_translating_model(model, loading), prefix, beam, raw or None)]
+    manifest = runs[0].model.manifest
+    route = direction_of(runs[0].model, source, target, prefix=prefix).route
     # The second model is asked for what the first one does when the languages are left out.
-    own_source, own_target = _own_names(bundles[0].manifest, route)
+    own_source, own_target = _own_names(manifest, route)
     source, target = source or own_source, target or own_target
-    direction_of(models[-1], source, target, prefix=prefix)
     sources, references = _pairs(Path(source_file), route.source, Path(reference_file), route.target)
     bleu = BLEU(tokenize=_BLEU_TOKENIZERS.get(route.target or "", "13a"), references=[references], force=True)
-    chrf = CHRF(references=[references])
+    metrics = {"bleu": bleu, "chrf": CHRF(references=[references])}
 
-    outputs, scores = [], []
-    for name, bundle in zip(names, bundles, strict=True):
-        translator = translator_for(NamedModel(models.pop(0), prefix))
-        started = time.perf_counter()
-        results = translator.translate(sources, source=source, target=target, beam=beam, raw=raw)
-        seconds = time.perf_counter() - started
-        outputs.append([result.text for result in results])
-        quality = bleu.corpus_score(outputs[-1], None).score, chrf.corpus_score(outputs[-1], None).score
-        scores.append(
-            ModelScores(
-                str(name), bundle.manifest.precision, bundle.size, *quality, seconds, len(sources) / seconds
-            )
-        )
-    signatures = {"bleu": str(bleu.get_signature()), "chrf": str(chrf.get_signature())}
+    results, scores = [], []
+    with ExitStack() as stack:
+        if against is not None:
+            runs.append(_run_against(against, runs[0], route, loading, stack))
+            direction_of(runs[1].model, source, target, prefix=runs[1].prefix)
+        while runs:
+            translations, figures = _scored(runs.pop(0), sources, source, target, metrics)
+            results.append(translations)
+            scores.append(figures)
+    if output is not None:
+        with open_output(Path(output), read, force, Path(reference_file)) as saved:
+            saved.writelines(map(_saved_line, references, *results))
+    signatures = {name: str(metric.get_signature()) for name, metric in metrics.items()}
     evaluation = Evaluation(len(sources), scores[0], signatures)
     if against is None:
         return evaluation
-    identical = sum(ours == theirs for ours, theirs in zip(*outputs, strict=True)) / len(sources)
-    p_values = (1.0, 1.0) if identical == 1 else _p_values(outputs, {"bleu": bleu, "chrf": chrf})
-    return replace(evaluation, against=scores[1], comparison=Comparison(identical, *p_values))
+    outputs = [[result.text for result in translations] for translations in results]
+    differences = tuple(Difference(*row) for row in zip(sources, *outputs, strict=True) if row[1] != row[2])
+    p_values = _p_values(outputs, metrics) if differences else (1.0, 1.0)
+    comparison = Comparison((len(sources) - len(differences)) / len(sources), *p_values, differences)
+    return replace(evaluation, against=scores[1], comparison=comparison)
+
+
+@dataclass(frozen=True)
+class _Run:
+    name: str
+    model: Model
+    prefix: str | None
+    beam: int | None
+    raw: bool | None
+
+
+def _run_against(name: ModelName, first: _Run, route: Route, loading: LoadOptions, stack: ExitStack) -> _Run:
+    """The cache would quantize a checkpoint, so it goes into a folder that lasts as long as `stack`."""
+    if is_bundle(Path(name).expanduser()):
+        return replace(first, name=str(name), model=load_translating_model(name, loading))
+    from seqedge.conversion import export
+    from seqedge.exporters.bundle.staging import scratch_folder
+
+    folder = export(
+        name, stack.enter_context(scratch_folder(cache_folder())) / "float32", offline=loading.offline
+    )
+    run = replace(first, name=str(name), model=load_translating_model(folder, replace(loading, device="cpu")))
+    own = first.model.manifest
+    if run.model.manifest.origin.family != own.origin.family:
+        return run
+    prefix = first.prefix if own.language_tokens else route.prefix
+    return replace(run, prefix=prefix, beam=run.beam or own.defaults.beam, raw=run.raw or own.defaults.raw)
+
+
+def _scored(
+    run: _Run, sources: list[str], source: str | None, target: str | None, metrics: dict[str, Any]
+) -> tuple[list[Translation], ModelScores]:
+    translator, bundle = translator_for(NamedModel(run.model, run.prefix)), run.model.bundle
+    started = time.perf_counter()
+    results = translator.translate(sources, source=source, target=target, beam=run.beam, raw=run.raw)
+    seconds = time.perf_counter() - started
+    bleu, chrf = (
+        each.corpus_score([result.text for result in results], None).score for each in metrics.values()
+    )
+    return results, ModelScores(
+        *(run.name, bundle.manifest.precision, bundle.size, bleu, chrf, seconds, len(sources) / seconds),
+        flagged=sum(bool(result.flags) for result in results),
+        kept=sum(SOURCE_KEPT in result.flags for result in results),
+    )
+
+
+def _saved_line(reference: str, ours: Translation, theirs: Translation | None = None) -> bytes:
+    row = {"source": ours.source, "reference": reference, "text": ours.text, "flags": ours.flags}
+    return json_line(row | ({"against": theirs.text, "against_flags": theirs.flags} if theirs else {}))
 
 
 def _own_names(manifest: Manifest, route: Route) -> tuple[str | None, str | None]:

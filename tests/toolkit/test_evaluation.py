@@ -6,7 +6,7 @@ import tiny_models
 from running import raw_texts, seqedge_command
 
 import seqedge
-from seqedge.runtime.errors import InputError
+from seqedge.runtime.errors import InputError, UsageError
 
 SOURCES = tiny_models.sentences(60, seed=6)
 REFERENCES = [tiny_models.respelled(text).replace("dog", "hound") for text in SOURCES]
@@ -67,3 +67,28 @@ def test_the_command_prints_both_models_as_a_table_or_as_json(marian_float32, ma
     row = next(line for line in table.splitlines() if line.startswith("BLEU"))
     assert row.split()[1:] == [f"{report[side]['bleu']:.2f}" for side in ("model", "against")]
     assert f"Identical sentences: {report['comparison']['identical']:.1%}" in table
+
+
+def test_a_checkpoint_is_compared_in_float32_under_the_bundles_prefix(marian_checkpoint, files, tmp_path):
+    bundle = seqedge.export(
+        marian_checkpoint, tmp_path / "bundle", prefix="the dog ", beam=2, raw=True, check=False
+    )
+    result = seqedge.evaluate(bundle, *files, against=marian_checkpoint)
+    assert (result.against.precision, result.comparison.identical) == ("float32", 1)
+
+
+def test_outputs_are_saved_and_differences_and_flags_counted(marian_float32, files, tmp_path):
+    worse = seqedge.export(tiny_models.marian(tmp_path / "worse", steps=10), tmp_path / "bundle", check=False)
+    result = seqedge.evaluate(marian_float32, *files, against=worse, beam=1, output=tmp_path / "out.jsonl")
+    rows = list(map(json.loads, (tmp_path / "out.jsonl").read_text().splitlines()))
+    assert [(row["source"], row["reference"]) for row in rows] == list(zip(SOURCES, REFERENCES, strict=True))
+    differing = [
+        (row["source"], row["text"], row["against"]) for row in rows if row["text"] != row["against"]
+    ]
+    assert (
+        [(each.source, each.model, each.against) for each in result.comparison.differences] == differing != []
+    )
+    assert result.against.flagged == sum(bool(row["against_flags"]) for row in rows) > 0
+    assert result.against.kept == sum("source_kept" in row["against_flags"] for row in rows) > 0
+    with pytest.raises(UsageError, match="also an input"):
+        seqedge.evaluate(marian_float32, *files, output=files[1], force=True)

@@ -10,6 +10,7 @@ import typer
 import seqedge
 from seqedge.cli import options
 from seqedge.cli.tables import megabytes, print_table
+from seqedge.runtime.errors import UsageError
 
 
 def evaluate(
@@ -17,7 +18,8 @@ def evaluate(
     source_file: Annotated[Path, typer.Option("--source", metavar="FILE", help="One sentence on each line.")],
     reference_file: Annotated[Path, typer.Option("--reference", metavar="FILE", help="Their translations.")],
     against: Annotated[
-        str | None, typer.Option(metavar="MODEL", help="A second model to compare with.")
+        str | None,
+        typer.Option(metavar="MODEL", help="A second model to compare with. A checkpoint runs in float32."),
     ] = None,
     source: Annotated[
         str | None, typer.Option("--from", metavar="LANGUAGE", help="The source language.")
@@ -34,6 +36,14 @@ def evaluate(
     batch_size: Annotated[int | None, typer.Option(help="The most sentences on a core at once.")] = None,
     device: options.Device = "auto",
     offline: Annotated[bool, typer.Option("--offline", help="Download nothing.")] = False,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="Save each sentence's translations as JSON Lines.")
+    ] = None,
+    force: options.Force = False,
+    differences: Annotated[
+        bool,
+        typer.Option("--differences", help="List the sentences that the two models translate otherwise."),
+    ] = False,
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
 ) -> None:
     """Measure BLEU, chrF, speed and size on a test set.
@@ -42,6 +52,8 @@ def evaluate(
     Example:
       seqedge evaluate -m t5-int8 --to de --source test.en --reference test.de --against t5-float32
     """
+    if differences and against is None:
+        raise UsageError("`differences` needs a second model. Name it with `against`.")
     result = seqedge.evaluate(
         model,
         source_file,
@@ -56,14 +68,22 @@ def evaluate(
         batch_size=batch_size,
         device=device,
         offline=offline,
+        output=output,
+        force=force,
     )
     if as_json:
-        print(json.dumps(dataclasses.asdict(result), indent=2))
+        report = dataclasses.asdict(result)
+        if result.comparison and not differences:
+            del report["comparison"]["differences"]
+        print(json.dumps(report, indent=2))
         return
-    columns = [("", "Precision", "Size", "BLEU", "chrF", "Sentences/s")]
+    for each in result.comparison.differences if result.comparison and differences else ():
+        print(f"Source:  {each.source}\nModel:   {each.model}\nAgainst: {each.against}\n")
+    columns = [("", "Precision", "Size", "BLEU", "chrF", "Sentences/s", "Flagged", "Source kept")]
     for scores in filter(None, (result.model, result.against)):
         figures = f"{scores.bleu:.2f}", f"{scores.chrf:.2f}", f"{scores.sentences_per_second:.1f}"
-        columns.append((scores.model, scores.precision, megabytes(scores.size), *figures))
+        counts = f"{scores.flagged:,}", f"{scores.kept:,}"
+        columns.append((scores.model, scores.precision, megabytes(scores.size), *figures, *counts))
     print_table(list(zip(*columns, strict=True)))
     print(f"\nSentences: {result.sentences:,}")
     if comparison := result.comparison:
