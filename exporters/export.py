@@ -14,7 +14,7 @@ from seqedge.exporters.checkpoint.folder import Checkpoint
 from seqedge.exporters.checkpoint.generation import generation_settings
 from seqedge.exporters.checkpoint.onnx_files import onnx_files
 from seqedge.exporters.checks.parity import check_parity, check_runs
-from seqedge.exporters.checks.pytorch import can_check
+from seqedge.exporters.checks.pytorch import can_check, missing_for_check
 from seqedge.exporters.families import FAMILIES, TEXT_TO_TEXT, family_of
 from seqedge.exporters.families.description import Weights
 from seqedge.exporters.graphs import write_graphs
@@ -51,6 +51,10 @@ def export_checkpoint(
             check_parity(checkpoint, bundle)
         elif isinstance(bundle, Bundle) and manifest.spec.kind == "traced":
             check_runs(bundle)
+        if check and (missing := missing_for_check(checkpoint)):
+            logging.getLogger("seqedge").warning(
+                "The export was not compared with PyTorch. For that, run: pip install %s", " ".join(missing)
+            )
         return stage.publish(manifest)
 
 

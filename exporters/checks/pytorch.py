@@ -15,12 +15,21 @@ from seqedge.runtime.bundle.tensors import Source
 from seqedge.runtime.errors import CheckpointError, SeqedgeError, first_line
 
 
-def can_run_pytorch(*more_libraries: str) -> bool:
-    return all(map(importlib.util.find_spec, ("torch", "transformers", *more_libraries)))
+def can_run_pytorch() -> bool:
+    return not _missing()
+
+
+def _missing(*more_libraries: str) -> list[str]:
+    return [name for name in ("torch", "transformers", *more_libraries) if not importlib.util.find_spec(name)]
+
+
+def missing_for_check(checkpoint: Checkpoint) -> list[str]:
+    """The libraries to install. None would help a checkpoint without PyTorch's weights."""
+    return _missing(*["peft"] * isinstance(checkpoint, AdaptedCheckpoint)) if checkpoint.has_weights else []
 
 
 def can_check(checkpoint: Checkpoint) -> bool:
-    return checkpoint.has_weights and can_run_pytorch(*["peft"] * isinstance(checkpoint, AdaptedCheckpoint))
+    return checkpoint.has_weights and not missing_for_check(checkpoint)
 
 
 @contextmanager

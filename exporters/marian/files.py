@@ -15,6 +15,8 @@ from seqedge.runtime.errors import CheckpointError
 
 LARGEST_MODEL = 4_000_000_000  # in bytes, unpacked
 LARGEST_OTHER = 50_000_000
+# Weights pack to no less than a half, and vocabularies to a fifth. A small file may pack in any way.
+_HIGHEST_RATIO, _SMALL = 20, 20_000_000
 
 # Shortlists, quality estimators and other programs' weights are .bin files too.
 _MODEL = re.compile(r"(?!\.|.*\.optimizer\.)(.*\.npz|(model|.*\.intgemm).*\.bin)(\.gz)?", re.IGNORECASE)
@@ -50,10 +52,14 @@ class MarianFiles:
         data = io.BytesIO()
         with _reading(self.path(name)), ExitStack() as stack:
             if self.home.is_dir():
-                stream = stack.enter_context(self.path(name).open("rb"))
+                stream, packed = (
+                    stack.enter_context(self.path(name).open("rb")),
+                    self.path(name).stat().st_size,
+                )
             else:
                 archive = stack.enter_context(zipfile.ZipFile(self.home))
-                check_members([archive.getinfo(self.stored[name])], limit)
+                packed = self.home.stat().st_size
+                check_members([archive.getinfo(self.stored[name])], packed, limit)
                 stream = stack.enter_context(archive.open(self.stored[name]))  # type: ignore[arg-type]
             if stream.peek(len(_LFS_POINTER)).startswith(_LFS_POINTER):
                 raise ValueError("it is only a pointer. Run `git lfs pull` to get the file")
@@ -63,8 +69,7 @@ class MarianFiles:
                 else stream
             )
             while chunk := plain.read(_CHUNK):
-                if data.tell() + len(chunk) > limit:
-                    raise ValueError(f"it is larger than {limit:,} bytes")
+                _check_size(data.tell() + len(chunk), packed, limit)
                 data.write(chunk)
         return data.getvalue()
 
@@ -88,12 +93,18 @@ def files_at(path: Path) -> MarianFiles:
     return _named(path, [name for name, member in members.items() if member.parent in folders])
 
 
-def check_members(members: Sequence[zipfile.ZipInfo], limit: int) -> None:
+def check_members(members: Sequence[zipfile.ZipInfo], packed: int, limit: int) -> None:
     """Before they are unpacked. zipfile keeps to a member's stated size, but not for bzip2 and LZMA."""
     if any(member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for member in members):
         raise ValueError("its ZIP is compressed by another method than Deflate. Unpack it first")
-    if sum(member.file_size for member in members) > limit:
+    _check_size(sum(member.file_size for member in members), packed, limit)
+
+
+def _check_size(size: int, packed: int, limit: int) -> None:
+    if size > limit:
         raise ValueError(f"it is larger than {limit:,} bytes")
+    if size > _SMALL + _HIGHEST_RATIO * packed:
+        raise ValueError(f"it unpacks to over {_HIGHEST_RATIO} times its size, which no model does")
 
 
 def plain_name(path: str) -> str:

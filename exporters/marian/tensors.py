@@ -33,7 +33,7 @@ def tensors_in(files: MarianFiles, name: str) -> dict[str, Loader]:
 
 def _npz_tensors(data: bytes) -> dict[str, Loader]:
     archive = zipfile.ZipFile(io.BytesIO(data))
-    check_members(archive.infolist(), LARGEST_MODEL)
+    check_members(archive.infolist(), len(data), LARGEST_MODEL)
 
     def load(member: str) -> NDArray[Any]:
         with archive.open(member) as stream:

@@ -131,3 +131,13 @@ def test_a_killed_export_leaves_no_bundle_and_the_next_one_clears_up(checkpoint,
     assert not (tmp_path / "bundle").exists()
     bundle = seqedge.export(checkpoint, tmp_path / "bundle", check=False)
     assert sorted(tmp_path.iterdir()) == [bundle, checkpoint]
+
+
+def test_an_export_without_pytorch_says_that_it_was_not_checked(
+    marian_checkpoint, tmp_path, monkeypatch, caplog
+):
+    monkeypatch.setitem(sys.modules, "torch", None)
+    seqedge.export(marian_checkpoint, tmp_path / "a", check=False)
+    assert "PyTorch" not in caplog.text
+    seqedge.export(marian_checkpoint, tmp_path / "b")
+    assert "not compared with PyTorch. For that, run: pip install torch" in caplog.text

@@ -1,5 +1,6 @@
 """Safe writing: a file appears whole or not at all, under a lock, and is as private as its inputs."""
 
+import errno
 import hashlib
 import json
 import os
@@ -15,6 +16,7 @@ from seqedge.runtime.errors import InputError, UsageError
 
 _LINE_END_ESCAPES = {code: f"\\u{code:04x}" for code in (0x85, 0x2028, 0x2029)}  # to some readers
 _MAX_NAME_BYTES = 200
+_NO_ROOM = (errno.ENOSPC, errno.EFBIG, errno.EDQUOT)
 File = Path | int  # an int is an open descriptor, such as that of a redirected stdin
 _ACL = "system.posix_acl_access"
 
@@ -82,6 +84,17 @@ def is_device(path: Path) -> bool:
     return path.exists() and not path.is_file() and not path.is_dir()
 
 
+@contextmanager
+def naming(path: Path | str) -> Iterator[None]:
+    """The error of a write to a full disk doesn't say which file it was."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno in _NO_ROOM:
+            error.filename = error.filename or str(path)
+        raise
+
+
 class Draft:
     """A file under a temporary name beside its destination, which is removed unless it is put in place."""
 
@@ -132,7 +145,7 @@ class Draft:
 @contextmanager
 def atomic_write(path: Path, *, is_locked: bool = False) -> Iterator[BinaryIO]:
     """For seqedge's own files. A user's output goes through `jobs.outputs.claim`, which guards it."""
-    with Draft(path.resolve(), is_locked=is_locked) as draft:
+    with naming(path), Draft(path.resolve(), is_locked=is_locked) as draft:
         yield draft.file
         draft.finish()
         draft.put_in_place()

@@ -17,6 +17,7 @@ from seqedge.io.writing import (
     check_destination,
     is_device,
     locked,
+    naming,
     refuse_overwrite,
     restrict,
     short_name,
@@ -177,7 +178,7 @@ def claim(
     path: Path, inputs: Sequence[File] = (), records: Records | None = None, language: str | None = None
 ) -> Iterator[Output]:
     check_destination(path)
-    with ExitStack() as stack:
+    with naming(path), ExitStack() as stack:
         if not is_device(path):
             stack.enter_context(locked(path.resolve(), name=path))
         yield Output(path, records or stack.enter_context(Records()), inputs, language)

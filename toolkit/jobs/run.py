@@ -16,7 +16,7 @@ from seqedge.formats.catalogues.merge import BILINGUAL, Update
 from seqedge.formats.document import TranslatedDocument, size_limit, translate_source
 from seqedge.formats.registry import MULTILINGUAL, REGISTRY, STREAMED, TABLES, format_of, is_catalogue
 from seqedge.formats.source import Source, language_tag
-from seqedge.io.writing import check_destination, is_open_as
+from seqedge.io.writing import check_destination, is_open_as, naming
 from seqedge.jobs.detect_format import detect_format
 from seqedge.jobs.job import FileArguments, FileJob, FileOptions, FileReport, Input
 from seqedge.jobs.outputs import check_output
@@ -52,7 +52,8 @@ def run(
     plans = [_plan(job, input, output, target) for target in targets or [job.options.target]]
     if len(plans) > 1:
         _check_several(job, output, plans)
-    return [report for plan in plans for report in _carry_out(*plan)]
+    with naming(output if isinstance(output, Path) else getattr(output, "name", "The output")):
+        return [report for plan in plans for report in _carry_out(*plan)]
 
 
 def translate_file(

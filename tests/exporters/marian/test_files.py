@@ -269,6 +269,15 @@ def test_a_file_that_unpacks_past_the_limit_is_refused(tmp_path):
         files_at(tmp_path).read("vocab.spm", limit=1000)
 
 
+@pytest.mark.parametrize("name", ["model.npz.gz", "model.npz", "a.zip"])
+def test_a_file_that_packs_better_than_any_model_is_refused(tmp_path, name):
+    if name.endswith(".gz"):
+        (tmp_path / name).write_bytes(gzip.compress(bytes(10_000_000)) * 400)
+    else:
+        zipped(tmp_path / name, {"model.npz": bytes(30_000_000)}, zipfile.ZIP_DEFLATED)
+    refused(tmp_path / name, tmp_path, "over 20 times its size")
+
+
 def test_an_archive_that_could_unpack_without_bound_is_refused_unread(tmp_path):
     refused(zipped(tmp_path / "a.zip", opus_release(), zipfile.ZIP_LZMA), tmp_path, "than Deflate")
     zipped(tmp_path / "model.npz", {"Wemb.npy": bytes(9)}, zipfile.ZIP_BZIP2)

@@ -1,5 +1,6 @@
 """What the commands do about outputs that already exist, and what they refuse before a model is loaded."""
 
+import errno
 import io
 import json
 import os
@@ -382,3 +383,13 @@ def test_an_edit_that_is_taken_out_of_a_list_is_kept_in_a_copy(translate, tmp_pa
         *map(rot13, ["Wait.", "Go now.", "Stay."])
     ]
     assert (tmp_path / "de.json.1.seqedge-backup").read_text() == mine
+
+
+@pytest.mark.parametrize("name", ["a.txt", "a.md", "a.json"])
+def test_a_failed_write_names_its_file(translate, tmp_path, monkeypatch, name):
+    def full(descriptor):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    write(tmp_path, {name: '{"a": "Go."}' if name.endswith("json") else "Go."})
+    monkeypatch.setattr(os, "fsync", full)
+    assert translate(f"-i {name} -o de.{name}")[::2] == (1, f"Error: de.{name}: No space left on device.\n")

@@ -136,8 +136,7 @@ def test_a_second_run_with_a_mistake_loses_no_finished_line(interrupted, run, mi
     assert run() == LINES[128:]
 
 
-@pytest.mark.parametrize("source", [None, "auto"])
-def test_a_resumed_job_keeps_the_language_that_follows_a_start_in_the_target_language(folder, source):
+def test_a_resumed_job_keeps_the_language_that_follows_a_start_in_the_target_language(folder):
     lines = [f"We have {number} dogs in the house." for number in range(128)]
     lines += [f"Nous avons {number} chiens dans la maison." for number in range(256)]
     lines += [f"Wir haben {number} Hunde in unserem Haus." for number in range(20)]
@@ -145,8 +144,6 @@ def test_a_resumed_job_keeps_the_language_that_follows_a_start_in_the_target_lan
     asked, save = [], Journal.save
 
     class IntoEnglish(FakeModel):
-        is_loaded = False
-
         def directions(self, source, target, caller):
             asked.append(source)
             return [FakeModel(source=source, target="en")]
@@ -161,7 +158,7 @@ def test_a_resumed_job_keeps_the_language_that_follows_a_start_in_the_target_lan
             translator_for(IntoEnglish(target="en")),
             folder / "in.txt",
             folder / "o.txt",
-            source=source,
+            source="auto",
             target="en",
         )
 

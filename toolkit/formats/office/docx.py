@@ -74,12 +74,11 @@ def _add_paragraphs(edits: Edits, part: str, writer: WordWriter) -> None:
         write_paragraph(paragraph, writer, pieces if cap is None else _fill_drop_cap(cap, pieces))
 
     root = edits.package.tree(part)
-    paragraphs = {paragraph: read_paragraph(paragraph) for paragraph in root.iter(namespace_of(root) + "p")}
-    caps = {paragraph: _drop_cap_before(paragraph) for paragraph, pieces in paragraphs.items() if pieces}
-    joined = set(caps.values())
-    for number, (paragraph, pieces) in enumerate(paragraphs.items(), 1):
+    read = ((number, p, read_paragraph(p)) for number, p in enumerate(root.iter(namespace_of(root) + "p"), 1))
+    paragraphs = [(number, p, pieces, _drop_cap_before(p)) for number, p, pieces in read if pieces]
+    joined = {cap for *_, cap in paragraphs}
+    for number, paragraph, pieces, cap in paragraphs:
         if paragraph not in joined:
-            cap = caps.get(paragraph)
             whole = pieces if cap is None else _with_drop_cap(cap, pieces)
             edits.add(part, f"paragraph {number}", whole, partial(write, paragraph, cap))
 

@@ -48,7 +48,7 @@ class Package:
         self._parts: dict[str, bytes] = {}
         self._trees: dict[str, Element] = {}
         self._markup: set[str] = set()
-        self._markup_bytes = 0
+        self._markup_bytes = self._markup_excess = 0
         self._changed = False
         if data.startswith(_OLE_SIGNATURE):
             raise MalformedError(
@@ -72,7 +72,7 @@ class Package:
     def read(self, name: str) -> bytes:
         """The bytes of a part that holds markup, counted against the limit whatever its extension."""
         found = self._require(name)
-        self._count_markup(found, len(self._parts[found]))
+        self._count_markup(self._entries[found])
         return self._parts[found]
 
     def tree(self, name: str) -> Element:
@@ -120,13 +120,17 @@ class Package:
             raise MalformedError(f"holds more than {limits.ARCHIVE_ENTRIES:,} parts, which is the limit")
         if sum(entry.file_size for entry in entries) > limits.ARCHIVE_BYTES:
             raise _too_large(limits.ARCHIVE_BYTES)
+        if sum(entry.compress_size for entry in entries) > len(self._data):
+            raise MalformedError("damaged: its parts overlap, or are larger than the file")
+        if sum(map(_excess, entries)) > limits.ARCHIVE_EXCESS:
+            raise _too_dense()
         for entry in entries:
             if entry.flag_bits & 1:
                 raise MalformedError("the archive has a password. Save the file without one")
             if entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
                 raise MalformedError(f"not {self.kind}: {entry.filename} is not compressed with Deflate")
             if entry.filename.lower().endswith(_MARKUP_SUFFIXES):
-                self._count_markup(entry.filename, entry.file_size)
+                self._count_markup(entry)
         for entry in entries:
             with archive.open(entry) as stream:
                 # With a size, no more is inflated than the entry declared.
@@ -135,12 +139,15 @@ class Package:
                 raise MalformedError(f"damaged: it holds two different parts named {entry.filename}")
             self._entries[entry.filename] = entry
 
-    def _count_markup(self, name: str, size: int) -> None:
-        if name not in self._markup:
-            self._markup.add(name)
-            self._markup_bytes += size
+    def _count_markup(self, entry: zipfile.ZipInfo) -> None:
+        if entry.filename not in self._markup:
+            self._markup.add(entry.filename)
+            self._markup_bytes += entry.file_size
+            self._markup_excess += _excess(entry)
         if self._markup_bytes > limits.ARCHIVE_XML_BYTES:
             raise _too_large(limits.ARCHIVE_XML_BYTES, " of XML")
+        if self._markup_excess > limits.ARCHIVE_XML_EXCESS:
+            raise _too_dense()
 
 
 @contextmanager
@@ -154,6 +161,16 @@ def in_part(name: str) -> Iterator[None]:
 
 def _key(name: str) -> str:
     return name.replace("\\", "/").lstrip("/").lower()
+
+
+def _excess(entry: zipfile.ZipInfo) -> int:
+    return max(entry.file_size - limits.ARCHIVE_RATIO * entry.compress_size, 0)
+
+
+def _too_dense() -> MalformedError:
+    return MalformedError(
+        f"has parts that unpack to over {limits.ARCHIVE_RATIO} times their size, which is the limit"
+    )
 
 
 def _too_large(limit: int, what: str = "") -> MalformedError:

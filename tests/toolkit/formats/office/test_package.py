@@ -61,6 +61,17 @@ def test_a_bad_part_is_named(format, content, error):
         translate_package(format, with_part(saved(new()), part, content))
 
 
+@pytest.mark.parametrize("format", MAIN_PARTS)
+def test_xml_that_packs_better_than_any_document_is_refused_unparsed(format):
+    new, part = MAIN_PARTS[format]
+    with pytest.raises(InputError, match="over 150 times their size"):
+        translate_package(format, with_part(saved(new()), part, "<p/>" * 1_000_000))
+
+
+def test_a_blank_picture_may_pack_as_well_as_it_likes():
+    assert Package(zipped({"a.bmp": bytes(10_000_000)}), "a file").names == ["a.bmp"]
+
+
 def test_markup_counts_against_the_limit_whatever_its_extension(monkeypatch):
     monkeypatch.setattr(limits, "ARCHIVE_XML_BYTES", 1_000_000)
     package = Package(zipped({"a.png": f"<a>{' ' * 1_000_000}</a>"}), "a file")
