@@ -5,10 +5,15 @@ import re
 
 import openpyxl
 import pytest
+from document_doubles import SYNTAX
 from fake_models import FakeModel, rot13
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from table_doubles import translated
 
 from seqedge import ColumnTranslator, translate_file
+from seqedge.formats.tables.cells import translate_cells
+from seqedge.runtime.results import MarkedTranslation, Translation
 from seqedge.translator import translator_for
 
 # What stands in «» is translated, and all else must stay.
@@ -77,3 +82,17 @@ def test_a_flag_inside_a_cell_is_the_cells():
     cells = ["<p>Go home.</p><p>Stay here.</p>", "<p>Stay here.</p>"]
     result = ColumnTranslator(translator, column="text", add_columns=True, target="de")({"text": cells})
     assert [bool(flags) for flags in result["text_de_flags"]] == [True, False]
+
+
+@settings(max_examples=150)
+@given(
+    st.lists(st.sampled_from([*SYNTAX, "Go home.", "```", "['a b']", "x = 1;", "\r\n"]), min_size=1).map(
+        "".join
+    )
+)
+def test_a_cell_that_the_model_leaves_alone_keeps_its_words(cell):
+    def same(texts):
+        return [Translation(text, text) for text in texts]
+
+    (result,) = translate_cells([cell], same, lambda segments: list(map(MarkedTranslation, segments)), "de")
+    assert result.text.split() == cell.split()
