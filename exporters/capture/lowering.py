@@ -206,7 +206,7 @@ class _Lowering:
                 return graph.op("ScatterElements", inputs[0], places, inputs[1], axis=axis)
             case "pad":
                 amounts = [
-                    node[end] * (each == axis) for end in ("before", "after") for each in range(node.rank)
+                    node[end] * int(each == axis) for end in ("before", "after") for each in range(node.rank)
                 ]
                 return graph.op(
                     "Pad",
