@@ -38,6 +38,7 @@ def open_on_gpu(
     ort.set_default_logger_severity(4)  # every failure also arrives as an exception
     own, providers = PROVIDERS[device.provider], {}
     with GATE.using():
+        GATE.has_gpu = True
         if device.provider == "webgpu":
             add_webgpu(options, device.index)
         else:

@@ -9,21 +9,32 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from seqedge.runtime.errors import DeviceError
+
 
 class RecordingGate:
     """Lets in any number of threads that use the GPU, or one that records."""
 
     def __init__(self) -> None:
-        self.reset()
+        self.has_gpu = False  # whether this process has opened a session on one
+        self.after_fork()
 
-    def reset(self) -> None:
+    def after_fork(self) -> None:
+        """A driver doesn't survive a fork: a child that touched its parent's GPU would hang."""
+        self._is_orphaned = self.has_gpu
         self._changed = threading.Condition()
         self._entry = threading.Lock()  # a thread holds it from when it wants to record until it is done
         self._inside: set[int] = set()  # threads
-        self._released: list[object] | None = None  # a list only during a recording
+        # A list only while nothing may be let go: during a recording, and in such a child.
+        self._released: list[object] | None = [] if self._is_orphaned else None
 
     @contextmanager
     def using(self) -> Iterator[None]:
+        if self._is_orphaned:
+            raise DeviceError(
+                "A forked process can't use a GPU once its parent has. "
+                "Start it with multiprocessing's method 'spawn'."
+            )
         if (thread := threading.get_ident()) in self._inside:
             yield
             return
@@ -61,7 +72,7 @@ class RecordingGate:
 
 GATE = RecordingGate()
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=GATE.reset)
+    os.register_at_fork(after_in_child=GATE.after_fork)
 
 
 class HoldsGpu:

@@ -5,6 +5,7 @@ TensorRT's fused operator needs a kernel for the very head size, type and mask, 
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from seqedge.exporters.graphs.linear import linear_type
 
 _HEADS_FIRST = [0, 2, 1, 3]  # [sentences, length, heads, head_size] <-> [sentences, heads, length, head_size]
 _LENGTH_LAST = [0, 2, 3, 1]
+_MOST_OUTPUTS = 7  # of a node on WebGPU, where a shader may have as few as eight buffers
 _LOWEST_BIAS = -30000.0  # far below any score, and still finite in float16
 
 
@@ -37,8 +39,12 @@ class Attention:
         return np.result_type(*(linear_type(graph, name) for name in linears if feeds_attention(name)))
 
     def split(self, x: str, parts: int) -> list[str]:
+        """[rows, parts * attention_width] in equal parts"""
         graph = self.layers.graph
-        x = graph.narrow(x, self.dtype)
+        x, width = graph.narrow(x, self.dtype), self.layers.stack.attention_width
+        if graph.provider == "webgpu" and parts > _MOST_OUTPUTS:
+            bounds = [graph.ints(part * width) for part in range(parts + 1)]
+            return [graph.op("Slice", x, start, end, graph.ints(1)) for start, end in pairwise(bounds)]
         return graph.ops("Split", parts, x, axis=1, num_outputs=parts) if parts > 1 else [x]
 
     def cache_shape(self, capacity: str) -> Shape:

@@ -3,6 +3,8 @@
 import gc
 import json
 import math
+import multiprocessing
+import os
 import time
 import weakref
 from concurrent.futures import ThreadPoolExecutor
@@ -144,6 +146,33 @@ def test_a_large_vocabulary_is_searched_by_groups(device, once, opened, decoding
     assert [output.tokens for output in ours] == [output.tokens for output in cpus]
     assert [output.score for output in ours] == pytest.approx([output.score for output in cpus], abs=1e-3)
     assert_all_ran_on(device, opened)
+
+
+def test_a_decoder_may_have_more_layers_than_a_shader_has_buffers(device, opened, tmp_path):
+    checkpoint = tiny_models.t5(tmp_path / "model", num_layers=1, num_decoder_layers=17)
+    bundle = seqedge.export(checkpoint, tmp_path / "bundle", check=False)
+    ours, cpus = (
+        forced_logits(Model(bundle, Resources(device=name)), [[5, 6, 1]], [[7, 8]], range(30))
+        for name in (device, "cpu")
+    )
+    np.testing.assert_allclose(ours, cpus, atol=1e-3)
+    assert_all_ran_on(device, opened)
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="there is no fork here")
+def test_a_forked_child_is_told_to_spawn_and_does_not_hang(device, marian_float32):
+    def child():
+        with pytest.raises(DeviceError, match="spawn"):
+            texts_of(translator, ["red cat"], 1)
+
+    translator = Translator(marian_float32, device=device)
+    assert texts_of(translator, ["red cat"], 1) == ["blue dog"]
+    process = multiprocessing.get_context("fork").Process(target=child)
+    process.start()
+    process.join(30)
+    process.kill()
+    assert process.exitcode == 0
+    assert texts_of(translator, ["red cat"], 1) == ["blue dog"]
 
 
 def test_a_recurrent_decoder_gives_the_cpus_text(device, opened, tmp_path):
