@@ -6,7 +6,15 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from seqedge.runtime.bundle.folder import open_any_bundle, open_bundle
-from seqedge.runtime.bundle.manifest import AnyManifest, Language, Manifest, Origin, QuantizationLoss, Route
+from seqedge.runtime.bundle.manifest import (
+    AnyManifest,
+    Defaults,
+    Language,
+    Manifest,
+    Origin,
+    QuantizationLoss,
+    Route,
+)
 
 if TYPE_CHECKING:
     import onnx
@@ -42,6 +50,7 @@ class BundleReport:
     graphs: tuple[GraphReport, ...]
     format_version: int
     oldest_onnxruntime: str
+    defaults: Defaults  # the `beam` and `raw` that were stored at the export
 
 
 def inspect(bundle: str | os.PathLike[str]) -> BundleReport:
@@ -64,6 +73,7 @@ def inspect(bundle: str | os.PathLike[str]) -> BundleReport:
         graphs,
         manifest.format_version,
         manifest.oldest_onnxruntime,
+        manifest.defaults if isinstance(manifest, Manifest) else Defaults(),
     )
 
 

@@ -58,6 +58,20 @@ def _logical(op: str, out: Any, *operands: Any) -> Node:
     return elementwise(op if out.dtype == BOOL else f"Bitwise{op}", *operands, dtype=kind_of(out.dtype))
 
 
+@_operator("div")
+def _divide(_: Any, a: Any, b: Any, rounding: str | None = None) -> Node:
+    quotient = elementwise("Div", a, b, dtype=FLOAT)
+    if rounding is None:
+        return quotient
+    return elementwise("Floor", quotient) if rounding == "floor" else cast(quotient, INT)
+
+
+@_operator("clamp")
+def _clamp(_: Any, x: Node, low: Any, high: Any) -> Node:
+    x = x if low is None else elementwise("Max", x, low)
+    return x if high is None else elementwise("Min", x, high)
+
+
 for _op in _UNARY.split():
     OPERATORS[_op.lower()] = partial(_elementwise, _op, 1)
 for _name, _op in {"mul": "Mul", "maximum": "Max", "minimum": "Min", "true_divide": "Div"}.items():
@@ -103,20 +117,6 @@ def _sum(op: str, out: Any, a: Any, b: Any, alpha: Any = 1) -> Node:
 OPERATORS |= {"add": partial(_sum, "Add"), "sub": partial(_sum, "Sub")}
 
 
-@_operator("div")
-def _divide(_: Any, a: Any, b: Any, rounding: str | None = None) -> Node:
-    quotient = elementwise("Div", a, b, dtype=FLOAT)
-    if rounding is None:
-        return quotient
-    return elementwise("Floor", quotient) if rounding == "floor" else cast(quotient, INT)
-
-
-@_operator("clamp")
-def _clamp(_: Any, x: Node, low: Any, high: Any) -> Node:
-    x = x if low is None else elementwise("Max", x, low)
-    return x if high is None else elementwise("Min", x, high)
-
-
 @_operator(
     "alias detach clone contiguous lift_fresh lift_fresh_copy to _to_copy type_as requires_grad view_of"
 )
@@ -129,42 +129,6 @@ def _dropout(_: Any, x: Node, share: float, training: bool) -> Node:
     if training and share:
         raise NotImplementedError("dropout that stays on in eval mode (pass training=self.training)")
     return x
-
-
-# Complex numbers, as for rotary positions. They are taken apart when they become real again.
-
-
-def _parts(z: Node) -> list[Node]:
-    if z.op == "Complex":
-        return [expand(part, z.shape) for part in z.inputs]
-    if z.op == "constant":
-        return [nodes.constant(z["value"].real), nodes.constant(z["value"].imag)]
-    if z.op == "Cast":
-        return [cast(z.inputs[0], FLOAT), full(z.shape, 0.0, FLOAT)]
-    if z.op in ("reshape", "permute", "expand", "slice", "take"):
-        return [replace(z, inputs=(part, *z.inputs[1:]), dtype=FLOAT) for part in _parts(z.inputs[0])]
-    if z.op not in ("Add", "Mul"):
-        raise NotImplementedError("more of complex numbers than their products and sums")
-    (a, b), (c, d), times = *map(_parts, z.inputs), partial(elementwise, "Mul")
-    if z.op == "Add":
-        return [elementwise("Add", a, c), elementwise("Add", b, d)]
-    return [elementwise("Sub", times(a, c), times(b, d)), elementwise("Add", times(a, d), times(b, c))]
-
-
-def _complex(out: Any, *parts: Node) -> Node:
-    return Node("Complex", parts, tuple(out.shape), nodes.COMPLEX)
-
-
-OPERATORS |= {
-    "complex": _complex,
-    "polar": lambda out, r, angle: _complex(
-        out, *(elementwise("Mul", r, elementwise(op, angle)) for op in ("Cos", "Sin"))
-    ),
-    "view_as_complex": lambda out, x: _complex(out, *_unbind([out, out], x, -1)),
-    "view_as_real": lambda out, z: _stack(out, _parts(z), -1),
-    "real": lambda _, z: _parts(z)[0],
-    "imag": lambda _, z: _parts(z)[1],
-}
 
 
 # New tensors
@@ -346,6 +310,42 @@ def _scatter(reduction: str, _: Any, x: Node, axis: int, indices: Node, values: 
 
 
 OPERATORS |= {"scatter": partial(_scatter, "none"), "scatter_add": partial(_scatter, "add")}
+
+
+# Complex numbers, as for rotary positions. They are taken apart when they become real again.
+
+
+def _parts(z: Node) -> list[Node]:
+    if z.op == "Complex":
+        return [expand(part, z.shape) for part in z.inputs]
+    if z.op == "constant":
+        return [nodes.constant(z["value"].real), nodes.constant(z["value"].imag)]
+    if z.op == "Cast":
+        return [cast(z.inputs[0], FLOAT), full(z.shape, 0.0, FLOAT)]
+    if z.op in ("reshape", "permute", "expand", "slice", "take"):
+        return [replace(z, inputs=(part, *z.inputs[1:]), dtype=FLOAT) for part in _parts(z.inputs[0])]
+    if z.op not in ("Add", "Mul"):
+        raise NotImplementedError("more of complex numbers than their products and sums")
+    (a, b), (c, d), times = *map(_parts, z.inputs), partial(elementwise, "Mul")
+    if z.op == "Add":
+        return [elementwise("Add", a, c), elementwise("Add", b, d)]
+    return [elementwise("Sub", times(a, c), times(b, d)), elementwise("Add", times(a, d), times(b, c))]
+
+
+def _complex(out: Any, *parts: Node) -> Node:
+    return Node("Complex", parts, tuple(out.shape), nodes.COMPLEX)
+
+
+OPERATORS |= {
+    "complex": _complex,
+    "polar": lambda out, r, angle: _complex(
+        out, *(elementwise("Mul", r, elementwise(op, angle)) for op in ("Cos", "Sin"))
+    ),
+    "view_as_complex": lambda out, x: _complex(out, *_unbind([out, out], x, -1)),
+    "view_as_real": lambda out, z: _stack(out, _parts(z), -1),
+    "real": lambda _, z: _parts(z)[0],
+    "imag": lambda _, z: _parts(z)[1],
+}
 
 
 # Along an axis

@@ -47,29 +47,30 @@ def with_whole_tokenizer(checkpoint: Checkpoint, folder: Path) -> Iterator[Check
 def write_pretrained(checkpoint: Checkpoint, folder: Path, describe: Describe) -> Manifest:
     with running_transformers(f"Transformers can't run {checkpoint.name}"):
         model = _whole_model(checkpoint)
-        sides = [getattr(model.config, side, None) or model.config for side in ("encoder", "decoder")]
-        sizes = [
-            _stated(sides[0], "src_vocab_size", "vocab_size"),
-            _stated(sides[1], "tgt_vocab_size", "vocab_size"),
-        ]
-        special = {
-            token
-            for config in (model.config, *sides)
-            for key in _SPECIAL
-            for token in np.ravel(getattr(config, key, None) or 0)
-        }
-        source, written = (partial(_draw, np.setdiff1d(np.arange(size), list(special))) for size in sizes)
-        longest = min(_stated(sides[0], *_POSITIONS), LONGEST_UNBOUNDED)
+        encoder, decoder = (
+            getattr(model.config, side, None) or model.config for side in ("encoder", "decoder")
+        )
+        sizes = (
+            _stated(encoder, "src_vocab_size", "vocab_size"),
+            _stated(decoder, "tgt_vocab_size", "vocab_size"),
+        )
+        stated = (
+            getattr(config, key, None) for config in (model.config, encoder, decoder) for key in _SPECIAL
+        )
+        special = np.hstack([token or 0 for token in stated])
+        ordinary = [np.setdiff1d(np.arange(size), special) for size in sizes]
+        start = getattr(model.generation_config, "decoder_start_token_id", None)
+        source, written = partial(_draw, ordinary[0], None), partial(_draw, ordinary[1], start)
+        longest = min(_stated(encoder, *_POSITIONS), LONGEST_UNBOUNDED)
+        longest_output = min(_stated(decoder, "max_decoder_position_embeddings", *_POSITIONS), _USUAL_LENGTH)
 
         def logits(source: torch.Tensor, written: torch.Tensor) -> torch.Tensor:
             return model(input_ids=source, decoder_input_ids=written, use_cache=False).logits
 
         def write(longest: int) -> Manifest:
-            most = (
-                longest,
-                min(_stated(sides[1], "max_decoder_position_embeddings", *_POSITIONS), _USUAL_LENGTH),
+            known = call_within_reach(
+                partial(call, "The model", logits), source, written, (longest, longest_output)
             )
-            known = call_within_reach(partial(call, "The model", logits), source, written, most)
             return write_model(known, folder, describe, sizes[0], {SOURCE: (), WRITTEN: ()})
 
         with evaluating(model):
@@ -98,5 +99,8 @@ def _stated(config: Any, *keys: str) -> int:
     return next(filter(None, (getattr(config, key, None) for key in keys)), LONGEST_UNBOUNDED)
 
 
-def _draw(ordinary: Any, rows: int, length: int) -> torch.Tensor:
-    return torch.from_numpy(np.random.default_rng([rows, length]).choice(ordinary, (rows, length)))
+def _draw(ordinary: Any, start: int | None, rows: int, length: int) -> torch.Tensor:
+    tokens = np.random.default_rng([rows, length]).choice(ordinary, (rows, length))
+    if start is not None:
+        tokens[:, 0] = start
+    return torch.from_numpy(tokens)

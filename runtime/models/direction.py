@@ -216,12 +216,12 @@ class Direction:
         self.model.engine.expect(len(texts))
         return [self.prompt(text) for text in texts]
 
-    def _fitting(self, prompts: Sequence[Prompt]) -> Sequence[Prompt]:
+    def _fitting(self, prompts: Sequence[Prompt]) -> list[Prompt]:
         longest = self.model.manifest.spec.longest_sequence
         for index, prompt in enumerate(prompts):
             if len(prompt.source) > longest:
                 raise SourceTooLongError(index, len(prompt.source), longest)
-        return prompts
+        return list(prompts)
 
     def _generate(
         self, prompts: Sequence[Prompt], options: SearchOptions, on_tokens: Callable[[Tokens], object] | None

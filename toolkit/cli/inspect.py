@@ -68,7 +68,8 @@ def _print_check(result: "SelfCheck") -> None:
 
 
 def _print_report(report: "BundleReport") -> None:
-    source = report.source
+    source, defaults = report.source, report.defaults
+    stored = [f"--beam {defaults.beam}"] * bool(defaults.beam) + ["--raw"] * defaults.raw
     print_table(
         [
             ("Source", source.name + (f" at {source.revision}" if source.revision else "")),
@@ -76,6 +77,7 @@ def _print_report(report: "BundleReport") -> None:
             ("Licence", source.licence or "not stated"),
             ("Tasks", ", ".join(report.tasks)),
             *([("Languages", _languages(report))] if report.languages else []),
+            *([("Defaults", " ".join(stored))] if stored else []),
             ("Precision", report.precision + (", reproducible" if report.reproducible else "")),
             ("Size", megabytes(report.size)),
             *([("Agreement", describe_loss(report.loss, report.tasks))] if report.loss else []),

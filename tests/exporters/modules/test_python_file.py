@@ -103,7 +103,7 @@ def test_the_name_may_be_a_module_or_a_class_with_a_call_of_its_own(model, name,
 
 
 @pytest.mark.slow
-def test_the_command_says_what_it_assumed_and_which_way_it_took(model, tmp_path):
+def test_the_command_says_what_it_assumed_and_which_way_it_took(model):
     torch.save(model.state_dict(), "saved.pt")
     options = "--weights saved.pt --tokenizer words.json --target-tokenizer words.json"
     options += " --max-length 14 --beam 2 --raw"
@@ -113,8 +113,8 @@ def test_the_command_says_what_it_assumed_and_which_way_it_took(model, tmp_path)
     assert done.returncode == 0, done.stderr
     assert "'<s> {text} </s>'" in done.stderr and "--source-marks" in done.stderr
     assert "rewritten with a cache" in done.stderr
-    manifest = json.loads((tmp_path / "bundle" / "manifest.json").read_text())
-    assert (manifest["precision"], manifest["defaults"]) == ("int8", {"beam": 2, "raw": True})
+    report = seqedge.inspect("bundle")
+    assert (report.precision, report.defaults.beam, report.defaults.raw) == ("int8", 2, True)
 
 
 def test_a_checkpoint_runs_no_code(model, tmp_path):
