@@ -13,6 +13,9 @@ const cache = globalThis.caches?.open(`seqedge-files ${new URL(".", location.hre
 /** A file's address changes with its content, so two versions can be kept side by side. @type {(name: string, file: Checksum) => string} */
 const address = (name, { crc32 }) => new URL(`${name}?crc32=${crc32}`, location.href).href;
 
+/** The server gave no whole answer. */
+export class NetworkError extends Error {}
+
 /**
  * Gives up when nothing has arrived for some seconds.
  * @param {string} url
@@ -41,10 +44,10 @@ export async function download(url, { advance, seconds = STALL_SECONDS } = {}) {
     parts.reduce((offset, part) => (data.set(part, offset), offset + part.length), 0);
     return data;
   } catch {
-    if (stall.signal.aborted) throw new Error(`The download of ${name} stalled. Check the connection.`);
+    if (stall.signal.aborted) throw new NetworkError(`The download of ${name} stalled. Check the connection.`);
     if (status === 404) throw new Error(`The server has no ${new URL(url, location.href).pathname}.`);
     if (status >= 400) throw new Error(`The server answered with status ${status} for ${name}.`);
-    throw new Error(
+    throw new NetworkError(
       `The download of ${name} ${status ? "broke off" : "didn't start"}. Check the connection.`,
     );
   } finally {

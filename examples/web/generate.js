@@ -30,6 +30,8 @@ export async function generate(model, sourceIds, settings, width) {
   if (sourceIds.length > longest) {
     throw new Error(`A sentence has ${sourceIds.length} tokens, and the model reads at most ${longest}.`);
   }
+  const copies = ngrams(sourceIds, settings.encoder_no_repeat_ngram_size);
+  settings = { ...settings, banned_sequences: [...settings.banned_sequences, ...copies] };
   const natural = 3 * sourceIds.length + settings.spare_tokens + settings.min_new_tokens;
   const limit = Math.min(natural, model.spec.decoder_positions ?? longest);
   const margin = model.quantized && settings.length_penalty <= 1 ? MARGIN : Infinity;
@@ -164,15 +166,17 @@ async function step({ spec, decoder }, { row, state }, count, asked) {
   };
 }
 
+/** Each run of `size` tokens. A size of 0 has none. @type {(ids: number[], size?: number) => number[][]} */
+const ngrams = (ids, size = 0) =>
+  size ? ids.slice(size - 1).map((_, start) => ids.slice(start, start + size)) : [];
+
 /**
  * What may not follow `row`, which begins with the start token.
  * @param {number[]} row
  * @param {Generation} settings
  */
 function bannedTokens(row, settings) {
-  const [sequences, size] = [[...settings.banned_sequences], settings.no_repeat_ngram_size];
-  for (let start = 0; size && start + size <= row.length; start++)
-    sequences.push(row.slice(start, start + size));
+  const sequences = [...settings.banned_sequences, ...ngrams(row, settings.no_repeat_ngram_size)];
   const begun = sequences.filter((ids) =>
     ids.slice(0, -1).every((id, at) => id === row.at(at + 1 - ids.length)),
   );

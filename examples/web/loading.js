@@ -1,7 +1,7 @@
 // Starts a worker with the newest version that is whole and passes its self-check.
 
 import { neededFiles } from "./bundle.js";
-import { download, install, installed, keepOnly, obtain } from "./files.js";
+import { download, install, installed, keepOnly, NetworkError, obtain } from "./files.js";
 
 /** @import { Piece, Reply, Task, Version } from "./types.js" */
 /** @typedef {(loaded: number, total: number) => void} Progress */
@@ -44,7 +44,8 @@ export async function load(progress) {
       await obtainAll({ [WASM]: current.site[WASM], ...current.bundle }, progress),
     );
     // A server that is out of reach is no fault of a page that works offline.
-    return { worker, version: current, offline: await install(current), failure: newest && messageOf(error) };
+    const failure = newest || !(error instanceof NetworkError) ? messageOf(error) : undefined;
+    return { worker, version: current, offline: await install(current), failure };
   }
 }
 

@@ -121,7 +121,7 @@ export class Translator {
    * @param {Options} [options]
    */
   async translateSentence(sentence, options = {}) {
-    const { beam = BEAM } = options;
+    const { beam = this.manifest.defaults?.beam ?? BEAM } = options;
     if (!Number.isInteger(beam) || beam < 1 || beam > 64) throw new Error("The beam must be from 1 to 64.");
     const { sourceIds, settings } = this.#prompt(sentence, options);
     const { targetIds, reachedLimit } = await generate(this.model, sourceIds, settings, beam);

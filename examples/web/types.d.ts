@@ -12,6 +12,7 @@ export interface Manifest {
   };
   graphs: { cpu?: { encoder: string; decoder: string } };
   precision: string;
+  defaults?: { beam?: number | null };
   files: Record<string, Checksum>;
   tokenizer: {
     definitions: { source: string; target: string };
@@ -42,6 +43,7 @@ export interface Generation {
   banned_first_tokens: number[];
   min_new_tokens: number;
   no_repeat_ngram_size: number;
+  encoder_no_repeat_ngram_size?: number;
   repetition_penalty: number;
   length_penalty: number;
   stopping: "heuristic" | "early" | "never";

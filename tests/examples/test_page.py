@@ -212,6 +212,15 @@ def test_an_update_that_fails_its_self_check_leaves_the_offline_copy(page, site)
     assert opens_offline(page, site)
 
 
+def test_an_update_with_a_damaged_manifest_says_so_but_being_offline_is_no_failure(page, site):
+    install(page, site)
+    (site.folder / "bundle" / "manifest.json").write_text("{")
+    page.reload()
+    expect(page.locator("#update")).to_contain_text("manifest.json is damaged")
+    assert opens_offline(page, site)
+    expect(page.locator("#update")).to_be_empty()
+
+
 def test_with_too_little_storage_it_translates_and_promises_nothing(page, site):
     quota = {"origin": site.url.removesuffix("/app/"), "quotaSize": 2_000_000}
     page.context.new_cdp_session(page).send("Storage.overrideQuotaForOrigin", quota)

@@ -11,6 +11,7 @@ import own_models
 import pytest
 import tiny_families
 import tiny_models
+from running import raw_texts
 
 import seqedge
 
@@ -105,6 +106,17 @@ def test_javascripts_beam_search_follows_the_bundles_settings(unsure_float32, tm
         for beam in (1, 3)
     )
     assert in_node(bundle, lines, ["--raw", "--beam", "3"]).stdout.splitlines() == expected != greedy
+
+
+@needs_node
+def test_javascript_follows_the_settings_of_format_4(unsure, unsure_float32, tmp_path):
+    checkpoint, lines = shutil.copytree(unsure, tmp_path / "model"), tiny_models.sentences(12, seed=3)
+    tiny_models.edit_json(checkpoint / "generation_config.json", encoder_no_repeat_ngram_size=2)
+    lines = [f"{line} blue blue" for line in lines]  # a pair that the model likes to write
+    bundle = seqedge.export(checkpoint, tmp_path / "bundle", beam=1, check=False)
+    expected = raw_texts(bundle, lines, beam=1)
+    assert in_node(bundle, lines, ["--raw"]).stdout.splitlines() == expected
+    assert raw_texts(unsure_float32, lines, beam=1) != expected != raw_texts(bundle, lines, beam=4)
 
 
 @pytest.mark.parametrize("port", PORTS)
