@@ -15,6 +15,7 @@ from seqedge.exporters.checkpoint.generation import generation_settings
 from seqedge.exporters.checkpoint.onnx_files import onnx_files
 from seqedge.exporters.checks.parity import check_parity, check_runs
 from seqedge.exporters.checks.pytorch import can_check, missing_for_check
+from seqedge.exporters.checks.tokenizer import check_tokenizer
 from seqedge.exporters.families import FAMILIES, TEXT_TO_TEXT, family_of
 from seqedge.exporters.families.description import Weights
 from seqedge.exporters.graphs import write_graphs
@@ -46,8 +47,9 @@ def export_checkpoint(
         if not (trained_for and trained_for.defaults.beam):
             _name_own_beam(checkpoint, manifest)
         bundle = bundle_of(stage.folder, manifest)
-        _check_tokenizer(bundle)
+        _check_token_ids(bundle)
         if check and can_check(checkpoint):
+            check_tokenizer(checkpoint, bundle)
             check_parity(checkpoint, bundle)
         elif isinstance(bundle, Bundle) and manifest.spec.kind == "traced":
             check_runs(bundle)
@@ -163,7 +165,7 @@ def _counted(weights: Weights, advance: Callable[[int], object]) -> Weights:
         advance(tensor.nbytes)
 
 
-def _check_tokenizer(bundle: AnyBundle) -> None:
+def _check_token_ids(bundle: AnyBundle) -> None:
     manifest = bundle.manifest
     if manifest.spec.frontend:  # no text is read, so no id can miss its row
         return
@@ -171,5 +173,5 @@ def _check_tokenizer(bundle: AnyBundle) -> None:
     if highest >= rows:
         raise CheckpointError(
             f"The tokenizer of {manifest.origin.name} has ids up to {highest}, "
-            f"but the model has only {rows} tokens."
+            f"but the model has only {rows} tokens. Name the one that it was trained with as `tokenizer`."
         )

@@ -1,5 +1,6 @@
 """A checkpoint on disk."""
 
+import logging
 import re
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -12,6 +13,7 @@ from seqedge.runtime.errors import CheckpointError
 JOINED = "vision-encoder-decoder"
 
 _CARD_HEADER = re.compile(r"\s*---\s*\n(.*?)\n---", re.DOTALL)
+_HEAD, _MARIAN_TARGET_TABLES = "lm_head.weight", ("model.decoder.embed_tokens.weight", "model.shared.weight")
 _TOKENIZER_FILES = "tokenizer.json", "vocab.json", "vocab.txt", "spiece.model", "sentencepiece.bpe.model"
 
 
@@ -87,7 +89,24 @@ class Checkpoint:
 
     @cached_property
     def state(self) -> State:
-        return State(tensors_in(self.folder))
+        tensors = tensors_in(self.folder)
+        table = next((name for name in _MARIAN_TARGET_TABLES if name in tensors), None)
+        if not (self.is_tied_marian and table and _HEAD in tensors):
+            return State(tensors)
+        if not State(tensors).same(table, _HEAD):
+            logging.getLogger("seqedge").warning(
+                f"{self.name} ties its output layer to its embedding, yet stores another {_HEAD}, as some "
+                "OPUS-MT conversions do by mistake. The embedding is used. If that weight was trained, set "
+                "tie_word_embeddings to false in config.json."
+            )
+        return State({name: stored for name, stored in tensors.items() if name != _HEAD})
+
+    @property
+    def is_tied_marian(self) -> bool:
+        """Other families may be saved as tied with an output layer that was trained, as every T5 is."""
+        return self.config.values.get("model_type") == "marian" and self.config.get(
+            "tie_word_embeddings", True
+        )
 
     @cached_property
     def licence(self) -> str | None:

@@ -5,6 +5,7 @@ from typing import Any, Literal
 from seqedge.exporters.checkpoint.folder import Checkpoint
 from seqedge.exporters.checkpoint.settings import Settings
 from seqedge.runtime.bundle.manifest import GenerationSettings
+from seqedge.runtime.errors import CheckpointError
 
 _STOPPING: dict[Any, Literal["heuristic", "early", "never"]] = {
     False: "heuristic",
@@ -40,7 +41,7 @@ def generation_settings(
             "whisper",
             "forced_decoder_ids",
         ):
-            raise config.refusal(key)
+            raise _unsupported(config, key)
 
     def tokens(key: str, settings: Settings = config) -> tuple[int, ...]:
         return _tokens(settings, key, settings.values.get(key), vocabulary)
@@ -58,9 +59,9 @@ def generation_settings(
     banned = [_tokens(config, "bad_words_ids", words, vocabulary) for words in bad_words]
     banned = [words for words in banned if words and not (len(words) == 1 and words[0] in end_tokens)]
     if config.get("encoder_no_repeat_ngram_size", 0) == 1:  # a batch shares its bans of single tokens
-        raise config.refusal("encoder_no_repeat_ngram_size")
+        raise _unsupported(config, "encoder_no_repeat_ngram_size")
     if config.get("repetition_penalty", 1.0) <= 0:
-        raise config.refusal("repetition_penalty")
+        raise _unsupported(config, "repetition_penalty")
     return GenerationSettings(
         start_token=start_token,
         end_tokens=end_tokens,
@@ -76,6 +77,12 @@ def generation_settings(
         length_penalty=config.get("length_penalty", 1.0),
         stopping=config.choice("early_stopping", _STOPPING, False),
         renormalize=config.get("renormalize_logits", False),
+    )
+
+
+def _unsupported(config: Settings, key: str) -> CheckpointError:
+    return CheckpointError(
+        f"{config.refusal(key)} To generate without it, remove it there, in a copy of the checkpoint."
     )
 
 

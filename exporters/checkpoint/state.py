@@ -68,7 +68,9 @@ class State:
         if self._unused:
             names = ", ".join(sorted(self._unused)[:3])
             raise CheckpointError(
-                f"The checkpoint has {len(self._unused)} weights that its config has no place for: {names}."
+                f"The checkpoint has {len(self._unused)} weights that its config has no place for: {names}. "
+                "If only training uses them, load the model with its class in Transformers, which leaves "
+                "them out, and save it again. Otherwise export your own class as FILE.py:NAME."
             )
 
     def _read(self, name: str) -> NDArray[Any]:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from seqedge.exporters.checkpoint.folder import Checkpoint
-from seqedge.exporters.checks.pytorch import batch_of, pytorch_model
+from seqedge.exporters.checks.pytorch import WITHOUT_CHECK, batch_of, pytorch_model
 from seqedge.runtime.bundle.folder import Bundle, EncoderBundle
 from seqedge.runtime.bundle.spec import EncoderSpec, Spec
 from seqedge.runtime.bundle.tensors import Floats, Source
@@ -34,19 +34,27 @@ _LOADERS = {
 
 
 def check_parity(checkpoint: Checkpoint, bundle: Bundle | EncoderBundle) -> None:
+    missing: set[str] = set()
     pairs = (
-        _decoder_logits(checkpoint, bundle)
+        _decoder_logits(checkpoint, bundle, missing)
         if isinstance(bundle, Bundle)
-        else _head_logits(checkpoint, bundle)
+        else _head_logits(checkpoint, bundle, missing)
     )
     for actual, expected in pairs:
         difference = float(np.abs(actual - expected).max())
         # float32 itself is the limit where logits are large.
-        if not difference <= max(_TOLERANCE, 1e-4 * np.abs(expected).max()):
-            raise CheckpointError(
-                f"The export of {checkpoint.name} doesn't match PyTorch: logits differ by {difference:.2g}. "
-                "No bundle was written."
+        if difference <= max(_TOLERANCE, 1e-4 * np.abs(expected).max()):
+            continue
+        if missing and np.isfinite(actual).all():
+            logging.getLogger("seqedge").warning(
+                f"The export is unchecked: this release of Transformers doesn't find {min(missing)} in "
+                f"{checkpoint.name}, and fills it with noise."
             )
+            return
+        raise CheckpointError(
+            f"The export of {checkpoint.name} doesn't match PyTorch: logits differ by {difference:.2g}. "
+            f"No bundle was written. {WITHOUT_CHECK}"
+        )
     logging.getLogger("seqedge").info("The logits match PyTorch's.")
 
 
@@ -81,7 +89,7 @@ def forced_scores(
     ]
 
 
-def _decoder_logits(checkpoint: Checkpoint, bundle: Bundle) -> list[tuple[Floats, Floats]]:
+def _decoder_logits(checkpoint: Checkpoint, bundle: Bundle, missing: set[str]) -> list[tuple[Floats, Floats]]:
     import transformers
 
     spec, start = bundle.manifest.spec, bundle.manifest.generation.start_token
@@ -97,7 +105,7 @@ def _decoder_logits(checkpoint: Checkpoint, bundle: Bundle) -> list[tuple[Floats
     untied = spec.kind == "seq2seq" and spec.output_table != spec.decoder.table
     changes = {"tie_word_embeddings": False} if untied and transformers.__version__.startswith("4.") else {}
     loader = _LOADERS.get(bundle.manifest.tasks[0].name, "AutoModelForSeq2SeqLM")
-    with pytorch_model(checkpoint, loader, **changes) as model:
+    with pytorch_model(checkpoint, loader, missing, **changes) as model:
         theirs = [
             model(batch_of(source, spec.frontend), decoder_input_ids=batch_of([start, *target[:-1]])).logits
             for source, target in zip(sources, targets, strict=True)
@@ -105,12 +113,14 @@ def _decoder_logits(checkpoint: Checkpoint, bundle: Bundle) -> list[tuple[Floats
     return [(actual, logits[0].numpy()[:, watched]) for actual, logits in zip(ours, theirs, strict=True)]
 
 
-def _head_logits(checkpoint: Checkpoint, bundle: EncoderBundle) -> list[tuple[Floats, Floats]]:
+def _head_logits(
+    checkpoint: Checkpoint, bundle: EncoderBundle, missing: set[str]
+) -> list[tuple[Floats, Floats]]:
     spec, model = bundle.manifest.spec, EncoderModel(bundle)
     pairs: list[tuple[Floats, Floats]] = []
     for task in bundle.manifest.task_names:
         inputs, theirs = [], []
-        with pytorch_model(checkpoint, _LOADERS[task]) as original:
+        with pytorch_model(checkpoint, _LOADERS[task], missing) as original:
             for source in _sources(checkpoint, spec):
                 segments = [index * spec.segments // len(source) for index in range(len(source))]
                 named = {"token_type_ids": batch_of(segments)} if spec.segments else {}

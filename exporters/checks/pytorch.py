@@ -1,6 +1,7 @@
 """A checkpoint as PyTorch runs it, where that is installed."""
 
 import importlib.util
+import re
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,6 +14,10 @@ from seqedge.exporters.checkpoint.folder import Checkpoint
 from seqedge.runtime.bundle.spec import Frontend
 from seqedge.runtime.bundle.tensors import Source
 from seqedge.runtime.errors import CheckpointError, SeqedgeError, first_line
+
+WITHOUT_CHECK = "To go without the check, export with `check=False`."
+
+_SHARED_TABLE = re.compile(r"(?:model\.)?(?:shared|(?:en|de)coder\.embed_tokens)")
 
 
 def can_run_pytorch() -> bool:
@@ -33,15 +38,20 @@ def can_check(checkpoint: Checkpoint) -> bool:
 
 
 @contextmanager
-def pytorch_model(checkpoint: Checkpoint, loader: str, **changes: Any) -> Iterator[Any]:
-    """`loader` names a class of Transformers."""
+def pytorch_model(checkpoint: Checkpoint, loader: str, missing: set[str], **changes: Any) -> Iterator[Any]:
+    """`loader` names a class of Transformers. The weights that it had to make up are added to `missing`."""
     import torch
 
-    with (
-        running_transformers(f"PyTorch can't run {checkpoint.name} to check the export"),
-        torch.inference_mode(),
-    ):
-        yield load_model(checkpoint, loader, changes).eval()
+    try:
+        with (
+            running_transformers(f"PyTorch can't run {checkpoint.name} to check the export"),
+            torch.inference_mode(),
+        ):
+            model, lacking = load_model(checkpoint, loader, changes)
+            missing.update(lacking)
+            yield model.eval()
+    except CheckpointError as error:
+        raise CheckpointError(f"{str(error).rstrip('.')}. {WITHOUT_CHECK}") from error
 
 
 @contextmanager
@@ -66,22 +76,50 @@ def running_transformers(failure: str) -> Iterator[None]:
             logs.enable_progress_bar()
 
 
-def load_model(checkpoint: Checkpoint, loader: str, changes: dict[str, Any]) -> Any:
+def load_model(checkpoint: Checkpoint, loader: str, changes: dict[str, Any]) -> tuple[Any, set[str]]:
+    """The model, and the weights that Transformers didn't find and has filled with noise."""
     import torch
     import transformers
 
     if not isinstance(checkpoint, AdaptedCheckpoint):
-        return getattr(transformers, loader).from_pretrained(
-            checkpoint.folder, dtype=torch.float32, local_files_only=True, trust_remote_code=False, **changes
+        model, report = getattr(transformers, loader).from_pretrained(
+            checkpoint.folder,
+            dtype=torch.float32,
+            local_files_only=True,
+            trust_remote_code=False,
+            output_loading_info=True,
+            **changes,
         )
+        missing = _tie_embeddings(model, {key for key in report["missing_keys"] if "pooler" not in key})
+        if checkpoint.is_tied_marian:
+            model.get_output_embeddings().weight = model.get_decoder().embed_tokens.weight
+        return model, missing
     from peft import PeftModel
 
     base, rows = checkpoint.base, checkpoint.config.values.get("vocab_size")
     # `changes` untie the output layer, which only a base that stores one can have.
-    model = load_model(base, loader, changes if "lm_head.weight" in base.state else {})
+    model, missing = load_model(base, loader, changes if "lm_head.weight" in base.state else {})
     if rows != base.config.values.get("vocab_size"):
         model.resize_token_embeddings(rows, mean_resizing=False)
-    return PeftModel.from_pretrained(model, str(checkpoint.folder), local_files_only=True).base_model.model
+    adapted = PeftModel.from_pretrained(model, str(checkpoint.folder), local_files_only=True)
+    return adapted.base_model.model, missing
+
+
+def _tie_embeddings(model: Any, missing: set[str]) -> set[str]:
+    """Returns what is still missing.
+
+    Transformers 4 saves one copy of the table that encoder and decoder share. If the output layer is untied,
+    Transformers 5 expects three.
+    """
+    tables = {name: module for name, module in model.named_modules() if _SHARED_TABLE.fullmatch(name)}
+    loaded = [module for name, module in tables.items() if f"{name}.weight" not in missing]
+    is_shared = any(name.endswith("shared") for name in tables)
+    if not (loaded and is_shared and getattr(model.config, "share_encoder_decoder_embeddings", True)):
+        return missing
+    for name, module in tables.items():
+        if f"{name}.weight" in missing:
+            module.weight = loaded[0].weight
+    return missing - {f"{name}.weight" for name in tables}
 
 
 def batch_of(source: Source, frontend: Frontend | None = None) -> Any:

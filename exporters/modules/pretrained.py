@@ -88,10 +88,9 @@ def write_pretrained(checkpoint: Checkpoint, folder: Path, describe: Describe) -
 
 def _whole_model(checkpoint: Checkpoint) -> Any:
     """Transformers fills a missing weight with noise, and goes on."""
-    changes = {"attn_implementation": "eager", "output_loading_info": True}
-    model, report = load_model(checkpoint, "AutoModelForSeq2SeqLM", changes)
-    if missing := sorted(key for key in report["missing_keys"] if "pooler" not in key):
-        raise CheckpointError(f"{checkpoint.name} lacks the weight {missing[0]}.")
+    model, missing = load_model(checkpoint, "AutoModelForSeq2SeqLM", {"attn_implementation": "eager"})
+    if missing:
+        raise CheckpointError(f"{checkpoint.name} lacks the weight {min(missing)}.")
     return model
 
 

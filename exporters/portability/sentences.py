@@ -4,6 +4,7 @@ Another processor rounds differently, which can tip a close choice between two t
 candidates, the bundle keeps those whose closest choice is the clearest.
 """
 
+import logging
 import math
 
 from seqedge.runtime.bundle.folder import Bundle
@@ -17,6 +18,7 @@ from seqedge.runtime.search.forced import ForcedSearch
 from seqedge.runtime.search.job import Job
 
 _KEPT = 3
+_REPEATS = 4  # tokens for each different one, in an output that loops
 _NEUTRAL = "1, 2, 3, 4, 5.|Berlin, Paris, Madrid.|2010 - 2020|OK!"
 _CANDIDATES = {
     "en": "We have 5 dogs.|The house is red.|Where is my book?|She was born in 1990.|Thank you!"
@@ -36,10 +38,21 @@ def choose_sentences(bundle: Bundle) -> tuple[CheckSentence, ...]:
     candidates = _CANDIDATES.get(direction.source or "en", _NEUTRAL).split("|")
     texts = [text for text in candidates if direction.count_tokens([text])[0] <= direction.max_source_tokens]
     sentences = run_sentences(model, source, target, texts)
+    is_fresh = not bundle.manifest.self_check  # and not quantized or trimmed from one that was warned of
+    if is_fresh and sentences and all(map(_loops, sentences)):
+        logging.getLogger("seqedge").warning(
+            f"{bundle.manifest.origin.name} only repeats itself on plain sentences, such as "
+            f"{texts[0]!r}. Unless it was trained for other text, its weights or its tokenizer are wrong."
+        )
     if sentences and direction.can_score:
         margins = dict(zip(sentences, _margins(direction, sentences), strict=True))
         sentences.sort(key=lambda sentence: -margins[sentence])
     return tuple(sentences[:_KEPT])
+
+
+def _loops(sentence: CheckSentence) -> bool:
+    ids = sentence.target_ids
+    return len(ids) > len(sentence.source_ids) and len(ids) >= _REPEATS * len(set(ids))
 
 
 def _languages(manifest: Manifest) -> tuple[str | None, str | None]:

@@ -5,13 +5,14 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from tokenizers import Tokenizer, decoders, models, normalizers, pre_tokenizers, processors
+from tokenizers import AddedToken, Tokenizer, decoders, models, normalizers, pre_tokenizers, processors
 
 from seqedge.exporters.checkpoint.folder import Checkpoint
 from seqedge.exporters.checkpoint.settings import read_settings
 from seqedge.runtime.errors import CheckpointError
 
 DEFINITION = "tokenizer.json"
+_MATCHING = ("single_word", "lstrip", "rstrip", "normalized")  # how an added token is found in a text
 
 Pieces = list[tuple[str, float]]
 
@@ -29,13 +30,23 @@ def reading(checkpoint: Checkpoint) -> Iterator[None]:
 def load(checkpoint: Checkpoint, build: Callable[[], Tokenizer] | None = None) -> Tokenizer:
     """The checkpoint's own definition, else the one that `build` makes, with the tokens added since."""
     with reading(checkpoint):
-        if build is None or checkpoint.has(DEFINITION):
-            return Tokenizer.from_buffer(checkpoint.read(DEFINITION))
-        tokenizer, special = build(), special_names(checkpoint)
-        for index, token in sorted(added_tokens(checkpoint).items()):
-            if index >= tokenizer.get_vocab_size():
-                (tokenizer.add_special_tokens if token in special else tokenizer.add_tokens)([token])
+        is_saved = build is None or checkpoint.has(DEFINITION)
+        tokenizer = build() if build and not is_saved else Tokenizer.from_buffer(checkpoint.read(DEFINITION))
+        add_tokens(checkpoint, tokenizer)
         return tokenizer
+
+
+def add_tokens(checkpoint: Checkpoint, tokenizer: Tokenizer) -> None:
+    """Those that the checkpoint lists. One that the tokenizer has as a piece is then never split."""
+    special, whole = set(special_names(checkpoint)), tokenizer.get_added_tokens_decoder()
+    listed: dict[str, Any] = checkpoint.tokenizer_config.get("added_tokens_decoder", {})
+    size = tokenizer.get_vocab_size()
+    tokens = []
+    for index, name in sorted(added_tokens(checkpoint).items()):
+        if index not in whole and (index >= size or tokenizer.token_to_id(name) == index):
+            stated = {key: value for key, value in listed.get(str(index), {}).items() if key in _MATCHING}
+            tokens.append(AddedToken(name, special=name in special, **stated))
+    tokenizer.add_tokens(tokens)
 
 
 def definition_files(tokenizer: Tokenizer, rows: int) -> dict[str, tuple[str, bytes]]:

@@ -13,6 +13,10 @@ from seqedge.runtime.errors import LanguageError
 from seqedge.runtime.languages.codes import language_code
 from seqedge.runtime.languages.variants import code_of_name, script_of
 
+_CONTROL = ("</s>", "<unk>", "<pad>")
+
+_Files = dict[str, tuple[str, bytes]]  # by role: the name and the content
+
 
 def marian(checkpoint: Checkpoint, rows: int) -> TokenizerExport:
     config = checkpoint.tokenizer_config
@@ -23,6 +27,7 @@ def marian(checkpoint: Checkpoint, rows: int) -> TokenizerExport:
     if files["target_model"][1] == files["source_model"][1]:
         del files["target_model"]
     with definitions.reading(checkpoint):
+        files |= _with_added_tokens(checkpoint, files, rows)
         pieces = json.loads(files["vocabulary"][1]).keys()
     # A model with several targets is told which by a token such as `>>deu<<`.
     targets = marked_targets(pieces, r">>(\w+)<<")
@@ -33,6 +38,23 @@ def marian(checkpoint: Checkpoint, rows: int) -> TokenizerExport:
     sources = _languages(config.get("source_lang", ""))
     routes = tuple(Route(source, target, prefix) for source in sources for target, prefix in targets.items())
     return TokenizerExport("marian", files, routes)
+
+
+def _with_added_tokens(checkpoint: Checkpoint, files: _Files, rows: int) -> _Files:
+    """The files that change. As in Transformers, an added token has one id on both sides."""
+    listed = definitions.added_tokens(checkpoint).items()
+    added = {token: index for index, token in listed if index < rows and token not in _CONTROL}
+    if not added:
+        return {}
+    special = [*_CONTROL, *(token for token in definitions.special_names(checkpoint) if token in added)]
+    whole = {"special": special, "added": [token for token in added if token not in special]}
+    changed = {"whole_tokens": ("whole_tokens.json", json.dumps(whole).encode())}
+    taken = set(added.values())
+    for role in files.keys() & {"vocabulary", "target_vocabulary"}:
+        name, data = files[role]
+        ids = {piece: index for piece, index in json.loads(data).items() if index not in taken}
+        changed[role] = name, json.dumps(ids | added, ensure_ascii=False).encode()
+    return changed
 
 
 def _trained(targets: dict[str | None, str], stated: str) -> dict[str | None, str]:

@@ -137,10 +137,10 @@ def bytes_alone(checkpoint: Checkpoint, rows: int) -> TokenizerExport:
     tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=False)
     tokenizer.decoder = decoders.Sequence([decoders.ByteLevel(), decoders.Replace("\ufffd", "")])
     tokenizer.add_special_tokens([AddedToken(name, lstrip=True, rstrip=True) for name in special])
-    added = [
-        name for token, name in sorted(definitions.added_tokens(checkpoint).items()) if token >= len(pieces)
-    ]
-    tokenizer.add_special_tokens(added or [f"<extra_id_{i}>" for i in range(config.get("extra_ids", 125))])
+    with definitions.reading(checkpoint):
+        if len(pieces) not in definitions.added_tokens(checkpoint):
+            tokenizer.add_special_tokens([f"<extra_id_{i}>" for i in range(config.get("extra_ids", 125))])
+        definitions.add_tokens(checkpoint, tokenizer)
     definitions.end_with_end_token(tokenizer)
     return _vocabulary(checkpoint, tokenizer, rows)
 
@@ -157,6 +157,7 @@ def plbart(checkpoint: Checkpoint, rows: int) -> TokenizerExport:
         parts = piece_definition(checkpoint.read(_PLBART_FILE), ids, "<unk>")
         tokenizer = Tokenizer.from_str(json.dumps({"version": "1.0", "added_tokens": [], **parts}))
         tokenizer.add_special_tokens([*special, *marks])
+        definitions.add_tokens(checkpoint, tokenizer)
         source, target = (config.get(key, "").strip("_") for key in ("src_lang", "tgt_lang"))
         ends = ["</s>", *[f"__{source}__"] * bool(source)]
         tokenizer.post_processor = processors.TemplateProcessing(

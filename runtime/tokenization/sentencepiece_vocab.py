@@ -3,7 +3,7 @@
 import json
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 
 from sentencepiece import SentencePieceProcessor
@@ -48,7 +48,11 @@ class PieceTokenizer:
 
     def encode_target(self, text: str) -> list[int]:
         unknown = self._target_ids[_UNKNOWN]
-        return [self._target_ids.get(piece, unknown) for piece in self._target.encode(text, out_type=str)]
+        return [self._target_ids.get(piece, unknown) for piece in self._target_split(text)]
+
+    def _target_split(self, text: str) -> Iterator[str]:
+        for part in self._splitter.split(text):
+            yield from [part] if part in self._whole else self._target.encode(part, out_type=str)
 
     def token_text(self, token: int, *, target: bool) -> str:
         pieces = self._all_target_pieces if target else self._source_pieces
@@ -76,9 +80,7 @@ class PieceTokenizer:
         return self._unknown not in self.encode(text)
 
     def rewrite(self, text: str) -> str:
-        return self.decode(
-            [self._target_ids.get(piece, -1) for piece in self._target.encode(text, out_type=str)]
-        )
+        return self.decode([self._target_ids.get(piece, -1) for piece in self._target_split(text)])
 
     def spell(self, ids: Sequence[int]) -> str:
         return "".join(self._source_pieces[index] for index in ids).replace("▁", " ").strip()

@@ -42,7 +42,7 @@ _SHORTER = {
     "output": "-o",
     "as_json": "--json",
 }
-_ARGUMENT = re.compile(r"`([a-z_]+)(?:=(?:True|'([^'`]*)'))?`")
+_ARGUMENT = re.compile(r"`([a-z_]+)(?:=(?:True|'([^'`]*)'|(False)))?`")
 
 
 def gathered(kind: type[T], flags: Mapping[str, Any], **others: Any) -> T:
@@ -60,7 +60,7 @@ def flag(argument: str) -> str:
 
 
 class FlagFormatter(logging.Formatter):
-    """Writes `n_best` as --n-best, `raw=True` as --raw, and `format='srt'` as --format srt."""
+    """Writes `n_best` as --n-best, `check=False` as --no-check, and `format='srt'` as --format srt."""
 
     def __init__(self, arguments: Collection[str]) -> None:
         """Backticks around anything but these `arguments` are left as they are."""
@@ -71,4 +71,6 @@ class FlagFormatter(logging.Formatter):
         return _ARGUMENT.sub(self._as_flag, record.message)
 
     def _as_flag(self, match: re.Match[str]) -> str:
-        return " ".join(filter(None, [flag(match[1]), match[2]])) if match[1] in self._arguments else match[0]
+        if match[1] not in self._arguments:
+            return match[0]
+        return " ".join(filter(None, [flag("no_" * bool(match[3]) + match[1]), match[2]]))

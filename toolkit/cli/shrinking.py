@@ -17,7 +17,7 @@ Calibration = Annotated[
     ),
 ]
 Check = Annotated[
-    bool, typer.Option(help="Compare a checkpoint's logits with PyTorch's, if it is installed.")
+    bool, typer.Option(help="Compare a checkpoint's logits and tokenizer with PyTorch's, if it is installed.")
 ]
 Languages = Annotated[
     str | None,

@@ -5,6 +5,7 @@ import tiny_models
 import torch
 import transformers
 from running import raw_texts
+from safetensors.torch import load_file, save_file
 
 import seqedge
 from seqedge.runtime.errors import LanguageError
@@ -94,3 +95,49 @@ def test_real_configs_and_tokenizers(shared_data, tmp_path, name, source):
         assert len(set(expected)) > 2
         assert raw_texts(bundle, list(pairs), beam) == expected
     assert raw_texts(seqedge.quantize(bundle, tmp_path / "int8"), list(pairs), 4) == expected
+
+
+def rewrite_weights(checkpoint, change):
+    save_file(
+        change(load_file(checkpoint / "model.safetensors")),
+        checkpoint / "model.safetensors",
+        {"format": "pt"},
+    )
+
+
+def test_a_tied_model_ignores_a_junk_output_layer(marian_checkpoint, tmp_path, caplog):
+    caplog.set_level("INFO", "seqedge")
+    checkpoint = shutil.copytree(marian_checkpoint, tmp_path / "checkpoint")
+    rewrite_weights(
+        checkpoint, lambda own: own | {"lm_head.weight": torch.randn_like(own["model.shared.weight"])}
+    )
+    bundle = seqedge.export(checkpoint, tmp_path / "bundle")
+    assert "The embedding is used" in caplog.text and "The logits match PyTorch's." in caplog.text
+    assert "repeats itself" not in caplog.text
+    assert raw_texts(bundle, TEXTS, 1) == tiny_models.generate(marian_checkpoint, TEXTS, 1)
+
+
+def test_an_untied_model_with_one_copy_of_its_embedding_passes_the_check(tmp_path, caplog):
+    caplog.set_level("INFO", "seqedge")
+    checkpoint = tiny_models.marian(tmp_path / "checkpoint", tie_word_embeddings=False)
+    rewrite_weights(checkpoint, lambda own: {name: own[name] for name in own if "embed_tokens" not in name})
+    seqedge.export(checkpoint, tmp_path / "bundle")
+    assert "The logits match PyTorch's." in caplog.text
+
+
+def test_a_reference_with_made_up_weights_is_not_trusted(tmp_path, caplog, monkeypatch):
+    monkeypatch.setattr("seqedge.exporters.checks.pytorch._tie_embeddings", lambda model, missing: missing)
+    checkpoint = tiny_models.marian(tmp_path / "checkpoint", tie_word_embeddings=False)
+    rewrite_weights(checkpoint, lambda own: {name: own[name] for name in own if "embed_tokens" not in name})
+    seqedge.export(checkpoint, tmp_path / "bundle")
+    assert "The export is unchecked" in caplog.text
+
+
+def test_a_model_that_only_loops_is_warned_of_once(marian_checkpoint, tmp_path, caplog):
+    checkpoint = shutil.copytree(marian_checkpoint, tmp_path / "checkpoint")
+    rewrite_weights(
+        checkpoint,
+        lambda own: own | {"final_logits_bias": own["final_logits_bias"].index_fill(1, torch.tensor(5), 99)},
+    )
+    seqedge.quantize(seqedge.export(checkpoint, tmp_path / "bundle", check=False), tmp_path / "int8")
+    assert caplog.text.count("only repeats itself") == 1

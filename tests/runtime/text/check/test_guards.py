@@ -129,7 +129,7 @@ def test_letters_that_the_model_cannot_write_are_put_back(language, text, lackin
 @pytest.mark.parametrize(
     ("language", "text", "expected"),
     [
-        ("de", "?ltanks ?sthetik ?ltere", "Öltanks Ästhetik Ältere"),
+        ("de", "?ltanks ?lplattform ?sthetik ?ltere", "Öltanks Ölplattform Ästhetik Ältere"),
         ("de", "?berg", None),
         ("fr", "Jo?o", None),
     ],

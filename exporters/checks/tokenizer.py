@@ -1,0 +1,71 @@
+"""The check of a fresh export's tokenizer against the one that Transformers makes of the same files."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from seqedge.exporters.checkpoint.folder import Checkpoint
+from seqedge.exporters.checks.pytorch import WITHOUT_CHECK, running_transformers
+from seqedge.runtime.bundle.folder import AnyBundle, Bundle
+from seqedge.runtime.errors import CheckpointError
+from seqedge.runtime.tokenization import Tokenizer, open_tokenizer
+
+_SENTENCES = ("The big house is red.", "She paid 25 euros at the café, didn't she?", "big tree")
+_MOST_ADDED = 500  # the last ones, which fine-tuning added
+
+_log = logging.getLogger("seqedge")
+
+
+def check_tokenizer(checkpoint: Checkpoint, bundle: AnyBundle) -> None:
+    """Compares text to tokens and tokens to text, for plain sentences and for each added token."""
+    import transformers
+
+    if bundle.manifest.spec.frontend:
+        return
+    try:
+        with running_transformers(f"Transformers can't read the tokenizer of {checkpoint.name}"):
+            theirs = transformers.AutoTokenizer.from_pretrained(
+                checkpoint.for_tokenizer.folder, local_files_only=True, trust_remote_code=False
+            )
+            difference = next(_differences(open_tokenizer(bundle), theirs, bundle), None)
+    except CheckpointError as error:
+        _log.warning("%s So the tokenizer was not compared.", str(error).rstrip(".") + ".")
+        return
+    if difference:
+        raise CheckpointError(
+            f"The tokenizer of {checkpoint.name} doesn't match that of Transformers: {difference}. "
+            f"No bundle was written. Name the right one with `tokenizer`. {WITHOUT_CHECK}"
+        )
+    _log.info("The tokenizer matches that of Transformers.")
+
+
+def _differences(ours: Tokenizer, theirs: Any, bundle: AnyBundle) -> Iterator[str]:
+    rows = bundle.manifest.spec.encoder.vocabulary
+    added = dict(
+        sorted(item for item in theirs.added_tokens_decoder.items() if item[0] < rows)[-_MOST_ADDED:]
+    )
+    # Which tokens frame a source depends on its language, and a bundle adds those later.
+    frame = {*ours.encode(""), *theirs("").input_ids}
+    for text in _SENTENCES:
+        own, wanted = (
+            [i for i in ids if i not in frame] for ids in (ours.encode(text), theirs(text).input_ids)
+        )
+        if own != wanted:
+            yield f"it reads {text!r} as {own}, not {wanted}"
+    # Releases of Transformers disagree about the spaces around an added token, so those aren't compared.
+    for token, entry in added.items():
+        text = f"big {entry.content} tree"
+        if token in theirs(text).input_ids and token not in ours.encode(text):
+            yield f"it doesn't read the added token {entry.content!r}"
+    if not isinstance(bundle, Bundle):
+        return
+    languages = bundle.manifest.language_tokens
+    silent = {*theirs.all_special_ids, *(one.token for one in (languages.languages if languages else ()))}
+    outputs: list[Sequence[int]] = [ours.encode_target(text) for text in _SENTENCES]
+    outputs += [
+        [*outputs[-1], token] for token, entry in added.items() if not (entry.special or token in silent)
+    ]
+    for ids in outputs:
+        own_text, wanted_text = ours.decode(ids), theirs.decode(ids, skip_special_tokens=True)
+        if "".join(own_text.split()) != "".join(wanted_text.split()):
+            yield f"it writes {own_text!r}, not {wanted_text!r}"
