@@ -42,7 +42,7 @@ def choose_sentences(bundle: Bundle) -> tuple[CheckSentence, ...]:
     if is_fresh and sentences and all(map(_loops, sentences)):
         logging.getLogger("seqedge").warning(
             f"{bundle.manifest.origin.name} only repeats itself on plain sentences, such as "
-            f"{texts[0]!r}. Unless it was trained for other text, its weights or its tokenizer are wrong."
+            f"{texts[0]!r}. If it was trained on such text, its weights or its tokenizer are wrong."
         )
     if sentences and direction.can_score:
         margins = dict(zip(sentences, _margins(direction, sentences), strict=True))
