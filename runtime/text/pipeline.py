@@ -15,7 +15,7 @@ from seqedge.runtime.results import Alternative, MarkedTranslation, Markup, Segm
 from seqedge.runtime.text.batching import Batcher, Step
 from seqedge.runtime.text.check.attempts import Attempts
 from seqedge.runtime.text.check.first_try import FirstTry
-from seqedge.runtime.text.check.meaning.labels import Labels, as_title, is_title
+from seqedge.runtime.text.check.meaning.labels import Labels, as_title, is_title, with_days_spelt_out
 from seqedge.runtime.text.check.meaning.language import left_alone
 from seqedge.runtime.text.check.meaning.notation import with_values_kept
 from seqedge.runtime.text.check.meaning.number_words import with_counts_kept
@@ -171,9 +171,8 @@ class Pipeline:
             return kept, tags
         else:
             translate = partial(with_counts_kept, self._model, self._translate_sentence)
-            outcome = yield from with_units_kept(
-                self._model, sentence, partial(labels.with_days_kept, translate)
-            )
+            translate = partial(with_days_spelt_out, self._model, translate)
+            outcome = yield from with_units_kept(self._model, sentence, translate)
             outcome = with_values_kept(self._model, sentence.text, outcome)
         if role == _Role.FRAGMENT:
             outcome = replace(

@@ -14,6 +14,7 @@ _HAN, _SYLLABLE = (
     regex.compile(r"\p{Han}"),
     regex.compile(r"[\p{Hangul}\p{Hiragana}\p{Katakana}\p{Ethiopic}]"),
 )
+_ONLY_AN_ORDINAL = regex.compile(r"\p{Co}(?:st|nd|rd|th)")  # a placeholder's, which is "{n}." in German
 _PHRASE_WORDS = 4
 _LONGEST_PERIOD = 12  # words
 
@@ -25,7 +26,7 @@ _WORDINESS = dict.fromkeys(["de", "el", "es", "fr", "it", "nl", "pt", "ro"], 1.1
 
 def fault(source: str, output: str, language: str | None) -> str | None:
     """The flag of the first thing that makes `output` unusable."""
-    if not any(map(str.isalnum, output)):
+    if not any(map(str.isalnum, output)) and not _ONLY_AN_ORDINAL.fullmatch(source):
         return flags.EMPTY
     if _loops(source, output):
         return flags.LOOP

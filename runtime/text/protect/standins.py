@@ -146,7 +146,7 @@ def mask(sentence: Sentence, style: Style) -> Masked:
             stand_ins.append(_StandIn(number, match[0], "", "", is_ordinal=True))
             return number
         if style.natural and not before and not after:
-            if kept and _is_count(kept, text, match.end()) and _COUNTS_SOMETHING.match(text, match.end()):
+            if kept and _is_count(kept, text, match.end()):
                 given = _given_number(kept) if style.given_counts else None
                 name = given if given and given not in taken else next(n for n in counts if n not in taken)
             else:
@@ -212,6 +212,8 @@ def _given_number(kept: Kept) -> str | None:
 
 def _is_count(kept: Kept, text: str, end: int) -> bool:
     spelling = _spelling(kept)
-    if _given_number(kept) or (not spelling[:1].isalpha() and _COUNT.fullmatch(spelling)):
-        return True
+    if _given_number(kept):  # the words after it agree with a plural's form
+        return text.startswith(" ", end) or bool(_COUNTS_SOMETHING.match(text, end))
+    if not spelling[:1].isalpha() and _COUNT.fullmatch(spelling):
+        return bool(_COUNTS_SOMETHING.match(text, end))
     return bool(_PLACEHOLDER.fullmatch(spelling) and _COUNTED_NOUN.match(text, end))

@@ -21,6 +21,7 @@ CHOICE = regex.compile(
 )
 # Each level of plurals may be written up to six times.
 _DEEPEST_EXPANDED = 3
+_LONGEST_EXPANDED = 10_000  # characters of a message that is written once for each branch
 _WORD_END, _WORD_REST = regex.compile(r"(?r)\p{Cased}"), regex.compile(r"['’]?\p{Ll}")
 _ORDINAL_ENDING = regex.compile(r"\p{Ll}{1,4}")
 _PLAIN_HASH = regex.compile(r"(?:''|'[{}#](?:''|[^'])*+'?)(*SKIP)(*F)|#")
@@ -120,7 +121,12 @@ def with_whole_words(parts: Parts, depth: int = 0) -> Parts:
     selector = "" if at is None else parts[at]
     # The # of an outer plural would become an inner one's number.
     has_count = any(isinstance(part, Argument) and part.head == "#" for part in parts)
-    if at is None or isinstance(selector, str) or (has_count and _is_plural(selector)):
+    if (
+        at is None
+        or isinstance(selector, str)
+        or (has_count and _is_plural(selector))
+        or len(selector.branches) * len(spelling(parts)) > _LONGEST_EXPANDED
+    ):
         return [part if isinstance(part, str) else _with_branches(part, depth) for part in parts]
     branches = []
     for branch in selector.branches:

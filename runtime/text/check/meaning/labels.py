@@ -16,8 +16,6 @@ from seqedge.runtime.text.check import flags
 from seqedge.runtime.text.check.frames import Frame
 from seqedge.runtime.text.check.outcome import Outcome
 from seqedge.runtime.text.check.tries import Tries
-from seqedge.runtime.text.protect.patterns import Kind
-from seqedge.runtime.text.protect.protection import Kept
 from seqedge.runtime.text.protect.sentence import Sentence
 
 _LONGEST = 80  # characters of a label
@@ -28,7 +26,8 @@ _NAME = regex.compile(r"\p{L}[\p{L}\p{M}]*+(?:-feira)?\.?")  # Portuguese has se
 _ONLY_NAMES = regex.compile(rf"[\s(]*+(?:{_NAME.pattern}[\s,/&–—-]*+)++[\s):]*+")
 _SERIES = 3  # other labels of one kind, among which a doubtful one is of that kind too
 # Short English names that are days inside a sentence too: "Open Mon-Fri", "on Wed", "Thu 5".
-_DAY = "(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)"
+_WEEK = {day[:3]: day for day in "Monday Tuesday Wednesday Thursday Friday Saturday Sunday".split()}  # noqa: SIM905
+_DAY = f"(?:{'|'.join(_WEEK)})"
 _DAYS = regex.compile(
     rf"\b(?:{_DAY}(?:(?:\ ?[-–—/&]\ ?|,\ ){_DAY})++|(?<=\b(?:on|every|until)\ ){_DAY}(?!\ \p{{Lu}})"
     rf"|(?!Sun|Sat){_DAY}(?=,?\ \d)|{_DAY}(?=\ (?:to|and|or)\ {_DAY}\b)"
@@ -57,27 +56,7 @@ class Labels:
         code = _CODE.fullmatch(text) if self._model.source == "en" else None
         return text if code and (self._has_codes or code[1] not in _WORDS) else None
 
-    def with_days_kept(
-        self, translate: Callable[[Sentence], Step[Outcome]], sentence: Sentence
-    ) -> Step[Outcome]:
-        """Hides the short names of days from the model, and puts the target's in their place."""
-        kept, sources, names = dict(sentence.kept), {}, {}
-
-        def hide(days: regex.Match[str]) -> str:
-            if not (translation := self._from_cldr(days[0], is_sure=True)):
-                return days[0]
-            slot = Sentence.slot(len(kept))
-            kept[slot] = Kept(translation, Kind.OPAQUE)
-            sources[ord(slot)], names[ord(slot)] = days[0], translation
-            return slot
-
-        text = _DAYS.sub(hide, sentence.text) if self._model.source == "en" else sentence.text
-        outcome = yield from translate(Sentence(text, kept))
-        is_kept = outcome.text == text and outcome.flags
-        written = outcome.text.translate(sources if is_kept else names)
-        return replace(outcome, text=written.replace("..", ".") if names and ".." not in text else written)
-
-    def _from_cldr(self, text: str, *, is_sure: bool = False) -> str | None:
+    def _from_cldr(self, text: str) -> str | None:
         words = _NAME.findall(text)
         if not (self._model.source and self._model.target):
             return None
@@ -92,7 +71,7 @@ class Labels:
         if not members or not (target := known_locale(self._model.target)):
             return None
         [(kind, count)] = members.most_common(1)
-        if count <= _SERIES and not (is_sure or self._is_plain(words, kind)):
+        if count <= _SERIES and not self._is_plain(words, kind):
             return None
 
         def translated(word: regex.Match[str]) -> str:
@@ -112,6 +91,19 @@ class Labels:
             return False
         is_acronym = all(word.isupper() for word in words) and not kind.endswith("wide")  # SAT, DEC
         return len(words) > 1 or not (is_acronym or list(map(_key, words)) == ["sun"])
+
+
+def with_days_spelt_out(
+    model: BareModel, translate: Callable[[Sentence], Step[Outcome]], sentence: Sentence
+) -> Step[Outcome]:
+    """Models know "Wednesday", and copy or mistake "Wed"."""
+
+    def spelt_out(days: regex.Match[str]) -> str:
+        return str(regex.sub(_DAY, lambda day: _WEEK[day[0]], days[0]))
+
+    text = _DAYS.sub(spelt_out, sentence.text) if model.source == "en" else sentence.text
+    outcome = yield from translate(replace(sentence, text=text))
+    return replace(outcome, text=sentence.text) if outcome.text == text else outcome
 
 
 def is_title(model: BareModel, text: str) -> bool:

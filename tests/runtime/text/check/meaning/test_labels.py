@@ -28,14 +28,14 @@ def test_a_list_of_days_or_months_comes_from_cldr(source, target, width, names):
         ("Wed.", "Mi"),
         ("MONDAY", "MONTAG"),
         ("Sat, Sun", "Sa, So"),
-        ("Open Mon-Fri", "Bcra Mo-Fr"),
-        ("Shut on Wed.", "Fuhg ba Mi."),
+        ("Open Mon-Fri", rot13("Open Monday-Friday")),
+        ("Shut on Wed.", rot13("Shut on Wednesday.")),
         ("IT", "IT"),
         ("(US)", "(US)"),
         ("[!CAUTION] Wet", "[!CAUTION] Jrg"),
     ],
 )
-def test_a_label_needs_no_model(text, expected):
+def test_a_label_is_not_left_to_the_model(text, expected):
     assert translate([text]) == [expected]
 
 

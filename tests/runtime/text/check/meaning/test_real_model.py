@@ -22,6 +22,8 @@ def translator(t5_int8):
         ("de", "Berlin", "Berlin", "X1"),
         ("de", "must be greater than %{count}", "%{count}", "Jahre"),
         ("fr", "has to be under {count}", "{count}", "ans"),
+        ("de", "{n}th", "{n}.", "th"),
+        ("de", "We are closed on Wed.", "Mittwoch", "Wed"),
         ("de", "Mr", "Herr", "Abgeordnet"),
         ("de", "Take one tablet twice a day with food.", "eine Tablette", "zwei Tabletten"),
         ("de", "[ Gentle acoustic outro ]", "akustisch", "Gentle"),
