@@ -3,7 +3,6 @@
 The conversions need 8 GB on the disk. They are kept under --work, so a second run only times the bundles.
 """
 
-import json
 import shutil
 import subprocess
 import sys
@@ -12,41 +11,14 @@ from multiprocessing import get_context
 from pathlib import Path
 
 import psutil
+from shapes import write_nllb
 from workbench import argument_parser, processor_name, wmt14
 
 import seqedge
 
-LANGUAGES = ["deu_Latn", "eng_Latn", "fra_Latn", "zho_Hans", "zho_Hant"]
-VOCABULARY = 256206
-PIECES = "FacebookAI/xlm-roberta-base"  # 250,000 pieces from 100 languages, which mBART uses too
-FORCED_LENGTH = 32
 MOST_MEMORY = 1.5  # times the checkpoint, for the export
 # Calls, the sentences in each, and the beam.
 RUNS = {"one sentence, greedy": (8, 1, 1), "a file, greedy": (1, 128, 1), "a file, beam 4": (1, 32, 4)}
-
-
-def write_checkpoint(folder: Path) -> None:
-    import torch
-    import transformers
-    from huggingface_hub import hf_hub_download
-
-    sizes = {"layers": 12, "attention_heads": 16, "ffn_dim": 4096}
-    config = transformers.M2M100Config(
-        **{f"{side}_{key}": size for side in ("encoder", "decoder") for key, size in sizes.items()},
-        d_model=1024,
-        vocab_size=VOCABULARY,
-    )
-    torch.manual_seed(0)
-    model = transformers.M2M100ForConditionalGeneration(config)
-    # The end token wins as soon as it is allowed, so every bundle takes the same number of steps.
-    model.model.decoder.layer_norm.bias.data.fill_(0.1)
-    model.model.shared.weight.data[config.eos_token_id] = 0.1
-    model.generation_config.min_new_tokens = FORCED_LENGTH - 1
-    model.save_pretrained(folder)
-
-    shutil.copyfile(hf_hub_download(PIECES, "sentencepiece.bpe.model"), folder / "sentencepiece.bpe.model")
-    tokenizer = {"tokenizer_class": "NllbTokenizer", "additional_special_tokens": LANGUAGES}
-    (folder / "tokenizer_config.json").write_text(json.dumps(tokenizer))
 
 
 def measure(label: str, *arguments: object) -> int:
@@ -69,7 +41,7 @@ def size_of(folder: Path) -> int:
 def prepare(work: Path) -> dict[str, Path]:
     checkpoint, float32 = work / "nllb-shape-checkpoint", work / "nllb-shape-float32"
     if not float32.exists():
-        writer = get_context("spawn").Process(target=write_checkpoint, args=(checkpoint,))
+        writer = get_context("spawn").Process(target=write_nllb, args=(checkpoint,))
         writer.start()
         writer.join()
         ratio = measure("export", "export", checkpoint, "-o", float32, "--no-check") / size_of(checkpoint)

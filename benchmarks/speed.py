@@ -1,21 +1,25 @@
-"""Runs seqedge and its peers in turn on the same WMT14 sentences, and prints speed, memory and ratios."""
+"""Runs seqedge and its peers in turn on the same sentences, and prints speed, memory and ratios."""
 
 import subprocess
 import sys
 import time
 from argparse import Namespace
 from dataclasses import dataclass
+from functools import partial
 from importlib.metadata import version
 from itertools import product
 from pathlib import Path
 from typing import Literal
 
 from chart import draw
-from opus_shape import FORCED_LENGTH
+from shapes import FORCED_LENGTH
 from workbench import (
     ENVIRONMENT,
+    HERE,
+    NLLB_SHAPE,
     OPUS_SHAPE,
     PREFIXES,
+    SHAPES,
     T5_BASE,
     T5_SMALL,
     Models,
@@ -23,6 +27,8 @@ from workbench import (
     engine_command,
     processor_name,
     run_on_file,
+    short_sentences,
+    spread,
     wmt14,
 )
 
@@ -41,16 +47,27 @@ class Work:
     sentences: int
     beam: int = 1
     feed: Literal["file", "pipe", "start"] = "file"
+    text: Literal["news", "short", "everyday"] = "news"
+    raw: bool = True
 
 
+_default = partial(Work, model=T5_SMALL, beam=4, raw=False)
 WORK = {
-    "greedy": Work("t5-small, a file, greedy", T5_SMALL, 1000),
-    "beam": Work("t5-small, a file, beam 4", T5_SMALL, 1000, beam=4),
-    "pipe": Work("t5-small, line by line, greedy", T5_SMALL, 100, feed="pipe"),
-    "base": Work("t5-base, a file, greedy", T5_BASE, 300),
-    "opus": Work("OPUS-MT's shape, screen forced on, greedy", OPUS_SHAPE, 500),
-    "opus-beam": Work("OPUS-MT's shape, screen forced on, beam 4", OPUS_SHAPE, 200, beam=4),
-    "start": Work("t5-small, start to first translation", T5_SMALL, 1, feed="start"),
+    "news": _default("Default mode: news", sentences=1000),
+    "short": _default("Default mode: short sentences", sentences=1000, text="short"),
+    "everyday": _default("Default mode: everyday lines", sentences=150, text="everyday"),
+    "calls": _default(
+        "Default mode: an everyday line in each call", sentences=60, feed="pipe", text="everyday"
+    ),
+    "greedy": Work("Raw: a file, greedy", T5_SMALL, 1000),
+    "beam": Work("Raw: a file, beam 4", T5_SMALL, 1000, beam=4),
+    "pipe": Work("Raw: line by line, greedy", T5_SMALL, 100, feed="pipe"),
+    "base": Work("Raw: t5-base, a file, greedy", T5_BASE, 300),
+    "opus": Work("OPUS-MT's shape from German, greedy", OPUS_SHAPE, 500),
+    "opus-beam": Work("OPUS-MT's shape from German, beam 4", OPUS_SHAPE, 200, beam=4),
+    "nllb": Work("NLLB-600M's shape from German, greedy", NLLB_SHAPE, 128),
+    "start": Work("Raw: start to first translation", T5_SMALL, 1, feed="start"),
+    "default-start": _default("Default mode: start to first translation", sentences=1, feed="start"),
 }
 
 
@@ -76,24 +93,28 @@ def precision_on(device: str) -> str:
 def entrants(name: str, arguments: Namespace) -> list[Entrant]:
     work, cores, models = WORK[name], arguments.threads, Models(arguments.work)
     device, precision = parse_device(arguments.device) or CPU, precision_on(arguments.device)
-    is_opus = work.model == OPUS_SHAPE
-    if is_opus and device == CPU:
+    is_shape = work.model in SHAPES
+    if is_shape and device == CPU:
         releases = {OURS: (sys.executable, models.screened(work.model))}
     else:
         releases = {OURS: (sys.executable, models.bundle(work.model, precision, device.provider))}
     if python := arguments.earlier_python:
         earlier = Models(arguments.work / "earlier", python)
         releases[EARLIER] = python, earlier.bundle(work.model, precision, device.provider)
-    common = {"beam": work.beam, "cores": cores, "target": "de", "prefix": "" if is_opus else PREFIXES["de"]}
-    if is_opus and work.beam > 1:
+    source, target = ("de", "en") if is_shape else ("en", "de")
+    common = {"beam": work.beam, "cores": cores, "source": source, "target": target, "raw": work.raw}
+    common["prefix"] = "" if is_shape else PREFIXES["de"]
+    if is_shape and work.beam > 1:
         common["n_best"] = 2  # keeps every beam: random weights would let nearly all be dropped
     peer = common | {
         "model": models.ctranslate2(work.model, precision),
-        "forced_length": FORCED_LENGTH * is_opus,
+        "forced_length": FORCED_LENGTH * is_shape,
+        "language_tokens": [["deu_Latn"], ["eng_Latn"]] if work.model == NLLB_SHAPE else None,
     }
     peer |= {"precision": precision, "device": device.memory, "device_index": device.index}
     if work.feed != "file":
-        options = f"--to de --raw --beam {work.beam} --threads {cores} --device {device}".split()
+        options = f"--from en --to de --beam {work.beam} --threads {cores} --device {device}".split()
+        options += ["--raw"] * work.raw
         found = [
             Entrant(engine, "", [python, "-m", "seqedge", "translate", "-m", str(bundle), *options])
             for engine, (python, bundle) in releases.items()
@@ -106,7 +127,7 @@ def entrants(name: str, arguments: Namespace) -> list[Entrant]:
         Entrant(engine, "", engine_command("seqedge", python, **common, model=bundle, device=device))
         for engine, (python, bundle) in releases.items()
     ]
-    rows = (32, 64) if device == CPU else (512, 1024, 2048)
+    rows = ((32, 64) if work.beam == 1 else (32, 64, 128)) if device == CPU else (512, 1024, 2048)
     for workers, batch in product(
         [cores] if device == CPU else [2, 4], [count // work.beam for count in rows]
     ):
@@ -147,17 +168,29 @@ def measure(entrant: Entrant, work: Work, lines: list[str]) -> Timing:
         return Timing(time.perf_counter() - started, 0, entrant.setting)
 
 
+def lines_for(work: Work, data: Path, count: int | None) -> list[str]:
+    """Evenly spread over their text. Nothing was tuned on these texts."""
+    if work.text == "everyday":
+        files = (HERE / "everyday" / "held-out" / f"{name}.txt" for name in ("everyday", "reviews"))
+        return spread([line for file in files for line in file.read_text("utf-8").splitlines()], count)
+    if work.text == "short":
+        return short_sentences(data, count)
+    return wmt14(data, "de", "de" if work.model in SHAPES else "en", count)
+
+
 def best_timings(name: str, arguments: Namespace) -> dict[str, Timing]:
     """Engines alternate, so that a slow spell of the machine falls on them all."""
     work, field = WORK[name], entrants(name, arguments)
     # A GPU needs the whole test set to fill its batches.
     count = None if arguments.device != "cpu" and work.feed == "file" else work.sentences
-    lines = wmt14(arguments.data, "de", "en", min(filter(None, [count, arguments.sentences]), default=None))
+    lines = lines_for(work, arguments.data, min(filter(None, [count, arguments.sentences]), default=None))
     best: dict[str, Timing] = {}
     for round_ in range(arguments.rounds * (3 if work.feed == "start" else 1)):
         for entrant in field:
             if round_ and entrant.engine not in (OURS, PEER, EARLIER):
                 continue  # several times slower, so one round places them
+            if round_ and entrant.setting != best[entrant.engine].setting:
+                continue  # the first round has found the fastest setting
             timing = measure(entrant, work, lines)
             best[entrant.engine] = min(timing, best.get(entrant.engine, timing))
     print(f"\n{work.title}; sentences: {len(lines)}")

@@ -15,7 +15,8 @@ from seqedge.runtime.cache_folder import cache_folder
 
 HERE = Path(__file__).parent
 T5_SMALL, T5_BASE, FLAN_T5_SMALL = "google-t5/t5-small", "google-t5/t5-base", "google/flan-t5-small"
-OPUS_SHAPE = "opus-mt-shape"
+OPUS_SHAPE, NLLB_SHAPE = "opus-mt-shape", "nllb-shape"
+SHAPES = {OPUS_SHAPE: "source.spm", NLLB_SHAPE: "sentencepiece.bpe.model"}  # with the file of their pieces
 PREFIXES = {"de": "translate English to German: ", "fr": "translate English to French: "}
 ENVIRONMENT = {**os.environ, "PYTHONUTF8": "1", "ORT_DISABLE_TELEMETRY": "1"}
 
@@ -39,6 +40,17 @@ def wmt14(data: Path, target: str, side: str, count: int | None = None) -> list[
         sys.exit(0)
     lines = file.read_text("utf-8").rstrip("\n").split("\n")
     return lines[:: max(1, len(lines) // count)][:count] if count else lines
+
+
+def spread(lines: list[str], count: int | None) -> list[str]:
+    count = min(count or len(lines), len(lines))
+    return [lines[index * len(lines) // count] for index in range(count)]
+
+
+def short_sentences(data: Path, count: int | None) -> list[str]:
+    """Those of up to 60 characters in WMT14 and in Multi30k's validation set."""
+    lines = wmt14(data, "de", "en") + (data / "parallel/multi30k/val.en").read_text("utf-8").splitlines()
+    return spread([line for line in dict.fromkeys(lines) if len(line) <= 60], count)
 
 
 def processor_name() -> str:
@@ -76,9 +88,9 @@ class Models:
     python: str = sys.executable  # whose seqedge makes the bundles
 
     def checkpoint(self, model: str) -> str:
-        if model != OPUS_SHAPE:
+        if model not in SHAPES:
             return model
-        return str(self._make(model, "checkpoint", str(HERE / "opus_shape.py")))
+        return str(self._make(model, "checkpoint", str(HERE / "shapes.py"), "--shape", model))
 
     def bundle(self, model: str, precision: str = "int8", provider: str = "cpu") -> Path:
         if (precision, provider) == ("float32", "cpu"):
@@ -102,7 +114,7 @@ class Models:
 
     def screened(self, model: str) -> Path:
         """In int8, with a screen forced on."""
-        script = str(HERE / "opus_shape.py"), "--screen", str(self.bundle(model, "float32"))
+        script = str(HERE / "shapes.py"), "--screen", str(self.bundle(model, "float32"))
         return self._make(model, "int8-screened", *script)
 
     def converted(self, model: str, precision: str = "int8") -> Path:
@@ -116,10 +128,8 @@ class Models:
         if not (folder / "pieces.model").exists():
             from huggingface_hub import hf_hub_download
 
-            is_local = model == OPUS_SHAPE
-            pieces = (
-                f"{self.checkpoint(model)}/source.spm" if is_local else hf_hub_download(model, "spiece.model")
-            )
+            name = SHAPES.get(model)
+            pieces = f"{self.checkpoint(model)}/{name}" if name else hf_hub_download(model, "spiece.model")
             shutil.copyfile(pieces, folder / "pieces.model")
         return folder
 

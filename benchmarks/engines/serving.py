@@ -20,7 +20,9 @@ def serve(translate: Callable[[list[str]], list[str]]) -> None:
     import resource
 
     lines = sys.stdin.read().split("\n")
-    translate([f"Hello {number}." for number in range(80)])  # some engines finish loading on first use
+    # Some engines finish loading on first use, and seqedge loads its detector at the first foreign line.
+    warm_up = [f"Hello {number}." for number in range(79)] + ["Wir sind am Montag wieder für Sie da."]
+    translate(warm_up)
     started = time.perf_counter()
     outputs = translate(lines)
     seconds = time.perf_counter() - started

@@ -22,8 +22,10 @@ translator = ctranslate2.Translator(
 
 
 def translate(lines: list[str]) -> list[str]:
+    source, target = options.get("language_tokens") or ([], [])
     results = translator.translate_batch(
-        [[*pieces.encode(options["prefix"] + line, out_type=str), "</s>"] for line in lines],
+        [[*source, *pieces.encode(options["prefix"] + line, out_type=str), "</s>"] for line in lines],
+        target_prefix=[target] * len(lines) if target else None,
         beam_size=options["beam"],
         max_batch_size=options["batch"],
         min_decoding_length=options["forced_length"] or 1,

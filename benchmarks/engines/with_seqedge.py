@@ -1,4 +1,4 @@
-"""seqedge through its public API, with default options."""
+"""seqedge through its public API, with default options, but raw unless the settings say otherwise."""
 
 from serving import serve, settings
 
@@ -10,7 +10,8 @@ translator = Translator(options["model"], threads=options["cores"], device=optio
 
 def translate(lines: list[str]) -> list[str]:
     search = {"beam": options["beam"], "decoding": Decoding(n_best=options.get("n_best"))}
-    results = translator.translate(lines, target=options["target"], raw=True, **search)
+    languages = {"source": options.get("source"), "target": options["target"]}
+    results = translator.translate(lines, **languages, raw=options.get("raw", True), **search)
     return [result.text for result in results]
 
 

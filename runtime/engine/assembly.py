@@ -21,12 +21,17 @@ from seqedge.runtime.search.job import ForcedJob, SearchJob
 if TYPE_CHECKING:
     from seqedge.runtime.engine.decoders.gpu.workspace import Workspace
 
+SMALLEST_SPLIT_STEP = 20e6  # multiply-adds for one row
 _ENCODER_SENTENCES = 256
 _FOLLOWED_AT_ONCE = Limits(8, 1, 192)  # in one turn of a worker, for which other lanes wait
 
 
 def seq2seq_engine(
-    open_sessions: Callable[[int], Sessions], spec: Spec, threads: int, batch_size: int | None = None
+    open_sessions: Callable[[int], Sessions],
+    spec: Spec,
+    threads: int,
+    batch_size: int | None = None,
+    quantized: bool = False,
 ) -> Engine:
     """For the CPU's built graphs, and for traced graphs on any device."""
     recent = RecentSources()
@@ -51,7 +56,16 @@ def seq2seq_engine(
             return SearchBatch(GpuTracedDecoder(sessions, spec, job.beam), job, limits)
         return SearchBatch(TracedDecoder(sessions, spec, job.beam), job, limits)
 
-    return Engine(open_sessions, start_batch, threads)
+    return Engine(open_sessions, start_batch, threads, splits_steps=not (quantized and _is_small(spec)))
+
+
+def _is_small(spec: Spec) -> bool:
+    """Whether a step is over before a second core could help, as in the models that Firefox uses."""
+    if spec.kind != "seq2seq" or spec.frontend:  # a frontend's encoder is long enough to share
+        return False
+    stack = spec.decoder
+    for_layers = stack.layers * (6 * stack.attention_width + 2 * stack.feed_forward)
+    return spec.width * (for_layers + stack.vocabulary // 2) < SMALLEST_SPLIT_STEP
 
 
 def gpu_engine(open_workspace: "Callable[[], Workspace]", spec: ModelSpec, batch_size: int | None) -> Engine:

@@ -30,13 +30,15 @@ class Engine:
         start_batch: Callable[[S, Any], Batch],
         threads: int,
         reopens: bool = False,
+        splits_steps: bool = True,
     ) -> None:
         """`open_sessions` is given the cores for each step, and `start_batch` those sessions and a job.
 
-        With `reopens`, the sessions are opened afresh after any failed step.
+        With `reopens`, the sessions are opened afresh after any failed step. Without `splits_steps`, a
+        step always runs on one core.
         """
         self._keeper, self._start_batch, self._threads = (
-            SessionKeeper(open_sessions, threads),
+            SessionKeeper(open_sessions, threads if splits_steps else 1),
             start_batch,
             threads,
         )

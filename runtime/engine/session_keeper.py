@@ -20,7 +20,7 @@ class SessionKeeper(Generic[T]):
     """
 
     def __init__(self, open_sessions: Callable[[int], T], threads: int) -> None:
-        """`open_sessions` is given the number of cores that share each step."""
+        """`open_sessions` is given the number of cores that share each step: at most `threads`."""
         self._open_sessions, self._threads = open_sessions, threads
         self._lock = threading.Lock()
         self._opened: tuple[T, int] | None = None

@@ -113,9 +113,8 @@ class Model:
     def _engine(self, cores: int, batch_size: int | None) -> Engine:
         spec, graphs = self.manifest.spec, graphs_for(self.manifest, self.device)
         if graphs is None or graphs == "cpu" or spec.kind == "traced":
-            return seq2seq_engine(
-                partial(open_sessions, self.bundle, device=self.device), spec, cores, batch_size
-            )
+            sessions = partial(open_sessions, self.bundle, device=self.device)
+            return seq2seq_engine(sessions, spec, cores, batch_size, self.manifest.precision != "float32")
         from seqedge.runtime.engine.decoders.gpu.workspace import Workspace
 
         files = self.manifest.graphs[graphs]

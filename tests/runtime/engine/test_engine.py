@@ -120,6 +120,19 @@ def test_workers_share_one_copy_of_the_weights(marian_float32):
     assert opened == [1]
 
 
+@pytest.mark.parametrize(("quantized", "cores"), [(True, 1), (False, 2)])
+def test_a_small_quantized_model_keeps_a_step_on_one_core(marian_int8, quantized, cores):
+    model, opened = Model(marian_int8), []
+    model.engine = seq2seq_engine(
+        lambda cores: opened.append(cores) or open_sessions(model.bundle, cores),
+        model.manifest.spec,
+        threads=2,
+        quantized=quantized,
+    )
+    direction_of(model).generate(["red cat"], SearchOptions())
+    assert opened == [cores]
+
+
 def test_one_model_serves_several_threads(marian_int8):
     direction = direction_of(Model(marian_int8))
     jobs = [TEXTS[start : start + size] for start in range(20) for size in (1, 12)]
@@ -155,7 +168,8 @@ def test_impossible_options_are_refused(marian_float32, options):
 
 
 FORKING = """
-import os, signal, sys, seqedge
+import os, signal, sys, seqedge.runtime.engine.assembly
+seqedge.runtime.engine.assembly.SMALLEST_SPLIT_STEP = 0
 translator = seqedge.Translator(sys.argv[1], threads=2)
 translator.submit(["cat"] * int(sys.argv[2]), raw=True).result()
 if os.fork() == 0:

@@ -56,10 +56,12 @@ class Bindings:
                 inputs[tensors.recurrent_state(layer)] = past.data[layer]
             else:
                 inputs.update(zip(tensors.past_cache(layer), past.data[layer], strict=True))
-        aliases = {alias(name): name for name in inputs for alias in (tensors.updated, tensors.appended)}
-        outputs |= {alias: inputs[name] for alias, name in aliases.items() if alias in self._outputs}
         binding = self._session.io_binding()
-        for bind, arrays in ((binding.bind_input, inputs), (binding.bind_output, outputs)):
-            for name, array in arrays.items():
-                bind(name, "cpu", 0, array.dtype.type, array.shape, array.ctypes.data)
+        # A value shares its array's memory, and binding it is several times quicker than binding an address.
+        for name, array in inputs.items():
+            binding.bind_ortvalue_input(name, value := ort.OrtValue.ortvalue_from_numpy(array))
+            for alias in self._outputs.intersection((tensors.updated(name), tensors.appended(name))):
+                binding.bind_ortvalue_output(alias, value)
+        for name, array in outputs.items():
+            binding.bind_ortvalue_output(name, ort.OrtValue.ortvalue_from_numpy(array))
         return binding, inputs | outputs

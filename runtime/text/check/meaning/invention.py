@@ -28,6 +28,8 @@ def owed(outcome: Outcome) -> Step[float]:
     """What the output owes to its source, in nats for each letter. A guess owes nothing."""
     if (exchange := outcome.exchange) is None:
         return inf
+    if exchange.is_plain and outcome.log_probability < _GUESSING * outcome.tokens:
+        return -inf  # which needs no scoring
     sources = [exchange.blank] if exchange.is_plain else [exchange.blank, exchange.asked]
     blank, *own = yield from rescore(sources, exchange.generation)
     unexplained = -(own[0] if own else outcome.log_probability)
