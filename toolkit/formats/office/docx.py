@@ -75,7 +75,8 @@ def _add_paragraphs(edits: Edits, part: str, writer: WordWriter) -> None:
 
     root = edits.package.tree(part)
     read = ((number, p, read_paragraph(p)) for number, p in enumerate(root.iter(namespace_of(root) + "p"), 1))
-    paragraphs = [(number, p, pieces, _drop_cap_before(p)) for number, p, pieces in read if pieces]
+    # The first piece is only the paragraph's start.
+    paragraphs = [(number, p, pieces, _drop_cap_before(p)) for number, p, pieces in read if pieces[1:]]
     joined = {cap for *_, cap in paragraphs}
     for number, paragraph, pieces, cap in paragraphs:
         if paragraph not in joined:

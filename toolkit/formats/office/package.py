@@ -47,7 +47,7 @@ class Package:
         self._entries: dict[str, zipfile.ZipInfo] = {}
         self._parts: dict[str, bytes] = {}
         self._trees: dict[str, Element] = {}
-        self._markup: set[str] = set()
+        self._markup: dict[str, int] = {}  # each part's bytes beyond the ratio
         self._markup_bytes = self._markup_excess = 0
         self._changed = False
         if data.startswith(_OLE_SIGNATURE):
@@ -72,7 +72,7 @@ class Package:
     def read(self, name: str) -> bytes:
         """The bytes of a part that holds markup, counted against the limit whatever its extension."""
         found = self._require(name)
-        self._count_markup(self._entries[found])
+        self._count_markup(self._entries[found], self._parts[found].count(b"<"))
         return self._parts[found]
 
     def tree(self, name: str) -> Element:
@@ -139,11 +139,11 @@ class Package:
                 raise MalformedError(f"damaged: it holds two different parts named {entry.filename}")
             self._entries[entry.filename] = entry
 
-    def _count_markup(self, entry: zipfile.ZipInfo) -> None:
-        if entry.filename not in self._markup:
-            self._markup.add(entry.filename)
-            self._markup_bytes += entry.file_size
-            self._markup_excess += _excess(entry)
+    def _count_markup(self, entry: zipfile.ZipInfo, tags: int = 0) -> None:
+        """Before a part is unpacked, and again with its `tags` before it is parsed."""
+        self._markup_bytes += 0 if entry.filename in self._markup else entry.file_size
+        self._markup_excess += (excess := _excess(entry, tags)) - self._markup.get(entry.filename, 0)
+        self._markup[entry.filename] = excess
         if self._markup_bytes > limits.ARCHIVE_XML_BYTES:
             raise _too_large(limits.ARCHIVE_XML_BYTES, " of XML")
         if self._markup_excess > limits.ARCHIVE_XML_EXCESS:
@@ -163,8 +163,10 @@ def _key(name: str) -> str:
     return name.replace("\\", "/").lstrip("/").lower()
 
 
-def _excess(entry: zipfile.ZipInfo) -> int:
-    return max(entry.file_size - limits.ARCHIVE_RATIO * entry.compress_size, 0)
+def _excess(entry: zipfile.ZipInfo, tags: int = 0) -> int:
+    return max(
+        max(entry.file_size, limits.BYTES_OF_A_TAG * tags) - limits.ARCHIVE_RATIO * entry.compress_size, 0
+    )
 
 
 def _too_dense() -> MalformedError:

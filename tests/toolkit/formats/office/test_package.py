@@ -62,10 +62,11 @@ def test_a_bad_part_is_named(format, content, error):
 
 
 @pytest.mark.parametrize("format", MAIN_PARTS)
-def test_xml_that_packs_better_than_any_document_is_refused_unparsed(format):
+@pytest.mark.parametrize("xml", ["<p/>" * 400_000, "word " * 1_000_000], ids=["tags", "text"])
+def test_xml_that_packs_better_than_any_document_is_refused_unparsed(format, xml):
     new, part = MAIN_PARTS[format]
     with pytest.raises(InputError, match="over 150 times their size"):
-        translate_package(format, with_part(saved(new()), part, "<p/>" * 1_000_000))
+        translate_package(format, with_part(saved(new()), part, xml))
 
 
 def test_a_blank_picture_may_pack_as_well_as_it_likes():
