@@ -22,7 +22,9 @@ def paragraphs(count):
     """A DOCX whose paragraphs pack very well, but not so well that the format refuses them."""
     empty, output = io.BytesIO(), io.BytesIO()
     docx.Document().save(empty)
-    body = b"<w:body>" + b"".join(b"<w:p><w:r><w:t>Hi %d</w:t></w:r></w:p>" % n for n in range(count))
+    body = b"<w:body>" + b"".join(
+        b'<w:p w:rsidR="%08X"><w:r><w:t>Hi</w:t></w:r></w:p>' % n for n in range(count)
+    )
     with (
         zipfile.ZipFile(empty) as old,
         zipfile.ZipFile(output, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as new,
