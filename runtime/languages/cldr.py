@@ -1,6 +1,6 @@
 """What the guards need of CLDR: names of units, days and months, plural forms, notation and scripts.
 
-It comes from babel. The small install has an extract in babel's place, a hundredth of the size, which is
+It comes from babel. The small install has an extract in babel's place, a fiftieth of the size, which is
 written when its wheel is built. The build runs this file on its own, so it imports nothing of seqedge.
 """
 

@@ -7,7 +7,10 @@ from importlib import import_module
 from seqedge.runtime.languages.cldr import EXTRACT, LocaleData, locale_data
 from seqedge.runtime.languages.variants import everyday_code
 
-_LOST_WITHOUT = {"py3langid": "sentences in other languages aren't noticed", "babel": "units aren't checked"}
+_LOST_WITHOUT = {
+    "py3langid": "sentences in other languages aren't noticed",
+    "babel": "units, times and separators aren't checked",
+}
 
 
 @cache
