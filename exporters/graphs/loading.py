@@ -8,7 +8,7 @@ from seqedge.exporters.bundle.weights import WeightFile
 from seqedge.exporters.graphs.graph import Graph
 from seqedge.runtime.devices.sessions import open_session, session_options
 
-_MOST_PACKED = 300e6  # bytes
+_LARGE = 300e6  # bytes
 
 
 def open_graph(graph: Graph, folder: Path, threads: int, prepack: bool = True) -> ort.InferenceSession:
@@ -19,7 +19,14 @@ def open_graph(graph: Graph, folder: Path, threads: int, prepack: bool = True) -
     return open_session(graph.serialize(), options)
 
 
+def is_large(weights: WeightFile) -> bool:
+    """Whether the float32 tensors are so many that the quantizer must be sparing with memory."""
+    return (
+        sum(stored.size for stored in set(weights.tensor_index.values()) if stored.dtype == "float32")
+        > _LARGE
+    )
+
+
 def open_sparingly(graph: Graph, weights: WeightFile, threads: int) -> ort.InferenceSession:
-    """Packed weights are faster, but a large float32 model is spared the memory for that copy."""
-    floats = sum(stored.size for stored in set(weights.tensor_index.values()) if stored.dtype == "float32")
-    return open_graph(graph, weights.folder, threads, prepack=floats <= _MOST_PACKED)
+    """Packed weights are faster, but a large model is spared the memory for that copy."""
+    return open_graph(graph, weights.folder, threads, prepack=not is_large(weights))

@@ -23,7 +23,7 @@ from seqedge.exporters.graphs.cpu.decoder import build_decoder
 from seqedge.exporters.graphs.cpu.encoder import build_encoder
 from seqedge.exporters.graphs.graph import Graph
 from seqedge.exporters.graphs.heads import build_lone_encoder
-from seqedge.exporters.graphs.loading import open_sparingly
+from seqedge.exporters.graphs.loading import is_large, open_sparingly
 from seqedge.exporters.quantization.calibration.probe import greedy_job
 from seqedge.runtime.bundle.spec import EncoderSpec, ModelSpec
 from seqedge.runtime.bundle.tensors import Floats
@@ -36,6 +36,7 @@ from seqedge.runtime.models.prompts import Prompt
 
 _ROWS_AT_ONCE = 2048
 _MOST_CORES = 8
+ROWS_OF_LARGE_MODEL = 24  # in a batch: its caches and logits would otherwise take a quarter of its size
 
 
 class RowFile:
@@ -183,7 +184,8 @@ def calibrate(
     statistics = Statistics(needs, spec.output_table)
     graphs = build_encoder(spec, weights.tensor_index), build_decoder(spec, weights.tensor_index)
     sessions = Sessions(*map(partial(_tapped, weights, statistics), graphs))
-    seq2seq_engine(lambda _: sessions, spec, threads=1).run(greedy_job(spec, prompts), Caller(on_progress))
+    engine = seq2seq_engine(lambda _: sessions, spec, 1, ROWS_OF_LARGE_MODEL if is_large(weights) else None)
+    engine.run(greedy_job(spec, prompts), Caller(on_progress))
     return statistics
 
 
@@ -196,7 +198,7 @@ def final_states(
         open_sparingly(build_encoder(spec, weights.tensor_index), weights, threads=1),
         _TappedSession(decoder, {decoder.final_states: [states]}, weights, threads=1),
     )
-    engine = seq2seq_engine(lambda _: sessions, spec, usable_cores())
+    engine = seq2seq_engine(lambda _: sessions, spec, min(usable_cores(), _MOST_CORES))
     for prompts in groups:
         engine.run(greedy_job(spec, prompts), Caller(on_progress))
         distinct = sorted({row.tobytes() for part in states.parts for row in part})

@@ -10,7 +10,7 @@ from seqedge.exporters.bundle.weights import WeightFile, weights_of
 from seqedge.exporters.graphs.cpu.decoder import build_decoder
 from seqedge.exporters.graphs.cpu.encoder import build_encoder
 from seqedge.exporters.graphs.heads import build_lone_encoder
-from seqedge.exporters.graphs.loading import open_graph, open_sparingly
+from seqedge.exporters.graphs.loading import is_large, open_graph, open_sparingly
 from seqedge.exporters.quantization.calibration.probe import (
     Reference,
     agreement,
@@ -25,6 +25,7 @@ from seqedge.exporters.quantization.calibration.screen_size import (
     choose_screen,
 )
 from seqedge.exporters.quantization.calibration.statistics import (
+    ROWS_OF_LARGE_MODEL,
     Needs,
     Statistics,
     calibrate,
@@ -118,6 +119,8 @@ class DecoderTrial:
             graphs = build_encoder(spec, weights.tensor_index), build_decoder(spec, weights.tensor_index)
             return Sessions(*(open_sparingly(graph, weights, threads) for graph in graphs))
 
+        if is_large(weights):  # one batch, whose steps the cores share
+            return seq2seq_engine(lambda _: open_sessions(usable_cores()), spec, 1, ROWS_OF_LARGE_MODEL)
         return seq2seq_engine(open_sessions, spec, usable_cores())
 
 
