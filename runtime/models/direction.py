@@ -192,12 +192,10 @@ class Direction:
             else:
                 by_search[task].append(text)
 
-        def on_generation(
-            options: SearchOptions, prompts: Sequence[Prompt], index: int, generation: Generation
-        ) -> None:
+        def on_generation(options: SearchOptions, first: int, index: int, generation: Generation) -> None:
             answers[by_search[options][index], options] = generation
             if self.history is not None:
-                self.history.append((prompts[index], generation))
+                self.history[first + index] = self.history[first + index][0], generation
 
         def on_score(index: int, followed: Followed) -> None:
             _, generation = scored[index]
@@ -207,7 +205,9 @@ class Direction:
 
         for options, texts in by_search.items():
             prompts = self._fitting(self._prompts(texts))
-            self.model.start(jobs, prompts, options, partial(on_generation, options, prompts))
+            self.model.start(jobs, prompts, options, partial(on_generation, options, len(self.history or ())))
+            if self.history is not None:  # it lists the sequences as they were asked for, not as they finish
+                self.history += [(prompt, Generation("", 0, 0.0, False)) for prompt in prompts]
         # An encoder needs at least one token, and some tokenizers add none of their own.
         prompts = self._prompts([source or ("" if self._overhead else ".") for source, _ in scored])
         jobs.submit(forced_job(prompts, [generation.tokens for _, generation in scored]), on_score)

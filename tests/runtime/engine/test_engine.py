@@ -189,3 +189,10 @@ def test_a_forked_child_works_and_exits(counts):
     command = [sys.executable, "-c", FORKING, bundle, *map(str, counts)]
     done = subprocess.run(command, capture_output=True, text=True)
     assert done.stdout == "blue dog\n" * len(counts[1:]) + "0 blue dog\n", done.stderr
+
+
+def test_the_history_keeps_the_order_of_the_requests(marian_float32):
+    direction, texts = direction_of(Model(marian_float32)), ["red cat red cat red cat", "cat", "red cat"]
+    expected, direction.history = direction.generate(texts, SearchOptions()), []
+    direction.answer([(text, SearchOptions()) for text in texts], lambda _: [])
+    assert direction.history == list(zip(map(direction.prompt, texts), expected, strict=True))
