@@ -34,6 +34,8 @@ _FEATURES = (
 
 @dataclass(frozen=True)
 class Diagnosis:
+    """What `seqedge doctor` shows."""
+
     processor: str
     features: tuple[str, ...]
     usable_cores: int
@@ -49,6 +51,7 @@ class Diagnosis:
 
 
 def diagnose() -> Diagnosis:
+    """Describes this machine, and runs a small graph on each device."""
     from numpy._core._multiarray_umath import __cpu_features__ as present
 
     problem, driver, tensorrt = conflict(), find_driver(), tensorrt_version()
