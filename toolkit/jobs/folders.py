@@ -14,6 +14,7 @@ from seqedge.formats.document import size_limit
 from seqedge.formats.registry import REGISTRY, STREAMED, TABLES, WITH_COLUMNS, format_of
 from seqedge.io.streams import hash_file
 from seqedge.io.writing import check_writable, locked, new_folders, refuse_overwrite, restrict_folder
+from seqedge.jobs.ahead import ReadAhead
 from seqedge.jobs.detect_format import format_in_folder
 from seqedge.jobs.job import FileJob, FileOptions, FileReport, Input
 from seqedge.jobs.outputs import OutputExistsError, claim
@@ -57,11 +58,17 @@ def update_folder(job: FileJob, input: Path, output: Path) -> list[FileReport]:
     copied: dict[str, list[Path]] = {notice: [] for notice in (_UNKNOWN, _TABLES, _FOR_PROGRAMS, _TRANSLATED)}
     reviewed: list[Path] = []
     reason_to_copy = partial(_reason_to_copy, job, input, cache(lambda folder: set(os.listdir(folder))))  # noqa: PTH208
+
+    def is_due(path: Path) -> bool:
+        file = path.relative_to(input)
+        return not (output / file).exists() and reason_to_copy(file, kinds[file]) is None
+
     with (
         _mirrored_folders(input, output, Path()),
         locked(output / "folder", name=output),
         Records(output) as records,
         _actors(job, input, output, kinds, reason_to_copy),
+        ReadAhead(job, {input / file: kind for file, kind in kinds.items()}, is_due) as ahead,
     ):
         for file, kind in kinds.items():
             path, destination = input / file, output / file
@@ -70,7 +77,10 @@ def update_folder(job: FileJob, input: Path, output: Path) -> list[FileReport]:
                     raise InputError(f"{path}: its output {destination} is also an input.")
                 with _mirrored_folders(input, output, file.parent):
                     if (notice := reason_to_copy(file, kind)) is None:
-                        reports.append(update_file(job, Input.at(path), str(kind), destination, records))
+                        translate = ahead.translated_document
+                        reports.append(
+                            update_file(job, Input.at(path), str(kind), destination, records, translate)
+                        )
                     elif _copy(path, destination, records, job.options):
                         copied[notice].append(file)
             except OutputExistsError as error:

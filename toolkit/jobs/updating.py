@@ -1,7 +1,7 @@
 """Brings one output file up to date: skips it, replaces it, merges into it or refuses."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -24,9 +24,17 @@ _log = logging.getLogger("seqedge")
 
 
 def update_file(
-    job: FileJob, input: Input, kind: str, path: Path, records: Records | None = None
+    job: FileJob,
+    input: Input,
+    kind: str,
+    path: Path,
+    records: Records | None = None,
+    translate: Callable[[FileJob, Input, str, bytes], TranslatedDocument] | None = None,
 ) -> FileReport:
-    """The model is loaded only if the output can be written and isn't up to date."""
+    """The model is loaded only if the output can be written and isn't up to date.
+
+    `translate` takes the place of `translated_document`, for a document that is no catalogue.
+    """
     in_place, report = _check_paths(job, input, kind, path), FileReport(Path(input.name), path)
     with (
         new_folders(path.parent if job.is_one_of_many else Path()),
@@ -50,7 +58,7 @@ def update_file(
             result, has_changed = _merge(job, input, kind, data, output, entry, in_place)
             report = replace(report, flagged=result.flagged, outdated=result.counts.to_review)
             return report if has_changed else replace(report, status="unchanged")
-        result = translated_document(job, input, kind, data)
+        result = (translate or translated_document)(job, input, kind, data)
         with output.write(replace(entry, flagged=result.flagged)) as file:
             file.write(_in_format_of(path, kind, result.data))
         return replace(report, flagged=result.flagged)

@@ -1,9 +1,10 @@
 import os
 import stat
+import threading
 from pathlib import PurePath
 
 import pytest
-from fake_models import FakeModel
+from fake_models import FakeModel, rot13
 
 from seqedge.documents import translate_folder
 from seqedge.jobs.record import RECORD_NAME
@@ -116,3 +117,24 @@ def test_modes_carry_over(tmp_path):
         (tmp_path / "in" / name).chmod(mode)
     run(tmp_path / "in", tmp_path / "out")
     assert {name: stat.S_IMODE((tmp_path / "out" / name).stat().st_mode) for name in modes} == modes
+
+
+def test_small_documents_are_translated_side_by_side_and_reported_in_order(tmp_path, caplog):
+    last_was_asked = threading.Event()
+
+    def behave(text):
+        if "last" in text:
+            last_was_asked.set()
+        assert last_was_asked.wait(30)
+        return "" if "lost" in text.lower() else rot13(text)
+
+    files = {f"{name}.md": f"This page is lost in {name}.\n\nGo home.\n" for name in "abc"}
+    make(tmp_path / "in", files | {"d.srt": "No cues.", "e.md": "The last page.\n"})
+    reports = translate_folder(translator_for(FakeModel(behave)), tmp_path / "in", tmp_path / "out")
+    assert [report.status == "failed" for report in reports] == [False, False, False, True, False]
+    assert held(tmp_path / "out")["b.md"] == "This page is lost in b.\n\nTb ubzr.\n"
+    assert held(tmp_path / "out")["e.md"] == rot13("The last page.\n")
+    named = [
+        name for message in caplog.messages for name in ("a.md", "b.md", "c.md", "d.srt") if name in message
+    ]
+    assert named == ["a.md", "b.md", "c.md", "d.srt"]
