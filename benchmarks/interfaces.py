@@ -187,7 +187,7 @@ def commands(bundle: Path, lines: Lines, folder: Path) -> Iterator[tuple[str, Ca
     for start in range(0, len(lines), FEW):
         (pages / f"{start}.md").write_bytes(FILES["md"](lines[start : start + FEW]))
     yield (
-        "a folder of md",
+        "folder",
         partial(run_command, "translate", *model, "-i", pages, "-o", folder / "translated"),
     )
 

@@ -4,7 +4,7 @@ import subprocess
 import sys
 import time
 from argparse import Namespace
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from importlib.metadata import version
 from itertools import product
@@ -178,13 +178,18 @@ def lines_for(work: Work, data: Path, count: int | None) -> list[str]:
     return wmt14(data, "de", "de" if work.model in SHAPES else "en", count)
 
 
-def best_timings(name: str, arguments: Namespace) -> dict[str, Timing]:
-    """Engines alternate, so that a slow spell of the machine falls on them all."""
+def best_timings(name: str, arguments: Namespace, peer_timings: dict[Work, Timing]) -> dict[str, Timing]:
+    """Engines alternate, so that a slow spell of the machine falls on them all.
+
+    The peer has no default mode, so `peer_timings` keeps its best for work that differs only in that.
+    """
     work, field = WORK[name], entrants(name, arguments)
     # A GPU needs the whole test set to fill its batches.
     count = None if arguments.device != "cpu" and work.feed == "file" else work.sentences
     lines = lines_for(work, arguments.data, min(filter(None, [count, arguments.sentences]), default=None))
     best: dict[str, Timing] = {}
+    if (peers_work := replace(work, title="", raw=True)) in peer_timings:
+        best[PEER], field = peer_timings[peers_work], [entrant for entrant in field if entrant.engine != PEER]
     for round_ in range(arguments.rounds * (3 if work.feed == "start" else 1)):
         for entrant in field:
             if round_ and entrant.engine not in (OURS, PEER, EARLIER):
@@ -193,6 +198,7 @@ def best_timings(name: str, arguments: Namespace) -> dict[str, Timing]:
                 continue  # the first round has found the fastest setting
             timing = measure(entrant, work, lines)
             best[entrant.engine] = min(timing, best.get(entrant.engine, timing))
+    peer_timings[peers_work] = best[PEER]
     print(f"\n{work.title}; sentences: {len(lines)}")
     for engine, timing in best.items():
         speed = "" if work.feed == "start" else f"{len(lines) / timing.seconds:.1f} sentences/s"
@@ -230,9 +236,9 @@ def main() -> None:
     print(f"Best of {arguments.rounds} rounds. The ratio is speed over CTranslate2's at its fastest setting.")
     if not (arguments.optimum_python or arguments.quick):
         print("Optimum is left out: it needs an environment of its own, named by --optimum-python.")
-    ratios = {}
+    ratios, peer_timings = {}, dict[Work, Timing]()
     for name in arguments.only:
-        best = best_timings(name, arguments)
+        best = best_timings(name, arguments, peer_timings)
         ratios[WORK[name].title] = {
             engine: best[PEER].seconds / best[engine].seconds for engine in best if engine != EARLIER
         }
