@@ -101,7 +101,7 @@ def quantize(original: Path, screened: bool, folder: Path) -> None:
         quantize_bundle(bundle, folder, screen=ScreenSize(8064, bundle.manifest.spec.width * 3 // 8))
     else:  # as for a source language that has no text to test a screen on
         quantize_bundle(
-            replace(bundle, manifest=replace(bundle.manifest, routes=(Route("fi", "sv"),))), folder
+            replace(bundle, manifest=replace(bundle.manifest, routes=(Route("fi", "de"),))), folder
         )
 
 
