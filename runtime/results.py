@@ -15,6 +15,8 @@ class Alternative:
 
 @dataclass(frozen=True)
 class Translation:
+    """One text's translation, with the model's confidence and any doubts about it."""
+
     source: str
     text: str
     confidence: float = 1.0  # geometric mean of the tokens' probabilities; 1 where the model didn't run

@@ -206,6 +206,11 @@ def start_call(
     return TranslationCall(translator._models, options, on_progress, translator._watcher)
 
 
+def stores_raw(translator: Translator) -> bool:
+    """Whether its bundle was exported with `raw`."""
+    return getattr(translator._models, "stores_raw", False)
+
+
 def _options(options: TranslateOptions | None, keywords: TranslateArguments) -> TranslateOptions:
     return replace(options or TranslateOptions(), **keywords)
 

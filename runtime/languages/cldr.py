@@ -30,7 +30,7 @@ _UNITS = {
     "energy": "kilowatt-hour kilojoule",
     "duration": "year month week day hour minute second millisecond",
 }
-_SCRIPTS = "scripts"  # the extract's one member that is no locale
+_SCRIPTS, _REGIONS = "scripts", "regions"  # the extract's members that are no locale
 
 
 @dataclass(frozen=True)
@@ -65,6 +65,14 @@ def usual_scripts() -> dict[str, str]:
     return dict(_extracted(_SCRIPTS)) if EXTRACT.exists() else _scripts_from_babel()
 
 
+@cache
+def regional_marks(language: str, region: str) -> tuple[str, str] | None:
+    """The decimal mark and the group mark, as for es in MX. None where CLDR lacks the language there."""
+    known = _extracted(_REGIONS) if EXTRACT.exists() else _marks_from_babel(language)
+    marks = known.get(f"{language}_{region}")
+    return (marks[0], marks[1]) if marks else None
+
+
 def write_extract(file: Path) -> None:
     from zipfile import ZIP_DEFLATED, ZipFile
 
@@ -72,6 +80,7 @@ def write_extract(file: Path) -> None:
 
     with ZipFile(file, "w", ZIP_DEFLATED) as archive:
         archive.writestr(_SCRIPTS, json.dumps(_scripts_from_babel()))
+        archive.writestr(_REGIONS, json.dumps(_marks_from_babel()))
         for name in sorted(locale_identifiers()):
             if ("_" not in name or name == "en_GB") and (data := _from_babel(name)):
                 archive.writestr(name, json.dumps(asdict(data), ensure_ascii=False))
@@ -117,6 +126,18 @@ def _from_babel(name: str) -> LocaleData | None:
         "H" in locale.time_formats["short"].pattern,
         _day_periods(locale),
     )
+
+
+def _marks_from_babel(language: str | None = None) -> dict[str, tuple[str, str]]:
+    """By names such as es_MX, for one language or for all."""
+    from babel import Locale, localedata
+
+    found = {}
+    for name in sorted(localedata.locale_identifiers()):
+        if language in (None, name.partition("_")[0]) and (locale := Locale.parse(name)).territory:
+            marks = locale.number_symbols["latn"]
+            found[f"{locale.language}_{locale.territory}"] = marks["decimal"], marks["group"]
+    return found
 
 
 def _day_periods(locale: Any) -> dict[str, list[int]]:

@@ -46,6 +46,8 @@ _lock = threading.Lock()
 
 @dataclass(frozen=True)
 class Detection:
+    """The likeliest language of a text."""
+
     language: str | None  # the shortest ISO 639 code; None for a text without letters
     confidence: float  # from 0 to 1
 

@@ -74,6 +74,11 @@ def script_of(name: str) -> str | None:
     return _CHINESE_REGIONS.get(qualifiers[0]) if is_chinese else None
 
 
+def region_of(name: str) -> str | None:
+    """MX for es-MX, and 419 for es-419."""
+    return next((part.upper() for part in _parts(name)[1:] if re.fullmatch(r"[a-z]{2}|\d{3}", part)), None)
+
+
 def closest_name(asked: str, codes: Mapping[str, str]) -> str | None:
     """The model's name for what was asked, given the code of each of its names. Never another script."""
     parts = _parts(asked)

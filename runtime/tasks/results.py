@@ -22,6 +22,8 @@ class Utterance:
 
 @dataclass(frozen=True)
 class Transcript:
+    """What is said in a recording, as a whole and in timed segments."""
+
     text: str
     language: str | None  # of most of the speech, as an ISO 639 code; None where there is none
     duration: float
@@ -30,6 +32,8 @@ class Transcript:
 
 @dataclass(frozen=True)
 class Classification:
+    """The label that a model gives a text or a picture, and how it scores the others."""
+
     label: str  # the likeliest
     score: float  # its probability, or a regression's value
     scores: dict[str, float]  # of every label, the highest first
@@ -39,6 +43,8 @@ class Classification:
 
 @dataclass(frozen=True)
 class Entity:
+    """A name that was found in a text, with its kind and its offsets there."""
+
     text: str
     label: str
     start: int
@@ -48,6 +54,8 @@ class Entity:
 
 @dataclass(frozen=True)
 class Answer:
+    """The span of a passage that answers a question, with its offsets there."""
+
     text: str
     start: int
     end: int
@@ -70,5 +78,7 @@ class Mask:
 
 @dataclass(frozen=True)
 class Filled:
+    """A text whose masks are filled in, and the guesses for each mask."""
+
     text: str  # with the likeliest guess in the place of each mask
     masks: tuple[Mask, ...]

@@ -1,6 +1,6 @@
 """From a user's text to its translation: protect, split, translate each sentence, and rejoin."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from copy import copy
 from dataclasses import replace
 from enum import Enum, auto
@@ -60,7 +60,10 @@ class Pipeline:
         search: SearchOptions | None = None,
         glossary: Glossary | None = None,
         on_plan: Callable[[int], object] | None = None,
+        regions: Mapping[str, str] | None = None,
     ) -> None:
+        """`regions` has those that the user named, by language: MX for es."""
+        self._regions = regions or {}
         self._model, self._glossary, self._on_plan = model, glossary, on_plan
         self._spelling = Spelling(model)
         self._search = search or SearchOptions()
@@ -98,13 +101,17 @@ class Pipeline:
             if fault := nesting_fault(segment):
                 raise UsageError(fault)
         plans = [list(self._pieces(protect(segment, self._spelling, self._glossary))) for segment in segments]
-        labels = Labels(self._model, (sentence.text for plan in plans for sentence, _, _ in plan))
-        steps = (self._translate(*piece, labels) for plan in plans for piece in plan)
+        steps = (step for plan in plans for step in self._steps(plan))
         results: list[tuple[Outcome, list[PlacedMarkup]]] = []
         while some := list(islice(steps, _SENTENCES_AT_ONCE)):
             results += self._batcher.run(some, self._on_plan)
         remaining = iter(results)
         return [self._assemble(plan, list(islice(remaining, len(plan)))) for plan in plans]
+
+    def _steps(self, plan: list[_Piece]) -> Iterator[Step[tuple[Outcome, list[PlacedMarkup]]]]:
+        """A label is read beside its own text only, so that no result depends on the rest of a call."""
+        labels = Labels(self._model.source, self._model.target, (sentence.text for sentence, _, _ in plan))
+        return (self._translate(*piece, labels) for piece in plan)
 
     def _pieces(self, protected: Protected) -> Iterator[_Piece]:
         """Stretches that cover the text, each with its spans and tags."""
@@ -130,13 +137,13 @@ class Pipeline:
 
     def _ends(self, protected: Protected) -> Iterator[tuple[int, _Role]]:
         text, shown = protected.text, protected.with_symbols()
+        stops, initials = with_stops(protected), with_stops(protected, initials=True)
         for start, end in cells(shown):
             if start:
                 yield start, _Role.LAYOUT
             cell = text[start:end]
-            for first, last in pairwise(
-                [0, *sentence_ends(with_stops(cell, shown[start:end]), self._model.source)]
-            ):
+            found = sentence_ends(stops[start:end], self._model.source, initials[start:end])
+            for first, last in pairwise([0, *found]):
                 ends = list(fitting_ends(cell[first:last], self._fits))
                 role = _Role.FRAGMENT if len(ends) > 1 else _Role.SENTENCE
                 yield from ((start + first + cut, role) for cut in ends)
@@ -173,7 +180,7 @@ class Pipeline:
             translate = partial(with_counts_kept, self._model, self._translate_sentence)
             translate = partial(with_days_spelt_out, self._model, translate)
             outcome = yield from with_units_kept(self._model, sentence, translate)
-            outcome = with_values_kept(self._model, sentence.text, outcome)
+            outcome = with_values_kept(self._model, sentence.text, outcome, self._regions)
         if role == _Role.FRAGMENT:
             outcome = replace(
                 outcome, text=spacing.as_fragment(sentence.text, outcome.text, self._model.target)

@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING
 from seqedge.formats import limits
 from seqedge.formats.catalogues.merge import Counts, Update
 from seqedge.formats.registry import REGISTRY
-from seqedge.formats.source import MalformedError, Source
+from seqedge.formats.source import MalformedError, Source, known_language
 from seqedge.runtime.errors import InputError
+from seqedge.runtime.languages.codes import ENGLISH
 
 if TYPE_CHECKING:
     from seqedge.translation.memory import Memory, Translate
@@ -44,7 +45,9 @@ def translate_source(
     """`translate` gets the passages. A catalogue is merged by `update`, and looks in `memory` first."""
     from seqedge.formats.passages.batch import Batch
 
-    format, batch = REGISTRY[kind], Batch(translate, source.name, is_quiet=source.is_cell)
+    # Before a language is detected, only English labels are known.
+    languages = source.language or ENGLISH, known_language(source.target)
+    format, batch = REGISTRY[kind], Batch(translate, source.name, source.is_cell, languages)
     module, _, function = format.module.partition(":")
     rewrite = getattr(import_module(f"seqedge.formats.{module}"), function or "translate")
     try:

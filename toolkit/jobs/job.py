@@ -249,6 +249,8 @@ class FileJob:
     @cached_property
     def fingerprint(self) -> str:
         """A hash of the model and of the options that shape a translation. It is the same in every clone."""
+        from seqedge.translator import stores_raw
+
         options = self.options
         facts: dict[str, object] = dict(options.arguments) | {
             "source": _tag(options.source or "en"),
@@ -257,6 +259,7 @@ class FileJob:
             "memory": _content(options.memory, "translations"),
             "decoding": options.decoding and _changed_fields(options.decoding),
         }
+        facts["no_raw"] = options.raw is False and stores_raw(self.load())  # elsewhere it changes nothing
         return hash_values(self.model, {name: value for name, value in facts.items() if value})
 
     def source_hash(self, content: str, kind: str) -> str:

@@ -15,7 +15,7 @@ from seqedge.runtime.languages.detection import (
 )
 from seqedge.runtime.languages.variants import everyday_code
 from seqedge.runtime.text.protect.patterns import find_spans
-from seqedge.runtime.text.split.boundaries import sentence_ends
+from seqedge.runtime.text.split.boundaries import sentence_ends, with_emoji_as_stops
 from seqedge.translation.texts import checked_text
 
 _SAMPLE_CHARACTERS = 4000  # of one text
@@ -40,7 +40,7 @@ def detect(text: str, *, languages: Iterable[str] | None = None) -> Detection:
 
 def prose_of(text: str) -> str:
     """The start of a text, without the addresses, placeholders and code that are in no language."""
-    text, parts, done = text.lstrip()[:_SAMPLE_CHARACTERS], [], 0
+    text, parts, done = with_emoji_as_stops(text.lstrip()[:_SAMPLE_CHARACTERS]), [], 0
     for span in find_spans(text):
         parts.append(text[done : span.start])
         done = span.end

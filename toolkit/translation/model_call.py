@@ -1,12 +1,13 @@
 """One call's options, applied to window after window of texts in a known source language."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from math import exp
 from typing import TYPE_CHECKING, TypeVar
 
 from seqedge.runtime.engine.caller import Caller
 from seqedge.runtime.errors import BundleError, UsageError
+from seqedge.runtime.languages.variants import region_of
 from seqedge.runtime.models.direction import Direction
 from seqedge.runtime.models.protocol import Generation
 from seqedge.runtime.options import DEFAULT_BEAM, SearchOptions
@@ -32,7 +33,9 @@ def start_model_call(
     defaults = last.defaults
     raw = options.raw or (defaults.raw and options.raw is None and options.glossary is options.memory is None)
     search, glossary = options.search(defaults.beam), options.load_glossary(*languages)
-    settings, before = _Settings(search, raw, not options.raw, glossary), None
+    named = zip(languages, (options.source, options.target), strict=True)
+    regions = {code: region for code, name in named if code and name and (region := region_of(name))}
+    settings, before = _Settings(search, raw, not options.raw, glossary, regions), None
     if earlier:
         inward, settings = settings.halves()
         before = ModelCall(earlier[0], LineMeter(), inward)
@@ -47,6 +50,7 @@ class _Settings:
     raw: bool  # for plain text
     takes_markup: bool
     glossary: "Glossary | None"
+    regions: Mapping[str, str]  # by language
 
     def halves(self) -> tuple["_Settings", "_Settings"]:
         """For the way into English and the way out. The first writes the terms, and the second keeps them."""
@@ -81,7 +85,11 @@ class ModelCall:
             from seqedge.runtime.text.pipeline import Pipeline
 
             self._pipeline = Pipeline(
-                model, search=settings.search, glossary=settings.glossary, on_plan=meter.expect
+                model,
+                search=settings.search,
+                glossary=settings.glossary,
+                on_plan=meter.expect,
+                regions=settings.regions,
             )
 
     def translate(self, texts: Sequence[str]) -> list[Translation]:

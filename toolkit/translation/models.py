@@ -49,6 +49,7 @@ class NamedModel:
 
     def __init__(self, model: Model, prefix: str | None = None) -> None:
         self._model, self._prefix = model, prefix
+        self.stores_raw = model.manifest.defaults.raw
         if model.manifest.task_names[0] == "summarize" and prefix is None:
             logging.getLogger("seqedge").warning(
                 "By its config, %s writes summaries. `seqedge run` is the command for that.",

@@ -6,7 +6,8 @@ import regex
 import sentencex
 
 from seqedge.runtime.text.pattern_table import PARTS
-from seqedge.runtime.text.protect.protection import HOLE
+from seqedge.runtime.text.protect.patterns import Kind
+from seqedge.runtime.text.protect.protection import HOLE, Kept, Protected
 
 # The splitter never splits inside quotes or brackets, so a quoted speech, or one stray quote, would
 # reach the model as one sequence. It sees spaces for them, and a caseless letter for a protected span.
@@ -23,15 +24,15 @@ _EMOJI, _EMOJI_STOP = regex.compile(r"\p{Emoji_Presentation}"), regex.compile(PA
 _STRETCH = 4000
 
 
-def sentence_ends(text: str, language: str | None) -> Iterator[int]:
-    """Increasing offsets, the last of which is the text's length."""
+def sentence_ends(text: str, language: str | None, initials: str | None = None) -> Iterator[int]:
+    """Increasing offsets, the last of which is the text's length. `initials` is from `with_stops`."""
     shadow = _SINGLE_QUOTE.sub(" ", _EMOJI.sub(HOLE, text).translate(_SHADOW))
     start = last = 0
     while start < len(text):
         stretch = shadow[start : start + _STRETCH]
         found = sentencex.get_sentence_boundaries(language or "en", stretch)
         ends = [start + boundary["end_index"] for boundary in found[:-1]]
-        after_emoji = [stop.end() for stop in _EMOJI_STOP.finditer(text, start, start + _STRETCH)]
+        after_emoji = [stop.end() for stop in _EMOJI_STOP.finditer(initials or text, start, start + _STRETCH)]
         for end in sorted(ends + after_emoji):
             if (settled := _settle(text, last, end)) and last < settled < len(text):
                 last = settled
@@ -42,14 +43,24 @@ def sentence_ends(text: str, language: str | None) -> Iterator[int]:
     yield len(text)
 
 
-def with_stops(text: str, symbols: str) -> str:
-    """`text` with its emoji and unspellable full stops, which `symbols` has at the same offsets."""
-    if HOLE not in text:
-        return text
-    return "".join(
-        symbol if symbol in _UNSPACED_STOPS or (own == HOLE and _EMOJI.match(symbol)) else own
-        for own, symbol in zip(text, symbols, strict=True)
-    )
+def with_stops(protected: Protected, *, initials: bool = False) -> str:
+    """The text with its emoji and unspellable full stops, and if asked each unspellable word's first letter.
+
+    Those letters show whether a sentence follows an emoji. The splitter would take them for abbreviations.
+    """
+
+    def shown(kept: Kept) -> str:
+        first = kept.value[:1] if isinstance(kept.value, str) else ""
+        is_word = initials and kept.kind == Kind.UNSPELLABLE and first.isalpha()
+        return first if is_word or _EMOJI.match(first) or kept.value in tuple(_UNSPACED_STOPS) else HOLE
+
+    first, *rest = protected.text.split(HOLE)
+    return first + "".join(shown(kept) + piece for kept, piece in zip(protected.kept, rest, strict=True))
+
+
+def with_emoji_as_stops(text: str) -> str:
+    """With a full stop for each emoji that ends a sentence."""
+    return str(_EMOJI_STOP.sub(". ", text))
 
 
 def _settle(text: str, start: int, end: int) -> int | None:

@@ -28,4 +28,5 @@ def test_the_extract_says_the_same_as_babel(tmp_path):
     for language in LANGUAGES:
         assert vars(copy["locale_data"](language)) == vars(cldr.locale_data(language))
     assert copy["locale_data"]("qqq") is None
+    assert copy["regional_marks"]("es", "MX") == cldr.regional_marks("es", "MX") == (".", ",")
     assert [copy["usual_scripts"]()[language] for language in ("de", "uk", "ja")] == ["Latn", "Cyrl", "Jpan"]

@@ -12,6 +12,7 @@ from fake_models import FakeModel, rot13
 
 from seqedge.formats import limits
 from seqedge.jobs.record import RECORD_NAME
+from seqedge.runtime.bundle.manifest import Defaults
 from seqedge.translator import translator_for
 
 
@@ -393,3 +394,17 @@ def test_a_failed_write_names_its_file(translate, tmp_path, monkeypatch, name):
     write(tmp_path, {name: '{"a": "Go."}' if name.endswith("json") else "Go."})
     monkeypatch.setattr(os, "fsync", full)
     assert translate(f"-i {name} -o de.{name}")[::2] == (1, f"Error: de.{name}: No space left on device.\n")
+
+
+@pytest.mark.parametrize("stores_raw", [True, False])
+def test_no_raw_outdates_an_output_only_where_the_bundle_stores_raw(command, tmp_path, stores_raw):
+    def run(*flags):
+        model = FakeModel()
+        model.defaults, model.stores_raw = Defaults(raw=stores_raw), stores_raw
+        command("translate", "-i", "a.txt", "-o", "b.txt", *flags, load=lambda *_: translator_for(model))
+        return model.seen
+
+    write(tmp_path, {"a.txt": "Go. Sit.\n"})
+    assert run()
+    assert run("--no-raw") == (["Go.", "Sit."] if stores_raw else [])
+    assert run("--no-raw") == []

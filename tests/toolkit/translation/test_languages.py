@@ -121,3 +121,19 @@ def test_a_stray_in_a_text_of_the_target_language_is_flagged():
     text = f"{GERMAN} {GERMAN} {ITALIAN}"
     [result] = translator_for(ModelForEachSource("en")).translate(text, source="auto", target="de")
     assert (result.text, result.flags) == (text, ("other_language", "source_kept"))
+
+
+@pytest.mark.parametrize("emoji", ["🎉", "👍🏽"])
+@pytest.mark.parametrize(
+    "foreign",
+    [
+        "Новые цены уже на сайте.",
+        "الأسعار الجديدة متاحة الآن على الموقع.",
+        "नई कीमतें अब वेबसाइट पर हैं।",
+        "新的价格已经在网站上公布了。",
+    ],
+)
+def test_a_sentence_in_another_script_after_an_emoji_is_flagged(emoji, foreign):
+    [result] = translator_for(FakeModel()).translate(f"Our list is online {emoji} {foreign}")
+    assert result.text == f"{rot13('Our list is online')} {emoji} {foreign}"
+    assert "other_language" in result.flags

@@ -109,7 +109,7 @@ class Catalogue:
         self._waiting.append(fill)
 
     def run(self) -> None:
-        self.batch.run()
+        self.batch.run(self.merge.sources)
         for fill in self._waiting:
             fill()
 

@@ -19,10 +19,22 @@ _MESSAGE_KEYS = {"message", "defaultMessage"}
 _NOTE_KEYS = {"description", "placeholders", "id", "meaning"}
 
 
+# In a record, as in a chat's {"role": "user"}, the words of a key say whom its value is for.
+_KEY_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
+_FOR_PROGRAMS = re.compile(r"role|from|speaker|sender|author|type|kind|id|key|model|status|lang(?:uage)?")
+_FOR_READERS = re.compile(
+    r"(?:text|content|value|message|title|name|label|description|caption|comment|body|question|answer"
+    r"|prompt|response|completion|instruction|input|output|word|sentence)s?"
+)
+_TOKEN_OF_A_PROGRAM = re.compile(r"[a-z][a-z\d_-]*+")
+
+
 def translate(catalogue: Catalogue) -> bytes:
     source, existing = catalogue.trees(lambda file: parse_json(file.text()))
     for root in filter(None, (source, existing)):
         _fix_metadata(root)
+    if catalogue.source.is_cell:
+        _fix_program_values(source)
     if locale := existing and existing.child("@@locale"):
         catalogue.check_language(locale.text, locale.line)
     for root in filter(None, (source, existing)):
@@ -110,6 +122,24 @@ def _fix_metadata(root: Node) -> None:
                 child.fix()
             elif f"@{child.key}" in notes and _is_locked(notes[f"@{child.key}"]):
                 child.fix()
+
+
+def _fix_program_values(root: Node) -> None:
+    """A cell holds data, where a catalogue holds only messages."""
+    for leaf in root.leaves():
+        words = [word.lower() for word in _KEY_WORD.findall(leaf.key)]
+        if leaf.is_fixed or not words:
+            continue
+        if _FOR_PROGRAMS.fullmatch(words[-1]):
+            leaf.is_fixed = " " not in leaf.text
+        elif words == ["arguments"]:  # of a call to a tool: JSON within JSON
+            leaf.is_fixed = leaf.text.startswith("{")
+        elif not any(map(_FOR_READERS.fullmatch, words)):
+            leaf.is_fixed = bool(_TOKEN_OF_A_PROGRAM.fullmatch(leaf.text))
+    for group in root.walk():
+        is_call = group.key == "function" or any(group.child(key) for key in ("role", "arguments"))
+        if is_call and (name := group.child("name")) and " " not in name.text:
+            name.is_fixed = True
 
 
 def _is_locked(notes: Node) -> bool:

@@ -42,6 +42,8 @@ class ExistingOutputError(InputError):
 
 @dataclass(frozen=True)
 class Update:
+    """How a catalogue is merged into its earlier translation, so that people's work stays."""
+
     existing: bytes | None = None  # the output file as it is now
     record: Mapping[str, object] = field(default_factory=dict)  # `TranslatedDocument.record` of the last run
     in_place: bool = False  # the input is also the output
@@ -125,6 +127,7 @@ class Merge:
         self._counts: Counter[str] = Counter()
         self._outdated_keys: dict[Key, str] = {}
         self._untranslated: list[Key] = []
+        self.sources: set[str] = set()  # of all messages, whether or not they are translated this time
         self._displaced: list[Key] = []
 
     @property
@@ -157,6 +160,7 @@ class Merge:
 
         After "translate" and "copy", the caller reports what it wrote with `wrote`.
         """
+        self.sources.add(source)
         is_wanted = given is None and self.selects(key)
         items = self.record.get(current.key) if current else []
         # Extraction tools leave an empty value for words to translate. A person may empty one of ours.

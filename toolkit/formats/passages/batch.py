@@ -13,6 +13,7 @@ from seqedge.formats.passages.words import STYLED_WORD, with_initials, with_whol
 from seqedge.formats.source import MalformedError
 from seqedge.runtime.results import MarkedTranslation, Segment
 from seqedge.runtime.text.check.flags import describe
+from seqedge.runtime.text.check.meaning.labels import Labels
 from seqedge.runtime.text.segments import merge_text
 
 Translate = Callable[[Sequence[Segment]], list[MarkedTranslation]]
@@ -45,8 +46,14 @@ class Passage:
 
 
 class Batch:
-    def __init__(self, translate: Translate, name: str, is_quiet: bool = False) -> None:
-        self.translate = translate
+    def __init__(
+        self,
+        translate: Translate,
+        name: str,
+        is_quiet: bool = False,
+        languages: tuple[str | None, str | None] = (None, None),
+    ) -> None:
+        self.translate, self._languages = translate, languages
         self._name, self._is_quiet = name, is_quiet
         self._cuts: dict[Passage, list[Piece | TaggedSegment]] = {}
         self._sources: dict[Passage, list[Piece]] = {}  # the pieces that were cut
@@ -66,18 +73,22 @@ class Batch:
             raise MalformedError(str(error), line) from None
         return passage
 
-    def run(self) -> None:
+    def run(self, context: Iterable[str] | None = None) -> None:
+        """`context` has all the file's texts, if only some of them were added."""
         pending = [
             (passage, s)
             for passage, items in self._cuts.items()
             for s in items
             if isinstance(s, TaggedSegment)
         ]
+        if context is None:
+            context = filter(None, (_label(tagged.segment) for _, tagged in pending))
+        labels = Labels(*self._languages, (text.strip() for text in context))
         retries = []
-        for passage, tagged in self._attempt(pending):
+        for passage, tagged in self._attempt(pending, labels):
             tagged.result = list(_cut_apart(tagged))
             retries += [(passage, item) for item in tagged.result if isinstance(item, TaggedSegment)]
-        for passage, _ in self._attempt(retries):
+        for passage, _ in self._attempt(retries, labels):
             self.flag(passage, "the translation held markup of its own; the source text is kept")
         for passage, items in self._cuts.items():
             if (result := merge_text(_flatten(items))) != self._sources[passage]:
@@ -99,7 +110,7 @@ class Batch:
             _log.warning("%s: %s", place, notice, extra={"quote": quote})
 
     def _attempt(
-        self, pending: Sequence[tuple[Passage, TaggedSegment]]
+        self, pending: Sequence[tuple[Passage, TaggedSegment]], labels: Labels
     ) -> list[tuple[Passage, TaggedSegment]]:
         """Translates the segments, and returns those whose tags couldn't be put back."""
         segments = {tagged.key: tagged.segment for _, tagged in pending}
@@ -107,7 +118,7 @@ class Batch:
         translations = dict(zip(segments, results, strict=True))
         failed = []
         for passage, tagged in pending:
-            translation = translations[tagged.key]
+            translation = self._in_context(tagged.segment, translations[tagged.key], labels)
             parts = tagged.cleaned(translation.parts)
             if not any(isinstance(part, str) and part.strip() for part in parts):
                 self.flag(passage, "the translation was empty; the source text is kept")
@@ -118,6 +129,21 @@ class Batch:
                 if translation.flags:
                     self.flag(passage, describe(translation.flags))
         return failed
+
+    def _in_context(self, segment: Segment, result: MarkedTranslation, labels: Labels) -> MarkedTranslation:
+        """The translator takes each segment alone. Only the file shows that "Sun" is one of seven days."""
+        label = _label(segment)
+        if not (label and (known := labels.known(label))):
+            return result
+        alone = Labels(*self._languages).known(label)
+        # Where no model ran, a glossary or a memory has given the text, and those come first.
+        is_given = result.confidence == 1 and not result.flags and result.parts != (alone,)
+        return result if is_given or known == alone else MarkedTranslation((known,))
+
+
+def _label(segment: Segment) -> str | None:
+    """The text of a segment without markup."""
+    return segment[0] if len(segment) == 1 and isinstance(segment[0], str) else None
 
 
 def _flatten(items: Iterable[Piece | TaggedSegment]) -> Iterator[Piece]:

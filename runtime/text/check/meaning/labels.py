@@ -38,10 +38,10 @@ _BEFORE_A_NAME = Frame("{text} {label}", r"(\S+)\s+{label}\.?")
 
 
 class Labels:
-    """Those of one call, whose other texts tell the "Sun" of a week from the star."""
+    """Those of one text or one document, whose other `texts` tell the "Sun" of a week from the star."""
 
-    def __init__(self, model: BareModel, texts: Iterable[str]) -> None:
-        self._model = model
+    def __init__(self, source: str | None, target: str | None, texts: Iterable[str] = ()) -> None:
+        self._source, self._target = source, target
         short = {text for text in texts if len(text) <= _LONGEST}
         self._names = {_key(text.strip()) for text in short if _NAME.fullmatch(text.strip())}
         codes = {code[1] for text in short if (code := _CODE.fullmatch(text))}
@@ -53,14 +53,14 @@ class Labels:
             return None
         if _ONLY_NAMES.fullmatch(text) and (translation := self._from_cldr(text)):
             return translation
-        code = _CODE.fullmatch(text) if self._model.source == "en" else None
+        code = _CODE.fullmatch(text) if self._source == "en" else None
         return text if code and (self._has_codes or code[1] not in _WORDS) else None
 
     def _from_cldr(self, text: str) -> str | None:
         words = _NAME.findall(text)
-        if not (self._model.source and self._model.target):
+        if not (self._source and self._target):
             return None
-        if not (source := known_locale(self._model.source)):
+        if not (source := known_locale(self._source)):
             return None
         keys = set(map(_key, words))
         lists = {kind: list(map(_key, names)) for kind, names in source.calendar.items()}
@@ -68,7 +68,7 @@ class Labels:
         members = Counter(
             {kind: len((keys | self._names) & {*own}) for kind, own in lists.items() if keys <= {*own}}
         )
-        if not members or not (target := known_locale(self._model.target)):
+        if not members or not (target := known_locale(self._target)):
             return None
         [(kind, count)] = members.most_common(1)
         if count <= _SERIES and not self._is_plain(words, kind):
@@ -83,11 +83,7 @@ class Labels:
 
     def _is_plain(self, words: Collection[str], kind: str) -> bool:
         """Whether the words need no others to be calendar names. "mar" is Spanish for the sea too."""
-        if (
-            self._model.source != "en"
-            or kind.endswith("short")
-            or not all(word[0].isupper() for word in words)
-        ):
+        if self._source != "en" or kind.endswith("short") or not all(word[0].isupper() for word in words):
             return False
         is_acronym = all(word.isupper() for word in words) and not kind.endswith("wide")  # SAT, DEC
         return len(words) > 1 or not (is_acronym or list(map(_key, words)) == ["sun"])

@@ -4,18 +4,20 @@ To a German reader, 1,250 is a little over one, and the "12 Uhr" that a model ma
 """
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
 import regex
 
-from seqedge.runtime.languages.cldr import LocaleData
+from seqedge.runtime.languages.cldr import LocaleData, regional_marks
 from seqedge.runtime.languages.libraries import known_locale
 from seqedge.runtime.models.protocol import BareModel
 from seqedge.runtime.text.check import flags
 from seqedge.runtime.text.check.outcome import Outcome
 from seqedge.runtime.text.protect.sentence import SLOTS
 
+# Spanish has a decimal point in Mexico and a comma in Spain, so only a region tells what its 1,250 means.
+_EITHER_MARK = {"es"}
 _SPACES = " \u00a0\u202f"
 _SEPARATED = r"(?<![\w.,:/#])[0-9]++(?:[.,][0-9]++{spaced})++(?![:/]\d)"
 _IN_SOURCE = regex.compile(_SEPARATED.format(spaced=""))
@@ -48,8 +50,11 @@ _OTHER_HALF = str.maketrans("apAP", "paPA")
 _AS_IN_CLDR = str.maketrans("'şţ", "’șț")
 
 
-def with_values_kept(model: BareModel, source: str, outcome: Outcome) -> Outcome:
-    """The outcome, with the source's numbers and times written as the target's readers understand them."""
+def with_values_kept(model: BareModel, source: str, outcome: Outcome, regions: Mapping[str, str]) -> Outcome:
+    """The outcome, with the source's numbers and times written as the target's readers understand them.
+
+    `regions` has those that the user named, by language: MX for es.
+    """
     if not outcome.flags and model.target != "en" and _ENGLISH_ORDINAL.search(outcome.text):
         outcome = replace(outcome, flags=(flags.COPIED,))
     has_times = model.source == "en" and _TIME.search(source)
@@ -60,10 +65,23 @@ def with_values_kept(model: BareModel, source: str, outcome: Outcome) -> Outcome
     own, target = known_locale(model.source), known_locale(model.target)
     if not (own and target):
         return outcome
-    text = _with_separators(source, outcome.text, own, target)
+    text = outcome.text
+    read, written = _in_region(own, regions.get(model.source)), _in_region(target, regions.get(model.target))
+    is_known = model.source in regions or model.source not in _EITHER_MARK
+    # A model writes by its language's rules, which may not be those of the region.
+    if read and written and is_known and {read.decimal_mark, target.decimal_mark} != {written.decimal_mark}:
+        text = _with_separators(source, text, read, written)
     text, are_right = _with_hours(source, text, target) if has_times else (text, True)
     is_flagged = are_right or flags.UNIT in outcome.flags
     return replace(outcome, text=text, flags=outcome.flags if is_flagged else (flags.UNIT, *outcome.flags))
+
+
+def _in_region(locale: LocaleData, region: str | None) -> LocaleData | None:
+    """None for a region whose marks are unknown."""
+    if region is None:
+        return locale
+    marks = regional_marks(locale.language, region)
+    return replace(locale, decimal_mark=marks[0], group_mark=marks[1]) if marks else None
 
 
 def _with_separators(source: str, output: str, own: LocaleData, target: LocaleData) -> str:
@@ -94,12 +112,15 @@ def _spellings(number: regex.Match[str], own: LocaleData, target: LocaleData) ->
     is_grouped = len(groups) > 1 and len(groups[0]) <= 3 and all(len(group) == 3 for group in groups[1:])
     if not is_grouped and "," not in text and _NAMES_SOMETHING.match(before):
         return [text]
-    if own.decimal_mark == target.decimal_mark or _SEPARATOR.search(fraction):
+    if _SEPARATOR.search(fraction):
         return []
+    if own.decimal_mark == target.decimal_mark and not is_grouped:
+        return [text]
     if not is_grouped and (len(groups) > 1 or len(fraction) != 3 or _AFTER_A_NAME.match(before)):
         return []
     ending = target.decimal_mark + fraction if fraction else ""
-    return [mark.join(groups) + ending for mark in (target.group_mark, own.decimal_mark, *_SPACES)]
+    marks = (target.group_mark, own.decimal_mark, *_SPACES)
+    return [mark.join(groups) + ending for mark in marks if mark != target.decimal_mark]
 
 
 @dataclass(frozen=True)

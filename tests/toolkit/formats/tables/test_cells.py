@@ -20,6 +20,9 @@ from seqedge.translator import translator_for
 CELLS = {
     "JSON list": '["«Go home.»","«Stay here.»"]',
     "JSON object": '{"title": "«Go home.»", "stars": 4, "url": "https://a.example/x"}',
+    "chat": '[{"role": "user", "content": "«hello»"}, {"from": "Human", "value": "«Go home.»"}]',
+    "record": '{"finish_reason": "stop", "itemType": "Book", "type": "«A red house»", "tags": ["«red»"]}',
+    "tool call": '{"function": {"name": "search", "arguments": "{\\"city\\": \\"Bath\\"}"}, "a": "«Go.»"}',
     "Python list": "['«Go home.»', '«Stay here.»']",
     "fence": "«Use a loop:»\n\n```python\nfor item in items:\n    print(item)\n```",
     "inline code": "«Call» `print(item)` «and read» [«the guide»](docs/user-guide.md).",

@@ -18,7 +18,7 @@ def translate(texts, source="en", target="de", **options):
 @pytest.mark.parametrize("names", [get_day_names, get_month_names])
 def test_a_list_of_days_or_months_comes_from_cldr(source, target, width, names):
     own, wanted = (list(names(width, "stand-alone", language).values()) for language in (source, target))
-    assert translate(own, source, target) == wanted
+    assert translate(["\t".join(own)], source, target) == ["\t".join(wanted)]
 
 
 @pytest.mark.parametrize(
@@ -45,7 +45,12 @@ def test_a_word_that_looks_like_one_is_translated(text):
 
 
 def test_among_codes_a_word_is_a_code():
-    assert translate(["DE", "FR", "IT", "NO"])[-1] == "NO"
+    assert translate(["DE\tFR\tIT\tNO"]) == ["DE\tFR\tIT\tNO"]
+
+
+def test_no_label_depends_on_the_other_texts_of_its_call():
+    texts = "Mon Tue Wed Sun Mo Tu We Th DE FR IT NO May".split()  # noqa: SIM905
+    assert translate(texts) == [translate([text])[0] for text in texts]
 
 
 def test_a_glossary_comes_first():

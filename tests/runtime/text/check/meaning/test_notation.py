@@ -1,12 +1,14 @@
 """Numbers, times and counts keep their values."""
 
 import pytest
-from babel.numbers import parse_decimal
+from babel.numbers import format_decimal, parse_decimal
 from fake_models import FakeModel
 from hypothesis import given
 from hypothesis import strategies as st
 
+from seqedge.runtime.languages.codes import language_code
 from seqedge.runtime.text.pipeline import Pipeline
+from seqedge.translator import translator_for
 
 
 def translate(text, output, target="de", source="en"):
@@ -86,3 +88,26 @@ def test_a_copied_number_keeps_its_value_by_babel(value, languages):
     written = f"{value:,}" if source == "en" else f"{value:,}".translate(str.maketrans(".,", ",."))
     output = translate(f"ab {written}", f"cd {written}", target, source).text
     assert parse_decimal(output[3:], target) == value
+
+
+@pytest.mark.parametrize(
+    ("source", "target", "number", "output", "expected"),
+    [
+        ("en", "es-MX", "1,250", "1,250", "1,250"),
+        ("en", "es_419", "1,250.50", "1.250,50", "1,250.50"),
+        ("en", "es-ES", "1,250", "1,250", "1.250"),
+        ("en", "de-CH", "1.234", "1.234", "1.234"),
+        ("en", "de-CH", "1,250", "1.250", format_decimal(1250, locale="de_CH")),
+        ("en", "de-CH", "1.5", "1,5", "1.5"),
+        ("en", "de-CH", "12,500", "12 500", "12 500"),
+        ("en", "Brazilian Portuguese", "1,250", "1,250", "1.250"),
+        ("en", "de-JP", "1,250", "1,250", "1,250"),
+        ("es-MX", "en", "1,250", "1,250", "1,250"),
+        ("es-ES", "en", "1,250", "1,250", "1.250"),
+        ("es", "en", "1,250", "1,250", "1,250"),
+    ],
+)
+def test_a_region_has_its_own_marks(source, target, number, output, expected):
+    model = FakeModel(lambda _: f"cd {output}", language_code(source), language_code(target), alphabet=None)
+    [result] = translator_for(model).translate(f"ab {number}", source=source, target=target)
+    assert (result.text, result.flags) == (f"cd {expected}", ())
