@@ -34,6 +34,8 @@ _LONGEST_MARK = 200  # a longer comment is about the file, not about the entry a
 
 class Catalogue:
     def __init__(self, source: Source, batch: Batch, update: Update, memory: "Memory | None") -> None:
+        if source.is_cell:  # with a target, it would gain that language's plural forms
+            source = replace(source, target=None)
         self.source, self.batch = source, batch
         self.merge = Merge(update, source.target)
         self.in_place = update.in_place

@@ -19,7 +19,9 @@ from seqedge.runtime.text.check.flags import SOURCE_KEPT
 # A closing tag, or an element that has none. <name> alone is as often a placeholder.
 _HTML = re.compile(r"(?i)</[a-z][a-z\d]*+\s*>|<(?:br|hr|img|input|meta|p|li)(?:\s[^<>]*+|/)?>")
 _MARKDOWN = re.compile(
-    r"(?m)^ {0,3}(?:```|~~~|#{1,6} \S|\|? ?:?-{3,}:? ?\|)|`[^`\n]++`|\]\([^()\n]++\)|\*\*\w[^*\n]*+\*\*"
+    r"(?m)^ {0,3}(?:```|~~~|#{1,6} \S|\|? ?:?-{3,}:? ?\|)"
+    r"|(?<!\w)`[^`\n]++`"  # after a letter it is an apostrophe, as in it`s
+    r"|\]\([^()\n]++\)|\*\*\w[^*\n]*+\*\*"
 )
 _FENCE = re.compile(r"(?m)^ {0,3}(?:```|~~~)")
 _PYTHON_LIST = re.compile(r"""\[['"].*['"]\]""")
@@ -79,10 +81,19 @@ def translate_cells(
 def _read(text: str, target: str | None) -> "_Prose | _Document":
     with suppress(InputError):  # what its format refuses is plain text
         if kind := format_of_cell(text):
-            return _Document(text, text, kind, target)
+            finish = partial(_with_bare_signs, text) if kind == "html" else str
+            return _Document(text, text, kind, target, finish)
         if items := _python_list(text):
             return _Document(text, json.dumps(items), "json", target, lambda done: repr(json.loads(done)))
     return _Prose(text)
+
+
+def _with_bare_signs(source: str, html: str) -> str:
+    """A cell with one <br> may never reach a browser, so its "bed & board" stays so. It is no markup."""
+    for sign, entity in (("<", "&lt;"), (">", "&gt;"), ("&", "&amp;")):
+        if f" {sign} " in source and entity not in source:
+            html = html.replace(f" {entity} ", f" {sign} ")
+    return html
 
 
 def _python_list(text: str) -> list[str] | None:
@@ -137,10 +148,7 @@ class _Document:
         self, text: str, document: str, kind: str, target: str | None, finish: Callable[[str], str] = str
     ) -> None:
         self._text, self._finish = text, finish
-        # With a target, a catalogue would gain that language's plural forms.
-        source = Source(
-            document.encode(), "cell", None, None if kind == "json" else target, "utf-8", is_cell=True
-        )
+        source = Source(document.encode(), "cell", None, target, "utf-8", is_cell=True)
         self._through_format = partial(translate_source, source, kind)
         self.segments: Sequence[Segment] = ()
         with suppress(_SegmentsFound):

@@ -21,15 +21,23 @@ from seqedge.runtime.text.protect.sentence import Sentence
 _LONGEST = 80  # characters of a label
 _CODE = regex.compile(r"[\s(]*+([A-Z]{2})[\s):]*+")
 # English words that buttons and captions show alone, in capitals.
-_WORDS = frozenset("NO ON GO UP OK OR TO BY HI OH AH".split())  # noqa: SIM905
+_WORDS = frozenset("NO ON GO UP OK OR TO BY HI OH AH IF OF WE HE".split())  # noqa: SIM905
 _NAME = regex.compile(r"\p{L}[\p{L}\p{M}]*+(?:-feira)?\.?")  # Portuguese has segunda-feira
 _ONLY_NAMES = regex.compile(rf"[\s(]*+(?:{_NAME.pattern}[\s,/&–—-]*+)++[\s):]*+")
 _SERIES = 3  # other labels of one kind, among which a doubtful one is of that kind too
 # Short English names that are days inside a sentence too: "Open Mon-Fri", "on Wed", "Thu 5".
 _WEEK = {day[:3]: day for day in "Monday Tuesday Wednesday Thursday Friday Saturday Sunday".split()}  # noqa: SIM905
+_ENGLISH_NAMES = (
+    *_WEEK.values(),
+    *"January February March April May June July August September October November December".split(),  # noqa: SIM905
+)
+_LONGER = {"tues": "tue", "weds": "wed", "thur": "thu", "thurs": "thu", "sept": "sep"}  # than CLDR's
+# Sun and Sat are words too, as in "on Sun loungers" and "on Sat phones".
+_NO_NOUN = r"(?!\ (?!(?:at|from|to|and|or|in|for|with|only|morning|afternoon|evening|night)\b)\p{L})"
 _DAY = f"(?:{'|'.join(_WEEK)})"
 _DAYS = regex.compile(
-    rf"\b(?:{_DAY}(?:(?:\ ?[-–—/&]\ ?|,\ ){_DAY})++|(?<=\b(?:on|every|until)\ ){_DAY}(?!\ \p{{Lu}})"
+    rf"\b(?:{_DAY}(?:(?:\ ?[-–—/&]\ ?|,\ ){_DAY})++|(?<=\b(?:on|every|until)\ )"
+    rf"(?:(?!Sun|Sat){_DAY}(?!\ \p{{Lu}})|{_DAY}{_NO_NOUN})"
     rf"|(?!Sun|Sat){_DAY}(?=,?\ \d)|{_DAY}(?=\ (?:to|and|or)\ {_DAY}\b)"
     rf"|(?<=\b{_DAY}\ (?:to|and|or)\ ){_DAY})\b"
 )
@@ -60,9 +68,11 @@ class Labels:
         words = _NAME.findall(text)
         if not (self._source and self._target):
             return None
+        keys = set(map(_key, words))
+        if self._source == "en" and not all(map(_begins_english_name, keys)):  # spares loading CLDR
+            return None
         if not (source := known_locale(self._source)):
             return None
-        keys = set(map(_key, words))
         lists = {kind: list(map(_key, names)) for kind, names in source.calendar.items()}
         # "May" is in two lists, and belongs to the one that the other labels are from.
         members = Counter(
@@ -116,4 +126,9 @@ def as_title(tries: Tries, sentence: Sentence) -> Step[Outcome]:
 
 
 def _key(name: str) -> str:
-    return name.casefold().removesuffix(".")
+    key = name.casefold().removesuffix(".")
+    return _LONGER.get(key, key)
+
+
+def _begins_english_name(key: str) -> bool:
+    return any(name.lower().startswith(key) for name in _ENGLISH_NAMES)

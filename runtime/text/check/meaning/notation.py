@@ -27,10 +27,11 @@ _SEPARATOR = regex.compile(r"\D")
 _NAMES_SOMETHING = regex.compile(
     r"""(?rix) (?: [§¶] | \b(?: versi[oó]n\w* | versão | release | build | firmware | revision | clause | rule
         | (?:sub)?section | sección | seção | sezione | abschnitt | paragra\w+ | art[ií]c\w+ | artikel
-        | chapter | kapitel | chapitre | cap[ií]t[uo]lo | table | (?<!the\ |a\ )figure | appendix
-        | item | step | (?:v|ver|sec|art|fig|no|nr)\. ) s? )
+        | chapter | kapitel | chapitre | cap[ií]t[uo]lo | (?<!the\ |\ba\ )figure | appendix
+        | (?<!\ba\ )(?:table|item|step) | (?:v|ver|sec|art|fig|no|nr)\. ) s? )
     :?\ ?(?:[\d.]++(?:,|\ and|\ or|\ to)\ ){0,5}"""
 )
+_IN_A_CALL = regex.compile(r"(?r)\p{Ll}[(\[]")  # the commas of rgb(255,255,255) part a list
 _AFTER_A_NAME = regex.compile(r"(?r)[\p{Ll},]\ \p{Lu}\p{Ll}\w*\ ")  # as in "on Python 3.100"
 
 _CLOCK = r"(?P<hour>[01]?[0-9])(?:[.:](?P<minute>[0-5][0-9]))?"
@@ -110,6 +111,8 @@ def _spellings(number: regex.Match[str], own: LocaleData, target: LocaleData) ->
     whole, _, fraction = text.partition(own.decimal_mark)
     groups = _SEPARATOR.split(whole)
     is_grouped = len(groups) > 1 and len(groups[0]) <= 3 and all(len(group) == 3 for group in groups[1:])
+    if _IN_A_CALL.match(before):
+        return [text]
     if not is_grouped and "," not in text and _NAMES_SOMETHING.match(before):
         return [text]
     if _SEPARATOR.search(fraction):

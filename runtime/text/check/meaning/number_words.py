@@ -28,11 +28,13 @@ _WORDS = {
     "pt": r"uma? dois|duas três quatro cinco seis sete oito nove dez onze doze vez(?:es)?",
     "nl": r"[eé][eé]n twee drie vier vijf zes zeven acht negen tien elf twaalf keer|maal",
 }
-_ONCE_OR_TWICE = regex.compile(r"(?i)\b(?:(once)(?=\ (?:a|an|per|every|each|\w+ly)\b)|(twice)|(thrice))\b")
+_PERIOD = r"an?\ (?:minute|hour|day|night|week|month|year)|per|every|each|(?:dai|hour|week|month|year)ly"
+_ONCE_OR_TWICE = regex.compile(rf"(?i)\b(?:(once)(?=\ (?:{_PERIOD})\b)|(twice)|(thrice))\b")
 _FREQUENCY = regex.compile(
     r"(?i)\b(?:times|twice|thrice)[\ -](?:an?|per|every|each|daily|(?:week|month|year)ly)\b"
 )
-_MEANS_TWO = regex.compile(r"(?i)\b(?:both|couple|pair|double|twin|either|second|fortnight|half)")
+_MEANS_TWO = regex.compile(r"(?i)\b(?:both|couple|pair|double|twin|either|second|fortnight|half|the\ two)")
+_THE_TWO = regex.compile(r"(?i)\bthe\ two\b(?!\ times)")  # many languages say "both"
 
 Count = tuple[int, bool]  # a number, and whether it counts times
 
@@ -58,7 +60,7 @@ def with_counts_kept(
 
 
 def _has_changed(source: str, output: str, language: str) -> bool:
-    if not (wanted := _counts(_with_times_in_digits(source), "en")):
+    if not (wanted := _counts(_THE_TWO.sub("", _with_times_in_digits(source)), "en")):
         return False
     written = _counts(output, language)
     lost, gained = wanted - written, written - wanted

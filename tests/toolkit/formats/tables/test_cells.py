@@ -31,6 +31,7 @@ CELLS = {
     "bare CSS": "p { color: red; }",
     "style": "<style>\np {\n  color: red;\n}\n</style>\n<p>«The room was» <b>«very»</b> «clean.»</p>",
     "attributes": '<img src="a.png" alt="«A red house»" class="big picture"> «Go home.»',
+    "bare signs": "«Nice room»<br>«Bed & board»",
     "no code": "«import duties»",
 }
 
@@ -99,3 +100,14 @@ def test_a_cell_that_the_model_leaves_alone_keeps_its_words(cell):
 
     (result,) = translate_cells([cell], same, lambda segments: list(map(MarkedTranslation, segments)), "de")
     assert result.text.split() == cell.split()
+
+
+def test_a_backtick_for_an_apostrophe_begins_no_code(tmp_path):
+    cell = "It`s a nice hotel and it`s clean."
+    assert rot13("nice hotel") in in_csv(tmp_path, cell)
+
+
+def test_a_list_in_a_cell_is_its_own_context():
+    cells = ['["Mon", "Tue", "Wed", "Sun"]', "Sun"]
+    result = ColumnTranslator(translator_for(FakeModel()), column="text", target="de")({"text": cells})
+    assert result["text"] == ['["Mo", "Di", "Mi", "So"]', rot13("Sun")]

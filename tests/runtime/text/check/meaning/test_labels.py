@@ -26,6 +26,8 @@ def test_a_list_of_days_or_months_comes_from_cldr(source, target, width, names):
     [
         ("Wed", "Mi"),
         ("Wed.", "Mi"),
+        ("Thurs", "Do"),
+        ("Shut on Sun at six.", rot13("Shut on Sunday at six.")),
         ("MONDAY", "MONTAG"),
         ("Sat, Sun", "Sa, So"),
         ("Open Mon-Fri", rot13("Open Monday-Friday")),
@@ -39,7 +41,9 @@ def test_a_label_is_not_left_to_the_model(text, expected):
     assert translate([text]) == [expected]
 
 
-@pytest.mark.parametrize("text", ["Sun", "march", "We", "NO", "The Sun is hot", "Sat down"])
+@pytest.mark.parametrize(
+    "text", ["Sun", "march", "We", "NO", "The Sun is hot", "Sat down", "on Sun loungers"]
+)
 def test_a_word_that_looks_like_one_is_translated(text):
     assert translate([text, "Moon", "Star"])[0] == rot13(text)
 
