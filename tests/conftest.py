@@ -52,6 +52,11 @@ def _refuse_skip(report, config):
             report.outcome, report.longrepr = "failed", f"{reason}\nAdd what this test needs to .ci/run."
 
 
+def pytest_make_parametrize_id(val, argname):
+    """Bytes stay out of a test's name. Packed ones hold the time, and test processes must agree on names."""
+    return argname if isinstance(val, bytes) else None
+
+
 @pytest.hookimpl(tryfirst=True)  # before -m picks the tests
 def pytest_collection_modifyitems(items):
     """A test that uses a real model's fixture is a `hub` test, and so is one that downloads a large model."""
