@@ -19,6 +19,8 @@ from seqedge.runtime.search.protocol import Feed, Forks, Scores
 
 State = dict[str, NDArray[Any]]  # the first axis of each tensor is its rows
 
+_TWICE = np.zeros(2, np.int64)  # the first row, and a copy
+
 
 @dataclass(frozen=True)
 class _Sentence:
@@ -32,6 +34,7 @@ class _Cohort:
     slots: Ids
     state: State
     started: bool = False
+    doubled: bool = False  # whether the state holds its lone row twice
 
 
 class TracedDecoder:
@@ -49,6 +52,7 @@ class TracedDecoder:
         self._masks = any(tensor.name == tensors.SOURCE_MASK for tensor in sessions.encoder.get_inputs())
         # Optimum's graphs, which take a mask, give a lone row the same result without a copy beside it.
         self._run = run_graph if self._masks else run_in_company
+        self._doubles = not self._masks
         self._waiting: list[_Sentence] = []  # for the last slots
         self._cohorts: list[_Cohort] = []
 
@@ -107,10 +111,13 @@ class TracedDecoder:
 
     def _advance(self, cohort: _Cohort, tokens: Ids) -> Floats:
         if cohort.started:
-            results = self._step(cohort.state | {tensors.TOKENS: tokens})
+            # As in `run_in_company`, but the copy is made once and stays in the state.
+            if self._doubles and len(tokens) == 1 and not cohort.doubled:
+                cohort.state, cohort.doubled = rows_of(cohort.state, _TWICE), True
+            results = self._step(cohort.state | {tensors.TOKENS: tokens.repeat(1 + cohort.doubled)})
             logits = results.pop(tensors.ALL_LOGITS)
             cohort.state |= results
-            return logits
+            return logits[: len(tokens)]
         # A sentence's rows start alike, so the first step is taken once for all of them.
         session = self._sessions.first_step or self._sessions.decoder
         state = cohort.state | self._run(
@@ -126,7 +133,7 @@ class TracedDecoder:
         return tensor.repeat(self._beam, axis=0)
 
     def _step(self, state: State) -> State:
-        return self._run(self._sessions.decoder, state)
+        return run_graph(self._sessions.decoder, state)
 
     def _rows_of(self, state: State, rows: Ids) -> State:
         return rows_of(state, rows)
@@ -154,7 +161,7 @@ def run_in_company(session: ort.InferenceSession, state: State) -> State:
     fed = {tensor.name: state[tensor.name] for tensor in session.get_inputs()}
     if any(len(tensor) > 1 for tensor in fed.values()):
         return run_graph(session, fed)
-    return rows_of(run_graph(session, rows_of(fed, np.zeros(2, np.int64))), np.s_[:1])
+    return rows_of(run_graph(session, rows_of(fed, _TWICE)), np.s_[:1])
 
 
 def run_graph(session: ort.InferenceSession, state: State) -> State:

@@ -112,6 +112,12 @@ def test_each_beam_keeps_its_own_state(recurrent):
         )
 
 
+def test_a_lone_row_gets_the_very_numbers_that_it_gets_in_a_batch(recurrent):
+    direction = direction_of(Model(recurrent))
+    alone = [direction.generate([line], SearchOptions(1))[0] for line in lines()]
+    assert alone == direction.generate(lines(), SearchOptions(1))
+
+
 def test_int8_shrinks_recurrent_weights_too_and_no_result_depends_on_its_batch(recurrent, tmp_path):
     int8 = seqedge.quantize(recurrent, tmp_path)
     assert (int8 / "weights.bin").stat().st_size < 0.45 * (recurrent / "weights.bin").stat().st_size

@@ -22,7 +22,7 @@ class GpuTracedDecoder(HoldsGpu, TracedDecoder):
 
     def __init__(self, sessions: GpuSessions, spec: TracedSpec, beam: int) -> None:
         super().__init__(sessions, spec, beam)
-        self._memory = sessions.memory
+        self._memory, self._doubles = sessions.memory, False
 
     def start_step(self, feed: Feed, count: int) -> None:
         with GATE.using():
