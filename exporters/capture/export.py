@@ -17,8 +17,9 @@ from seqedge.exporters.capture.lowering import write_split
 from seqedge.exporters.capture.merging import OtherOperationsError
 from seqedge.exporters.capture.nodes import SOURCE, WRITTEN
 from seqedge.exporters.capture.probing import NotInSpecError
-from seqedge.exporters.capture.recognition import masked_tokens, recognize
-from seqedge.exporters.capture.recording import Forward
+from seqedge.exporters.capture.rare_tokens import singled_out, with_tokens
+from seqedge.exporters.capture.recognition import recognize
+from seqedge.exporters.capture.recording import Forward, record
 from seqedge.exporters.checks.parity import forced_scores
 from seqedge.exporters.graphs import write_graphs
 from seqedge.exporters.modules.comparison import MismatchError, difference, shapes_to_check
@@ -54,6 +55,7 @@ def write_model(
 ) -> Manifest:
     """`in_texts` has the tokens that a text can hold, for SOURCE and for WRITTEN."""
     write = partial(_write, folder, describe, source_vocabulary, in_texts)
+    call = _with_rare_tokens(call, in_texts)
     usual, *others = samples_to_try(call)
     try:
         return write(capture(call, usual))
@@ -62,6 +64,15 @@ def write_model(
             with suppress(CheckpointError):
                 return write(capture(call, samples))
         raise error
+
+
+def _with_rare_tokens(call: Call, in_texts: Mapping[str, Collection[int]]) -> Call:
+    if not any(in_texts.values()):
+        return call
+    recording = record(call.forward, *call.tokens(call.clipped(3, 7, 5)))
+    roots = recording.logits, *recording.read_by_python
+    source, written = (singled_out(roots, side, in_texts[side]) for side in (SOURCE, WRITTEN))
+    return replace(call, source=with_tokens(call.source, source), written=with_tokens(call.written, written))
 
 
 def _write(
@@ -98,10 +109,10 @@ def _write(
 def _built(
     graph: ModelGraph, folder: Path, describe: Describe, in_texts: Mapping[str, Collection[int]]
 ) -> Manifest:
-    for side in (SOURCE, WRITTEN):
-        if masked := [token for token in masked_tokens(graph, side) if token in in_texts[side]]:
-            raise NotInSpecError(f"it masks the token {masked[0]}, which is not named as padding")
     description = recognize(graph)
+    for side in (SOURCE, WRITTEN):
+        if masked := singled_out([graph.logits], side, in_texts[side]):
+            raise NotInSpecError(f"it masks the token {masked[0]}, which is not named as padding")
     assert isinstance(description.spec, ModelSpec)
     weights = write_weights(folder, description.weights)
     graphs = write_graphs(folder, description.spec, weights.tensor_index)

@@ -1,5 +1,6 @@
 """A model's call as one graph for all sizes, refused where a cache would change its result."""
 
+import operator
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -24,6 +25,7 @@ _SEES_AHEAD = (
     "its decoder sees the future: the logits of a token change with the tokens after it. "
     "If training gave it a causal mask, make that mask in `forward`."
 )
+_FAR = 10_000  # beyond any bound that a model compares its activations with
 _DEEPEST_GRAPH = 200_000  # calls of Python's, as the graph is walked by recursion
 
 
@@ -120,8 +122,11 @@ def capture(call: Call, samples: Sequence[Sizes]) -> ModelGraph:
     recordings = [record(call.forward, *call.tokens(sizes)) for sizes in samples]
     refuse_unknown(recordings[0].logits)
     _refuse_chance(call)
-    for place in sorted(set().union(*(recording.branches for recording in recordings))):
-        _refuse_branch(call, place, samples[0])
+    tried: set[str] = set()
+    for recording, sizes in zip(recordings, samples, strict=True):
+        for place in sorted(recording.branches.keys() - tried):
+            _refuse_branch(call, place, recording.branches[place], sizes)
+        tried.update(recording.branches)
     with deep_recursion():
         logits = rebuilt([recording.logits for recording in recordings])
         graph = ModelGraph(call, merged(rolled_up(logits, samples), samples))
@@ -141,18 +146,24 @@ def deep_recursion() -> Iterator[None]:
         sys.setrecursionlimit(usual)
 
 
-def _refuse_branch(call: Call, place: str, sizes: Sizes) -> None:
-    """A graph has only the branch that was taken. That is right if the other raises, or gives the same."""
-    with torch.inference_mode():
-        expected = call.forward(*call.tokens(sizes))
-        try:
-            with OtherBranch(place):
-                other = call.forward(*call.tokens(sizes))
-        except Exception:  # an assert, or the model's own error
-            return
-    if other.shape != expected.shape or not torch.allclose(other, expected, atol=1e-5):
+def _refuse_branch(call: Call, place: str, answer: float, sizes: Sizes) -> None:
+    """A graph has only the branch that was taken. That is right if the others raise, or give the same."""
+    changes: list[Callable[[float], float]] = [lambda x: x + _FAR, lambda x: x - _FAR]
+    fault = "it uses a Python number that follows from a tensor's values, as by .item()."
+    if isinstance(answer, bool):
+        changes = [operator.not_]
         fault = "it branches on a tensor's value, and a graph would keep one branch for ever."
-        raise CaptureError(place, f"{fault} Compute with tensors, such as by torch.where.")
+    with torch.inference_mode():
+        tokens = call.tokens(sizes)
+        expected = call.forward(*tokens)
+        for change in changes:
+            try:
+                with OtherBranch(place, change):
+                    other = call.forward(*tokens)
+            except Exception:  # an assert, or the model's own error
+                continue
+            if other.shape != expected.shape or not torch.allclose(other, expected, atol=1e-5):
+                raise CaptureError(place, f"{fault} Compute with tensors, such as by torch.where.")
 
 
 def _refuse_changed(logits: Node, changed: set[Node], fault: str) -> None:

@@ -122,6 +122,13 @@ def rebuilt(
     return [new[root] for root in roots]
 
 
+def rearranged(node: Node) -> Node:
+    """The node whose elements these are, in whatever shape or type."""
+    while node.op in ("reshape", "permute", "expand", "Cast"):
+        node = node.inputs[0]
+    return node
+
+
 def _identity(node: Node) -> Any:
     if node.op != "constant":
         return node.op, node.inputs, node.shape, node.dtype, tuple(node.options.items())

@@ -13,7 +13,7 @@ import torch
 
 from seqedge.exporters.capture import nodes
 from seqedge.exporters.capture.graph import ModelGraph
-from seqedge.exporters.capture.nodes import FLOAT, SOURCE, WRITTEN, Node, ancestors
+from seqedge.exporters.capture.nodes import FLOAT, SOURCE, WRITTEN, Node, ancestors, rearranged
 from seqedge.exporters.capture.probing import Affine, FoundNorm, NotInSpecError, Probe, agree, width_of
 from seqedge.exporters.checkpoint.state import State
 from seqedge.exporters.families.description import Description, LayerNames, Weights, layer_weights, norm
@@ -73,23 +73,6 @@ def recognize(graph: ModelGraph) -> Description:
     return Description(spec, _weights(spec, ends | {"output.bias": output_bias}, _Parts(parts)))
 
 
-def masked_tokens(graph: ModelGraph, side: str) -> set[int]:
-    """The ids that the model compares the tokens of `side` with, as for a padding mask."""
-    return {
-        int(other["value"].flatten()[0])
-        for node in graph.nodes
-        if node.op == "Equal"
-        for ids, other in (node.inputs, node.inputs[::-1])
-        if other.op == "constant" and _rearranged(ids).options.get("name") == side
-    }
-
-
-def _rearranged(node: Node) -> Node:
-    while node.op in ("reshape", "permute", "expand", "Cast"):
-        node = node.inputs[0]
-    return node
-
-
 def _alike(what: str, values: Iterable[T]) -> T:
     found = list(dict.fromkeys(values))
     if len(found) != 1:
@@ -137,7 +120,7 @@ def _stream(graph: ModelGraph, side: str) -> tuple[list[Node], Node]:
         node
         for node in graph.nodes
         if node.op == "take" and node.dtype == FLOAT and node.inputs[0].op == "constant" and node["axis"] == 0
-        if _rearranged(node.inputs[1]).options.get("name") == side and node.inputs[0].rank == 2
+        if rearranged(node.inputs[1]).options.get("name") == side and node.inputs[0].rank == 2
     ]
     if len(lookups) != 1:
         raise NotInSpecError("it has no single embedding for each side")
@@ -149,7 +132,7 @@ def _stream(graph: ModelGraph, side: str) -> tuple[list[Node], Node]:
 
 
 def _output_layer(probe: Probe, layer: Node, logits: Node) -> tuple[torch.Tensor, float, torch.Tensor]:
-    last = _rearranged(logits)
+    last = rearranged(logits)
     last = last.inputs[0] if last.op == "softmax" and last["log"] else last
     if any(node.op == "linear" for node in _between(layer, [last])) or any(
         x.op != "constant" for x in layer.inputs[1:]
@@ -220,11 +203,12 @@ class _Stack:
         probe = self.probe
         if probe.is_same(x, y):
             return []
-        if found := probe.norm(x, y):
-            return [found]
+        # Two are looked for first: without gains, they would pass for one with another epsilon.
         for middle in _on_every_path(x, [nodes.reshape(y, y.shape)])[-2:0:-1]:
             if (second := probe.norm(middle, y)) and (first := probe.norm(x, middle)):
                 return [first, second]
+        if found := probe.norm(x, y):
+            return [found]
         raise NotInSpecError("it has a norm or a factor that a usual Transformer lacks", y)
 
     def _attention(self, name: str, x: Node, fed: Node, y: Node) -> None:

@@ -32,8 +32,9 @@ _LIBRARIES = ("torch.", "transformers.")
 @dataclass
 class Recording:
     logits: Node
-    # Where the model's own code takes a tensor that depends on the tokens for true or false.
-    branches: set[str]
+    # Where the model's own code makes a truth value or a number of what follows from the tokens, and that.
+    branches: dict[str, Any]
+    read_by_python: list[Node]
 
 
 def record(forward: Forward, source: torch.Tensor, written: torch.Tensor) -> Recording:
@@ -43,7 +44,7 @@ def record(forward: Forward, source: torch.Tensor, written: torch.Tensor) -> Rec
     # Without autograd, operators such as `linear` and `lstm` arrive whole.
     with torch.inference_mode(), recorder:
         logits = forward(source, written)
-    return Recording(recorder.node_of(logits), recorder.branches)
+    return Recording(recorder.node_of(logits), recorder.branches, recorder.read_by_python)
 
 
 class _Mode(TorchDispatchMode):  # type: ignore[misc]
@@ -54,15 +55,16 @@ class _Mode(TorchDispatchMode):  # type: ignore[misc]
 
 
 class OtherBranch(_Mode):
-    """Gives the opposite answer wherever the code at `place` asks whether a tensor is true."""
+    """Changes the answer wherever the code at `place` asks for a tensor's value."""
 
-    def __init__(self, place: str) -> None:
+    def __init__(self, place: str, change: Callable[[Any], Any]) -> None:
         super().__init__()
-        self._place = place
+        self._place, self._change = place, change
 
     def __torch_dispatch__(self, operator: Any, _: Any, arguments: Any = (), named: Any = None) -> Any:
         result = operator(*arguments, **(named or {}))
-        return not result if isinstance(result, bool) and _place() == self._place else result
+        is_asked = isinstance(result, int | float) and _place() == self._place
+        return type(result)(self._change(result)) if is_asked else result
 
 
 @dataclass
@@ -118,7 +120,8 @@ class _Held:
 @dataclass(eq=False)
 class _Recorder(_Mode):
     held: Any = field(default_factory=WeakIdKeyDictionary)  # by tensor
-    branches: set[str] = field(default_factory=set)
+    branches: dict[str, Any] = field(default_factory=dict)
+    read_by_python: list[Node] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         super().__init__()
@@ -143,8 +146,8 @@ class _Recorder(_Mode):
         result = operator(*arguments, **named)
         outs = [x for x in pytree.tree_leaves(result) if isinstance(x, torch.Tensor)]
         if not outs:
-            if isinstance(result, bool) and any(self.node_of(x).reads_tokens for x in tensors):
-                self._note_branch()
+            if isinstance(result, int | float):
+                self._note_branch(result, [x for x in map(self.node_of, tensors) if x.reads_tokens])
             return result
         try:
             if before is not None:
@@ -236,13 +239,21 @@ class _Recorder(_Mode):
         elif out is not base:
             self.held[out] = _Held(node)
 
-    def _note_branch(self) -> None:
+    def _note_branch(self, answer: float, read: list[Node]) -> None:
+        self.read_by_python += read
+        # A number that comes from the ids alone, such as a count of those that aren't padding, is a size.
+        if not read or not (isinstance(answer, bool) or any(map(_is_lookup, nodes.ancestors(read)))):
+            return
         frame: FrameType | None = sys._getframe()
         while frame and frame.f_code.co_filename == __file__:
             frame = frame.f_back
         # A library's branches choose among ways to the same result, such as for a batch without padding.
         if frame and not frame.f_globals.get("__name__", "").startswith(_LIBRARIES):
-            self.branches.add(_place())
+            self.branches[_place()] = answer
+
+
+def _is_lookup(node: Node) -> bool:
+    return node.op == "take" and not node.inputs[0].reads_tokens and node.inputs[1].reads_tokens
 
 
 def _is_view(node: Node, base: Node) -> bool:

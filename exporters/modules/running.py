@@ -21,10 +21,13 @@ def module_of(part: Any, name: str) -> torch.nn.Module:
 
 @contextmanager
 def evaluating(*roots: torch.nn.Module) -> Iterator[None]:
-    modes = {module: module.training for root in roots for module in root.modules()}
+    modules = {module for root in roots for module in root.modules()}
+    # Besides the mode, a call may change a table that grows on demand, or keep what autograd can't use.
+    holders = [x for module in modules for x in (vars(module), *vars(module).values()) if type(x) is dict]
+    contents = [dict(holder) for holder in holders]
     for root in roots:
         _refuse_unfit(root)
-    is_compiled = any(hasattr(module, "_orig_mod") or module._compiled_call_impl for module in modes)
+    is_compiled = any(hasattr(module, "_orig_mod") or module._compiled_call_impl for module in modules)
     uncompiled = torch.compiler.set_stance("force_eager") if is_compiled else nullcontext()
     fused = torch.backends.mha.get_fastpath_enabled()
     # The fused kernel has no ONNX form, and it skips whatever a subclass of its layer adds.
@@ -36,8 +39,9 @@ def evaluating(*roots: torch.nn.Module) -> Iterator[None]:
             yield
     finally:
         torch.backends.mha.set_fastpath_enabled(fused)
-        for module, mode in modes.items():
-            module.training = mode
+        for holder, content in zip(holders, contents, strict=True):
+            holder.clear()
+            holder.update(content)
 
 
 def call(name: str, function: Callable[..., Any], tokens: torch.Tensor, *others: Any) -> Any:
@@ -90,6 +94,8 @@ def longest_that_runs(attempt: Callable[[int], object], most: int) -> int:
 
 def _refuse_unfit(root: torch.nn.Module) -> None:
     for name, tensor in root.named_parameters():
+        if torch.nn.parameter.is_lazy(tensor):
+            raise CheckpointError(f"The weight {name} has no values yet. Load the trained weights first.")
         if tensor.device.type != "cpu" or (tensor.is_floating_point() and tensor.dtype != torch.float32):
             raise CheckpointError(
                 f"The weight {name} is {tensor.dtype} on {tensor.device}. Export model.float().cpu()."

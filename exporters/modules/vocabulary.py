@@ -97,6 +97,8 @@ class Lexicon:
     def draw(self, rows: int, length: int) -> torch.Tensor:
         """Random ordinary tokens, [rows, length], with the special ones around them where those fit."""
         tokens = np.random.default_rng([rows, length]).choice(self.ordinary, (rows, length))
+        if rows % 2 and self.side.unknown not in (None, self.padding):  # a model may treat it apart
+            tokens[-1, 2:-1:8] = self.side.unknown
         tokens[0, length // 2] = self.ordinary[-1]
         before, after = self.side.before, self.side.after
         if length >= len(before + after):

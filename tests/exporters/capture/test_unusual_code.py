@@ -4,12 +4,12 @@ import random
 import pytest
 import torch
 from handwritten import Ends
-from own_models import LONGEST, SIDES, WIDTH, greedy, lines, shaken
+from own_models import LONGEST, SIDES, SIZE, UNKNOWN, WIDTH, WORDS, greedy, lines, shaken
 from running import raw_texts
 from torch.nn import functional as F
 
 import seqedge
-from seqedge.modules import export_module
+from seqedge.modules import Vocabulary, export_module
 
 
 class With(Ends):
@@ -40,6 +40,7 @@ def growing(x):
         (lambda x: x + torch.randn_like(x), "it uses torch's randn"),
         (lambda x: x * 2 if x.max() < 1000 else x, "it branches on a tensor's value"),
         (lambda x: x / x.max().item(), "it uses a Python number"),
+        (lambda x: x * 2 if x.max().item() < 1000 else x, "it uses a Python number"),
         (lambda x: x + torch.tensor(x.tolist()), "it uses a tensor that changes"),
         (lambda x: x.tanh() if x.size(1) > 8 else x.relu(), "it runs other operations"),
     ],
@@ -72,6 +73,7 @@ def checked(x):
     assert x.isfinite().all()
     if x.isnan().any():
         raise ValueError
+    assert x.abs().max().item() < 1000
     torch.linalg.svdvals(x)  # which has no graph, and which the logits don't need
     return x
 
@@ -145,3 +147,50 @@ def test_a_loop_over_the_source_may_keep_only_its_last_state(tmp_path):
     model = LastStateOnly()
     bundle = export_module(model, tmp_path, **SIDES, max_length=LONGEST)
     assert raw_texts(bundle, lines(6)) == [greedy(lambda *ids: model(*ids)[0, -1], line) for line in lines(6)]
+
+
+class Rare(Ends):
+    """Of its many tokens, random ones hardly hold the one that it treats apart."""
+
+    def __init__(self, part):
+        torch.manual_seed(0)
+        super().__init__(WIDTH)
+        self.source, self.part = torch.nn.Embedding(SIZE + 20_000, WIDTH), part
+
+    def forward(self, source, written):
+        return self.output(self.target(written) + self.part(self.source(source), source).mean(1, True))
+
+
+@pytest.mark.parametrize(
+    "part",
+    [
+        lambda x, ids: x.masked_fill(ids[..., None] == UNKNOWN, 0) if (ids == UNKNOWN).any() else x,
+        lambda x, ids: x * 2 if (ids == 777).sum().item() > 0 else x,
+        lambda x, ids: x * 2 if UNKNOWN in ids.flatten().tolist() else x,
+    ],
+)
+def test_a_branch_on_a_rare_token_is_refused(part, tmp_path):
+    source = Vocabulary([*WORDS, *map(str, range(20_000))], split="words", end="</s>")
+    with pytest.raises(seqedge.SeqedgeError, match=f"test_unusual_code.py:{part.__code__.co_firstlineno}"):
+        export_module(Rare(part), tmp_path, **SIDES | {"source": source}, max_length=LONGEST)
+
+
+class GrowsItsTable(With):
+    def __init__(self):
+        super().__init__(torch.tanh)
+        self.register_buffer("table", torch.arange(3.0).cos())
+        self.factors = {}
+
+    def placed(self, table, ids):
+        length = ids.size(1)
+        if length > len(self.table):
+            self.table = torch.arange(float(length)).cos()
+        factors = self.factors.setdefault(length, torch.arange(float(length)).sin()[:, None])
+        return table(ids) * factors + self.table[:length, None]
+
+
+def test_tables_that_grow_on_demand_are_put_back(tmp_path):
+    model = GrowsItsTable()
+    bundle = export_module(model, tmp_path, **SIDES, max_length=LONGEST)
+    assert (len(model.table), model.factors) == (3, {})
+    assert raw_texts(bundle, lines(4)) == [greedy(lambda *ids: model(*ids)[0, -1], line) for line in lines(4)]

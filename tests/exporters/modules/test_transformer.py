@@ -147,6 +147,37 @@ def test_a_mask_of_a_token_that_texts_hold_is_kept(tmp_path):
     ]
 
 
+@pytest.mark.parametrize(
+    "hides",
+    [
+        lambda ids: (ids > 2) & (ids < 4),
+        lambda ids: torch.isin(ids, torch.tensor([0, 3])),
+        lambda ids: (torch.arange(SIZE) == 3)[ids],
+    ],
+)
+def test_a_mask_of_the_unknown_token_is_kept_however_it_is_written(hides, tmp_path):
+    model = Seq2Seq(batch_first=True)
+
+    def forward(source, written):
+        inputs = model.embed(model.source, source), model.embed(model.target, written)
+        masks = {"tgt_mask": model.mask(written.shape[1]), "memory_key_padding_mask": hides(source)}
+        return model.output(model.transformer(*inputs, **masks))
+
+    assert kind_of(model.export(tmp_path, forward=forward)) == "traced"
+    model.eval()
+    assert raw_texts(tmp_path, ["ba xy de xy"]) == [
+        greedy(lambda *ids: forward(*ids)[0, -1], "ba <unk> de <unk>")
+    ]
+
+
+def test_two_norms_without_gains_are_not_taken_for_one(tmp_path):
+    model = Seq2Seq()
+    for module in model.modules():
+        if isinstance(module, nn.LayerNorm):
+            module.reset_parameters()
+    assert kind_of(model.export(tmp_path)) == "seq2seq"
+
+
 def test_export_transformer_still_takes_the_names_of_the_parts(tmp_path):
     model = Seq2Seq()
     parts = {
