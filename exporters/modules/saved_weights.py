@@ -23,6 +23,13 @@ class _Inert:
     def __setstate__(self, _: object) -> None: ...
 
 
+class _AnyDict:
+    """Stands in for a kind of dict, such as a defaultdict. PyTorch fills only the kinds that it knows."""
+
+    def __new__(cls, *_: object) -> Any:
+        return OrderedDict()
+
+
 def load_weights(model: torch.nn.Module, file: Path) -> None:
     wanted = {_unwrapped(name): name for name in model.state_dict()}
     states = list(_states_in(_read(file)))
@@ -32,6 +39,7 @@ def load_weights(model: torch.nn.Module, file: Path) -> None:
     states.sort(key=lambda found: "ema" in found[0].lower().replace(".", "_").split("_"))
     fits = [fit for _, state in states for fit in _with_prefixes(state, wanted)]
     best = max(fits, key=lambda state: len(state.keys() & wanted.keys()))
+    best = _with_tied(best, model)
     if missing := [name for name in wanted if name not in best]:
         raise CheckpointError(f"{file} lacks the weight {missing[0]}. Build the model as training did.")
     if surplus := [name for name in best if name not in wanted]:
@@ -70,7 +78,7 @@ def _stand_ins(file: Path) -> list[tuple[type, str]]:
         names = torch.serialization.get_unsafe_globals_in_checkpoint(file)
     except ValueError:  # PyTorch's form from before 1.6 can't be listed
         return []
-    return [(OrderedDict if name.endswith("Dict") else _Inert, name) for name in names]
+    return [(_AnyDict if name.lower().endswith("dict") else _Inert, name) for name in names]
 
 
 def _states_in(saved: Any, path: str = "", depth: int = 0) -> Iterator[tuple[str, State]]:
@@ -79,6 +87,13 @@ def _states_in(saved: Any, path: str = "", depth: int = 0) -> Iterator[tuple[str
             yield path, state
         for key, value in saved.items():
             yield from _states_in(value, f"{path}.{key}", depth + 1)
+
+
+def _with_tied(state: State, model: torch.nn.Module) -> State:
+    """A safetensors file holds a tied weight under one of its names alone."""
+    weights = {_unwrapped(name): x for name, x in model.named_parameters(remove_duplicate=False)}
+    saved = {x: state[name] for name, x in weights.items() if name in state}
+    return {name: saved[x] for name, x in weights.items() if x in saved} | state
 
 
 def _unwrapped(name: str) -> str:

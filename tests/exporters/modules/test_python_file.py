@@ -2,15 +2,17 @@
 
 import argparse
 import json
+from collections import defaultdict
 
 import pytest
 import safetensors.torch
 import torch
 from handwritten import Luong
-from own_models import LONGEST, WORDS, greedy, lines, shaken
+from own_models import LONGEST, WORDS, Seq2Seq, greedy, lines, shaken
 from running import raw_texts, seqedge_command
 
 import seqedge
+from seqedge.exporters.modules.saved_weights import load_weights
 
 CODE = """
 import sys
@@ -88,6 +90,7 @@ def prefixed(prefix, state):
             "args": argparse.Namespace(lr=1),
         },
         lambda state: {"state_dict": prefixed("model.", state) | {"loss.weight": torch.ones(2)}},
+        lambda state: {"model": state, "history": defaultdict(list, loss=[2.0])},
         lambda state: {"ema": {name: 0 * x for name, x in state.items()}, "model": state},
     ],
 )
@@ -115,6 +118,13 @@ def test_the_command_says_what_it_assumed_and_which_way_it_took(model):
     assert "rewritten with a cache" in done.stderr
     report = seqedge.inspect("bundle")
     assert (report.precision, report.defaults.beam, report.defaults.raw) == ("int8", 2, True)
+
+
+def test_a_tied_weight_may_be_saved_once(tmp_path):
+    trained, fresh = Seq2Seq(tied=True), shaken(Seq2Seq(tied=True))
+    safetensors.torch.save_model(trained, tmp_path / "saved.safetensors")
+    load_weights(fresh, tmp_path / "saved.safetensors")
+    torch.testing.assert_close(fresh.state_dict(), trained.state_dict(), rtol=0, atol=0)
 
 
 def test_a_checkpoint_runs_no_code(model, tmp_path):
