@@ -34,7 +34,8 @@ from seqedge.runtime.options import Resources
 Describe = Callable[[Spec], Manifest]  # writes the tokenizers' files, and says all but what the graphs are
 
 _WATCHED = 500  # tokens, spread over the vocabulary
-_BLOCK_EDGES = 3, 4, 8, 16, 17, 32, 64, 65, 128, 256  # lengths at which an encoder's padding may change
+# Lengths at which an encoder's padding may change, and some between them.
+_MORE_LENGTHS = 3, 4, 8, 16, 17, 24, 32, 48, 64, 65, 96, 128, 192, 256
 _log = logging.getLogger("seqedge")
 
 
@@ -95,7 +96,7 @@ def _write(
     stacks = TracedStack(source_vocabulary), TracedStack(graph.logits.shape[-1])
     manifest = describe(TracedSpec(*stacks, call.longest_source, call.longest_target))
     manifest = replace(manifest, graphs={"cpu": write_split(folder, step)})
-    _check(call, Bundle(folder, manifest), _BLOCK_EDGES)
+    _check(call, Bundle(folder, manifest))
     _log.info(
         "The model's own graph was rewritten with a cache, and not built, because %s. "
         "The logits match PyTorch's.",
@@ -124,12 +125,12 @@ def _built(
     return manifest
 
 
-def _check(call: Call, bundle: Bundle, more_lengths: Collection[int] = ()) -> None:
+def _check(call: Call, bundle: Bundle) -> None:
     """The bundle, token by token, against the model's call on all tokens at once."""
     vocabulary, longest = bundle.manifest.spec.decoder.vocabulary, call.longest_source
     watched = np.unique(np.linspace(0, vocabulary - 1, _WATCHED).astype(int)).tolist()
     cases = [(rows, length, length // 2 + 2) for rows, length in shapes_to_check(longest)]
-    cases += [(1, length, 2) for length in (*more_lengths, longest - 1) if length < longest]
+    cases += [(1, length, 2) for length in (*_MORE_LENGTHS, longest - 1) if length < longest]
     model = Model(bundle, Resources(threads=1, device="cpu"))
     for rows, length, steps in [*cases, (1, min(9, longest), call.longest_target)]:
         source, written = call.source(rows, length), call.written(rows, min(steps, call.longest_target))

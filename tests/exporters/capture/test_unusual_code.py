@@ -194,3 +194,9 @@ def test_tables_that_grow_on_demand_are_put_back(tmp_path):
     bundle = export_module(model, tmp_path, **SIDES, max_length=LONGEST)
     assert (len(model.table), model.factors) == (3, {})
     assert raw_texts(bundle, lines(4)) == [greedy(lambda *ids: model(*ids)[0, -1], line) for line in lines(4)]
+
+
+def test_a_branch_on_lengths_that_were_not_recorded_writes_no_bundle(tmp_path):
+    model = Rare(lambda x, ids: x * 2 if 20 < ids.size(1) < 30 else x)
+    with pytest.raises(seqedge.SeqedgeError, match="sources of 24 tokens"):
+        export_module(model, tmp_path, **SIDES, max_length=40)
