@@ -9,6 +9,7 @@ import pytest
 import typer
 from markdown_it import MarkdownIt
 
+import seqedge
 from seqedge.cli.app import app
 
 ROOT = Path(__file__).parents[1]
@@ -75,3 +76,11 @@ def test_help_is_in_words(name):
     text = command.get_help(command.context_class(command, info_name=name))
     assert "Default: (" not in text
     assert re.findall(r"\[\[|\[default|x[<>]=|<(?:str|int|path|list)", text) == []
+
+
+def test_every_public_class_has_a_docstring_of_its_own():
+    classes = [value for name in seqedge.__all__ if isinstance(value := getattr(seqedge, name), type)]
+    # A dataclass without one gets its signature.
+    bare = [cls.__name__ for cls in classes if not cls.__doc__ or cls.__doc__.startswith(f"{cls.__name__}(")]
+    assert classes
+    assert bare == []
