@@ -39,7 +39,7 @@ def test_export_quantize_inspect_translate(marian_checkpoint, tmp_path):
         "Source checkpoint",
         "en -> de",
         "Precision int8",
-        "in past.<layer>.key int8 [rows, 4,",
+        "in past.<layer>.key int8 [past_rows, 4,",
         "out logits",
     ):
         assert fact in shown
