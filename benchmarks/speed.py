@@ -162,6 +162,7 @@ def measure(entrant: Entrant, work: Work, lines: list[str]) -> Timing:
 
         ask("We have 5 dogs.")
         if work.feed == "pipe":
+            ask("Wir sind am Montag wieder für Sie da.")  # at which seqedge loads its detector
             started = time.perf_counter()
             for line in lines:
                 ask(line)
