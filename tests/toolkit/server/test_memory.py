@@ -106,9 +106,10 @@ def fail(text):
 small, large = (Path(name).read_bytes() for name in sys.argv[1:])
 server = RunningServer()
 server.finished(server.upload("a.docx", small).json())
-server.models.behaviour, before = fail, memory("VmRSS")
+server.models.behaviour, before, blocks = fail, memory("VmRSS"), sys.getallocatedblocks()
 status = server.finished(server.upload("a.docx", large).json())
-print(json.dumps([status["status"], memory("VmHWM") - before, memory("VmRSS") - before]))
+peak, left = (memory(name) - before for name in ("VmHWM", "VmRSS"))
+print(json.dumps([status["status"], peak, left, sys.getallocatedblocks() - blocks]))
 """
 
 
@@ -119,9 +120,10 @@ def test_a_document_stays_within_its_estimate_and_a_failure_gives_the_memory_bac
     for path, data in files.items():
         path.write_bytes(data)
     support = Path(__file__).parents[2] / "support"
-    status, peak, left = json.loads(
+    status, peak, left, objects = json.loads(
         subprocess.check_output([sys.executable, "-c", PEAK, *files], cwd=support)
     )
     assert status == "error"
     assert 50 * MEGABYTE < peak < memory_needed("a.docx", files[tmp_path / "large"])
-    assert left < peak / 4
+    assert objects < 10_000  # not even one for each paragraph
+    assert left < peak / 2  # Python keeps an arena for as long as any object lies in it
