@@ -38,7 +38,7 @@ def assert_logits_equal_pytorchs(checkpoint, bundle, device):
     for source, target, logits in zip(sources, targets, ours, strict=True):
         fed = [model.manifest.generation.start_token, *target[:-1]]
         expected = original(input_ids=torch.tensor([source]), decoder_input_ids=torch.tensor([fed])).logits
-        np.testing.assert_allclose(logits, expected[0, :, :30].detach(), atol=5e-4)
+        np.testing.assert_allclose(logits, expected[0, :, :30].detach(), atol=2e-4)
 
 
 @dataclass

@@ -45,7 +45,7 @@ def _from_whole_table(graph: Graph, spec: ModelSpec, hidden: str) -> _Candidates
     normalizer = _normalizer(graph, logits, best_logits, best)
     tokens = _join(graph, best, tensors.ASKED)
     if f"{table}.weight" in graph.tensor_index:
-        return _Candidates(tokens, _pick(graph, logits, tokens), normalizer)
+        return _Candidates(tokens, pick(graph, logits, tokens), normalizer)
     exact = _exact(graph, spec, hidden, tokens)
     others = _others(graph, normalizer, best_logits)
     return _Candidates(tokens, exact, _log_sum(graph, _first(graph, exact, tensors.COUNT), others))
@@ -77,7 +77,7 @@ def _from_head_and_tail(graph: Graph, spec: ModelSpec, hidden: str) -> _Candidat
     exact = _exact(graph, spec, hidden, named)
     best_logits, places = graph.ops("TopK", 2, exact, tensors.COUNT)
     return _Candidates(
-        _join(graph, _pick(graph, named, places), tensors.ASKED),
+        _join(graph, pick(graph, named, places), tensors.ASKED),
         _join(graph, best_logits, _exact(graph, spec, hidden, tensors.ASKED)),
         _log_sum(graph, exact, head_others, tail_others),
     )
@@ -96,7 +96,7 @@ def _top(graph: Graph, scores: str, count: str, width: int) -> list[str]:
     members = graph.op("GatherND", _grouped(graph, scores, width), indices, batch_dims=1)
     best, places = graph.ops("TopK", 2, graph.reshape(members, 0, -1), count)
     size = graph.ints(GROUP)
-    group = _pick(graph, chosen, graph.op("Div", places, size))
+    group = pick(graph, chosen, graph.op("Div", places, size))
     return [best, graph.op("Add", graph.op("Mul", group, size), graph.op("Mod", places, size))]
 
 
@@ -120,7 +120,7 @@ def _exact(graph: Graph, spec: ModelSpec, hidden: str, tokens: str) -> str:
 def _normalizer(graph: Graph, logits: str, best_logits: str, best: str) -> str:
     """LogSoftmax is vectorized, and ReduceLogSumExp takes nine times as long."""
     one = graph.ints(1)
-    log_probability = _pick(graph, graph.op("LogSoftmax", logits), _first(graph, best, one))
+    log_probability = pick(graph, graph.op("LogSoftmax", logits), _first(graph, best, one))
     return graph.op("Sub", _first(graph, best_logits, one), log_probability)
 
 
@@ -140,7 +140,7 @@ def _join(graph: Graph, *parts: str) -> str:
     return graph.op("Concat", *parts, axis=1)
 
 
-def _pick(graph: Graph, values: str, places: str) -> str:
+def pick(graph: Graph, values: str, places: str) -> str:
     return graph.op("GatherElements", values, places, axis=1)
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from seqedge.exporters.graphs.cpu.candidates import FEWEST_GROUPS, GROUP
+from seqedge.exporters.graphs.cpu.candidates import FEWEST_GROUPS, GROUP, pick
 from seqedge.exporters.graphs.graph import Graph, Shape
 from seqedge.exporters.graphs.tables import all_logits
 from seqedge.runtime.bundle import tensors
@@ -24,7 +24,7 @@ def add_candidates(graph: Graph, spec: ModelSpec, hidden: str, asked: str) -> No
 
     shape: Shape = ["rows", "candidate_count"]
     graph.output(tensors.LOG_NORMALIZER, _normalizer(graph, logits, candidates), np.float32, ["rows", 1])
-    graph.output(tensors.LOGITS, _pick(graph, logits, candidates), np.float32, shape)
+    graph.output(tensors.LOGITS, pick(graph, logits, candidates), np.float32, shape)
     graph.output(tensors.CANDIDATES, candidates, np.int64, shape)
 
 
@@ -40,24 +40,18 @@ def _best(graph: Graph, logits: str, count: str, vocabulary: int) -> str:
     # Token ids are exact in float32, which all the operators take.
     firsts = graph.scale(graph.op("Unsqueeze", graph.cast(chosen, np.float32), graph.ints(2)), GROUP)
     members = graph.reshape(graph.op("Add", firsts, graph.constant(np.arange(GROUP))), 0, -1)
-    places = graph.ops("TopK", 2, _pick(graph, logits, graph.cast(members, np.int32)), count)[1]
-    return graph.cast(_pick(graph, members, places), np.int64)
+    places = graph.ops("TopK", 2, pick(graph, logits, graph.cast(members, np.int32)), count)[1]
+    return graph.cast(pick(graph, members, places), np.int64)
 
 
 def _normalizer(graph: Graph, logits: str, candidates: str) -> str:
     """Any token's logit less its log-probability."""
     if graph.provider != "webgpu":
         first = graph.op("Gather", candidates, graph.ints(0), axis=1)
-        return graph.op(
-            "Sub", _pick(graph, logits, first), _pick(graph, graph.op("LogSoftmax", logits), first)
-        )
+        return graph.op("Sub", pick(graph, logits, first), pick(graph, graph.op("LogSoftmax", logits), first))
     # WebGPU has no LogSoftmax, and its ReduceLogSumExp overflows. The best token's probability can't vanish.
     logit, probability = (
-        graph.op("ReduceMax", _pick(graph, row, candidates), graph.ints(1))
+        graph.op("ReduceMax", pick(graph, row, candidates), graph.ints(1))
         for row in (logits, graph.op("Softmax", logits))
     )
     return graph.op("Sub", logit, graph.op("Log", probability))
-
-
-def _pick(graph: Graph, values: str, places: str) -> str:
-    return graph.op("GatherElements", values, places, axis=1)

@@ -45,10 +45,13 @@ def gpu_tensors(
         }
         peak = max(np.abs(weight).max(), _HEADROOM * _peak(name, parts, statistics))
         fits = halves and peak < _LARGEST and not (overflowing and feeds_attention(name))
-        is_int8 = "int8" in parts or (precision == "int8" and not name.startswith(IN_FLOAT))
+        if name in tables:
+            is_int8 = not halves
+        else:
+            is_int8 = "int8" in parts or (precision == "int8" and not name.startswith(IN_FLOAT))
         if provider == "tensorrt":
             parts = _tensorrt_layout(parts)
-        elif (not halves) if name in tables else is_int8:
+        elif is_int8:
             bias = {"bias": parts["bias"]} if "bias" in parts else {}
             parts = bias | _int8_blocks(weight, with_rest=name in tables and name == _output_table(spec))
         dtype = np.float16 if fits else np.float32

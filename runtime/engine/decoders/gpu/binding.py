@@ -59,9 +59,8 @@ class BoundStep(HoldsGpu):
             options = self._replay
         else:
             options = _run_options(_NOT_RECORDED, synchronized=self._runs % _SYNCHRONIZED_EVERY == 0)
-        if (
-            self._provider == "webgpu"
-        ):  # an input of a node that it leaves to the CPU is copied only when bound
+        # WebGPU copies the input of a node that it leaves to the CPU only when that is bound.
+        if self._provider == "webgpu":
             self._binding = self._bind()
         self._runs += 1
         self._session.run_with_iobinding(self._binding, options)
