@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from math import exp
 from typing import TYPE_CHECKING, TypeVar
 
@@ -15,10 +16,11 @@ from seqedge.runtime.results import Alternative, MarkedTranslation, Segment, Tra
 from seqedge.runtime.text.check.flags import LENGTH_LIMIT
 from seqedge.translation.models import Models
 from seqedge.translation.options import TranslateOptions
-from seqedge.translation.texts import LineMeter, checked_text
+from seqedge.translation.texts import LineMeter, checked_text, text_of
 
 if TYPE_CHECKING:
     from seqedge.explaining import Explanation
+    from seqedge.runtime.text.pipeline import Pipeline
     from seqedge.runtime.text.protect.glossary import Glossary
     from seqedge.translation.memory import Memory, MemoryPart
 
@@ -80,25 +82,26 @@ class ModelCall:
         self._model, self._settings, self._before = model, settings, before
         self._memory = memory
         model.check(settings.search)
-        self._pipeline = None
-        if settings.takes_markup:
-            from seqedge.runtime.text.pipeline import Pipeline
 
-            self._pipeline = Pipeline(
-                model,
-                search=settings.search,
-                glossary=settings.glossary,
-                on_plan=meter.expect,
-                regions=settings.regions,
-            )
+    @cached_property
+    def _pipeline(self) -> "Pipeline":
+        """Made after `Direction.expect`, so that the sessions open while the patterns and tokenizer load."""
+        from seqedge.runtime.text.pipeline import Pipeline
+
+        settings = self._settings
+        return Pipeline(
+            self._model,
+            search=settings.search,
+            glossary=settings.glossary,
+            on_plan=self.meter.expect,
+            regions=settings.regions,
+        )
 
     def translate(self, texts: Sequence[str]) -> list[Translation]:
         """The texts must be valid Unicode: decoded from a file, or passed by `checked_text`."""
-        if self._pipeline and self._memory:
-            return self._translate_with(self._memory, texts, self._pipeline.translate)
-        if self._pipeline and not self._settings.raw:
-            return self._translate(texts, self._pipeline.translate)
-        return self._translate(texts, self._translate_raw)
+        if self._settings.takes_markup and self._memory:
+            return self._translate_with(self._memory, texts)
+        return self._translate(texts, self._translate_raw if self.is_raw else self._translate_guarded)
 
     def translate_live(self, text: str, write: Callable[[str], object]) -> Translation:
         """`write` gets the bare model's translation piece by piece, from another thread."""
@@ -120,14 +123,14 @@ class ModelCall:
         )
 
     def _translate_marked(self, segments: Sequence[Segment]) -> list[MarkedTranslation]:
-        if self._pipeline is None:
+        if not self._settings.takes_markup:
             raise UsageError("The bare model can't carry markup.")
         if self._settings.search.decoding.n_best:
             raise UsageError("`n_best` is for plain text. A document has room for one translation.")
-        for segment in segments:
-            checked_text("".join(part for part in segment if isinstance(part, str)))
+        texts = [checked_text(text_of(segment)) for segment in segments]
         halfway = self._before.translate_marked(segments) if self._before else None
         self.meter.begin(len(segments))
+        self._model.expect(texts)
         results = self._pipeline.translate_marked([each.parts for each in halfway] if halfway else segments)
         self.meter.end()
         return list(map(_relayed, halfway, results)) if halfway else results
@@ -159,8 +162,6 @@ class ModelCall:
     ) -> list[Translation]:
         halfway = self._before.translate(texts) if self._before else None
         self.meter.begin(len(texts))
-        if self._pipeline and not self._settings.raw:
-            self._model.expect(texts)
         results = translate([each.text for each in halfway] if halfway else texts)
         self.meter.end()
         if not halfway:
@@ -171,11 +172,10 @@ class ModelCall:
             relayed.append(replace(_relayed(first, last), source=first.source, alternatives=listed))
         return relayed
 
-    def _translate_with(
-        self, memory: "Memory", texts: Sequence[str], translate: Callable[[Sequence[str]], list[Translation]]
-    ) -> list[Translation]:
+    def _translate_with(self, memory: "Memory", texts: Sequence[str]) -> list[Translation]:
         def translate_plain(segments: Sequence[Segment]) -> list[MarkedTranslation]:
-            results = self._translate(["".join(map(str, segment)) for segment in segments], translate)
+            plain = ["".join(map(str, segment)) for segment in segments]
+            results = self._translate(plain, self._translate_guarded)
             return [MarkedTranslation((result.text,), result.confidence, result.flags) for result in results]
 
         split = [memory.split((text,), self.source) for text in texts]
@@ -200,6 +200,10 @@ class ModelCall:
 
         self.meter.skip(len(split) - sum(part.needs_model for parts in split for part in parts))
         return translate_parts(split, translate)
+
+    def _translate_guarded(self, texts: Sequence[str]) -> list[Translation]:
+        self._model.expect(texts)
+        return self._pipeline.translate(texts)
 
     def _translate_raw(self, texts: Sequence[str]) -> list[Translation]:
         return list(map(self._as_translation, texts, self._model.generate(texts, self._settings.search)))
