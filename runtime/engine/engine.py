@@ -1,6 +1,7 @@
 """The engine of one model: callers submit jobs to its queue, and its workers share them out."""
 
 import os
+import time
 import weakref
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -17,7 +18,10 @@ from seqedge.runtime.engine.worker import Shared, Worker
 
 S = TypeVar("S")
 OnResult = Callable[[int, Any], object]  # given a source's number in its job, and its result
+# A result with its callback and whether it counts as progress, or the future of a job that ended.
+_Arrival = tuple[OnResult, bool, int, Any] | Future[list[Any]]
 
+_PLENTY = 128  # unfinished sentences
 _LONGEST_WAIT = 0.1  # seconds: a wait without an end can't be interrupted on Windows
 
 
@@ -109,8 +113,7 @@ class Jobs:
     def __init__(self, engine: Engine, caller: Caller | None = None) -> None:
         self._engine, self._caller = engine, caller or Caller()
         self._futures: set[Future[list[Any]]] = set()  # of the jobs that have not ended
-        # A result with its callback and whether it counts as progress, or the future of a job that ended.
-        self._arrivals: SimpleQueue[tuple[OnResult, bool, int, Any] | Future[list[Any]]] = SimpleQueue()
+        self._arrivals: SimpleQueue[_Arrival] = SimpleQueue()
         self._is_long = self._has_waited = False
         self.unfinished = 0  # sentences
 
@@ -141,20 +144,30 @@ class Jobs:
     def wait(self) -> None:
         """Hands out the results that have arrived, and at least one. Raises the error of a failed job."""
         self._has_waited, before, progress = True, self.unfinished, 0
-        while self.unfinished == before or not self._arrivals.empty():
-            arrival = None
-            with suppress(Empty):
-                arrival = self._arrivals.get(timeout=_LONGEST_WAIT)
-            if isinstance(arrival, Future):
-                self._futures.remove(arrival)
-                arrival.result()
-            elif arrival:
-                on_result, counts, number, result = arrival
-                self.unfinished -= 1
-                progress += counts
-                on_result(number, result)
+        while self.unfinished == before:
+            for arrival in self._gather():
+                if isinstance(arrival, Future):
+                    self._futures.remove(arrival)
+                    arrival.result()
+                else:
+                    on_result, counts, number, result = arrival
+                    self.unfinished -= 1
+                    progress += counts
+                    on_result(number, result)
         if progress and self._caller.on_progress:
             self._caller.on_progress(progress)
+
+    def _gather(self) -> list[_Arrival]:
+        """What arrives in one wait. That ends at the first arrival, unless the workers have plenty to do.
+
+        A caller checks many results in a row in half the time, as its code then stays in the processor's cache.
+        """
+        arrivals, deadline = list[_Arrival](), time.monotonic() + _LONGEST_WAIT
+        wanted = max(1, (self.unfinished - _PLENTY) // 8)
+        with suppress(Empty):
+            while len(arrivals) < wanted or not self._arrivals.empty():
+                arrivals.append(self._arrivals.get(timeout=max(deadline - time.monotonic(), 0)))
+        return arrivals
 
 
 def _arrive(arrivals: "SimpleQueue[Any]", *arrival: object) -> None:

@@ -12,7 +12,7 @@ from seqedge.runtime.text.scripts import UNSPACED
 
 SLOTS = r"\U000f0000-\U000ffffd"
 _FIRST_SLOT = 0xF0000
-_SLOT = regex.compile(f"([{SLOTS}])")
+SLOT = regex.compile(f"([{SLOTS}])")
 
 _PROSE = regex.compile(rf"\p{{L}}[\p{{L}}\p{{M}}]|[[{UNSPACED}\p{{Hangul}}]&&\p{{L}}]", regex.V1)
 _FRAME = set("*_=~#|•·,;、，")
@@ -45,7 +45,7 @@ class Sentence:
 
     def fill(self, text: str) -> list[str | Markup]:
         """A translation of this sentence, with the spans' own values."""
-        return [self.kept[part].value if part in self.kept else part for part in _SLOT.split(text)]
+        return [self.kept[part].value if part in self.kept else part for part in SLOT.split(text)]
 
     def core(self) -> tuple[int, int]:
         """The stretch for the model: without spaces, emoji, rules, or a quote that pairs with none inside."""

@@ -12,7 +12,7 @@ from seqedge.runtime.text.check.numbers import NUMBER
 from seqedge.runtime.text.pattern_table import PARTS
 from seqedge.runtime.text.protect.patterns import Kind
 from seqedge.runtime.text.protect.protection import Kept
-from seqedge.runtime.text.protect.sentence import SLOTS, Sentence
+from seqedge.runtime.text.protect.sentence import SLOT, SLOTS, Sentence
 from seqedge.runtime.text.scripts import WORD_CHARACTER
 
 # Spans with no word between them share a stand-in, with any digits that touch them: "%s/%s", "¥3500".
@@ -77,7 +77,7 @@ class Masked:
         invented = any(
             label[0] == self.letter and label not in known for label in _LABEL_LIKE.findall(output)
         )
-        if (invented and labels) or regex.search(f"[{SLOTS}]", output):
+        if (invented and labels) or SLOT.search(output):
             return None
         places = _find(output, labels, {one.label for one in self.stand_ins if one.is_ordinal})
         if Counter(label for _, label in places) != labels:

@@ -43,6 +43,7 @@ _ALTERNATIVES = {
 _AFFIRMED = {"cannot": "can", "can't": "can", "won't": "will", "shan't": "shall", "without": "with"}
 _NEGATIVE_PREFIX = regex.compile(r"\b(?:dis|un|non-?)(\p{Ll}{4,})")  # English
 _COMMA = regex.compile(r"[,;،](?!\d)|[、，]")
+_LAST_COMMA = regex.compile(r",(?= (?:and|or)\b)")
 _LIST = regex.compile(r"(?:[,،、，]\s*+[^\s,،、，]{1,30}+(?:\s[^\s,،、，]{1,30}+)?(?=[,،、，]))++")
 _LAST_ITEMS = regex.compile(
     r"[,،]\s\S++(?:\s\S++)?\s(?:and|or|und|oder|et|ou|[yeoi]|en|of|[șş]i|sau)\s|[、，]"
@@ -108,7 +109,7 @@ def _without_suspects(model: BareModel, source: str, output: str) -> Iterator[st
         for match in regex.finditer(rf"\s{alternative.pattern}\s\w++", source):
             yield without(match)
     # A list's last comma is optional in English, and wrong in most languages.
-    if len(_COMMA.findall(regex.sub(r",(?= (?:and|or)\b)", "", source))) > len(_COMMA.findall(output)):
+    if len(_COMMA.findall(_LAST_COMMA.sub("", source))) > len(_COMMA.findall(output)):
         for run in _LIST.finditer(source):
             items = list(_ITEM.finditer(source, *run.span()))
             if len(items) > 1 or _LAST_ITEMS.match(source, run.end()):  # not the "however" between two commas
