@@ -160,7 +160,7 @@ class Jobs:
     def _gather(self) -> list[_Arrival]:
         """What arrives in one wait. That ends at the first arrival, unless the workers have plenty to do.
 
-        A caller checks many results in a row in half the time, as its code then stays in the processor's cache.
+        Results in a row take a caller half the time, as its code then stays in the processor's cache.
         """
         arrivals, deadline = list[_Arrival](), time.monotonic() + _LONGEST_WAIT
         wanted = max(1, (self.unfinished - _PLENTY) // 8)

@@ -22,7 +22,7 @@ _MOST_SAVED_SECONDS = 1.0
 # A step reads all the weights, however few rows it has. So a lane with few sentences, such as the guards'
 # retries, gets fewer turns than a full one, and more sentences gather in it.
 _LEAST_WEIGHT, _MOST_WEIGHT = 4, 16
-_GATHERING = 4  # a lane with nothing running, as between two scoring passes, waits so many times as long
+_GATHERING = 12  # a lane with nothing running, as between two scoring passes, waits so many times as long
 
 
 @dataclass(frozen=True)

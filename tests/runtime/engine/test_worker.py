@@ -189,3 +189,16 @@ def test_a_job_that_follows_a_result_joins_the_running_batch():
         jobs.submit(toy_job([[3]]), lambda *_: None)
         submitted.set()
     assert [2] * 9 + [3] in toy.steps and len(toy.steps) == 9
+
+
+def test_a_long_job_hands_out_a_result_although_no_more_come_to_gather():
+    toy, handed_out, results = Toy(), threading.Event(), []
+    toy.on_step = lambda slots: len(toy.steps) == 1 or handed_out.wait(60)
+    with Jobs(toy.engine) as jobs:
+        jobs.submit(toy_job([[2]]), lambda *result: results.append(result))
+        jobs.submit(toy_job([[1] * 3] * 400), lambda *result: results.append(result))
+        toy.gate.set()
+        jobs.wait()
+        first = len(results)
+        handed_out.set()
+    assert (first, len(results)) == (1, 401)
