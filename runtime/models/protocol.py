@@ -1,7 +1,7 @@
 """The bare model as the text stages see it: one text in, one text out, in a fixed direction."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol, TypeAlias
 
 from seqedge.runtime.options import SearchOptions
@@ -21,6 +21,11 @@ class Generation:
     def ranked(self, rank: int) -> "Generation":
         """The entry of the n-best list, counted from 0, or its last."""
         return (self, *self.runners_up)[min(rank, len(self.runners_up))]
+
+    def beginning(self, count: int) -> "Generation":
+        """Only the first `count` target tokens, to be scored."""
+        given = len(self.tokens) - self.target_tokens
+        return replace(self, tokens=self.tokens[: given + count], target_tokens=count)
 
 
 # A text to translate with a search, or to score an earlier generation against. The answer to the second kind

@@ -6,7 +6,8 @@ token, so that it means the same whatever the vocabulary.
 """
 
 from collections.abc import Sequence
-from math import inf, log
+from itertools import compress
+from math import ceil, log
 
 from seqedge.runtime.text.batching import Step, rescore, together
 from seqedge.runtime.text.check import flags, guards
@@ -20,38 +21,44 @@ _GUESSING = log(0.3)  # for each token; a model garbles words that it has never 
 _ALIKE = 0.75
 # Scoring costs a third of a search, so it is spared where a model is this sure of each token.
 _SURE, _SURE_OF_SHORT = log(0.56), log(0.85)
+_USUAL_SURPRISAL, _MOST_OF_IT = 3.5, 0.75  # nats for a token without its source, and a share of the tokens
 _SHORT, _ONE_SHORT_WORD = 50, 4  # letters
 _GROWN = 2.5  # times the source's length
 
 
-def owed(outcome: Outcome) -> Step[float]:
-    """What the output owes to its source, in nats for each letter. A guess owes nothing."""
+def owes_enough(outcome: Outcome) -> Step[bool]:
+    """Whether the output owes at least `LEAST_OWED` to its source. A guess owes nothing."""
     if (exchange := outcome.exchange) is None:
-        return inf
-    if exchange.is_plain and outcome.log_probability < _GUESSING * outcome.tokens:
-        return -inf  # which needs no scoring
-    sources = [exchange.blank] if exchange.is_plain else [exchange.blank, exchange.asked]
-    blank, *own = yield from rescore(sources, exchange.generation)
-    unexplained = -(own[0] if own else outcome.log_probability)
-    if -unexplained < _GUESSING * outcome.tokens:
-        return -inf
-    explained = -blank - unexplained
-    return (explained - unexplained) / max(guards.length(exchange.generation.text), 1)
+        return True
+    generation, own = exchange.generation, outcome.log_probability
+    if not exchange.is_plain:
+        (own,) = yield from rescore([exchange.asked], generation)
+    if own < _GUESSING * outcome.tokens:
+        return False
+    needed = LEAST_OWED * max(guards.length(generation.text), 1) - 2 * own  # surprisal without the source
+    # Surprisal only grows with each token, so the first ones may settle it. A frame's add next to nothing.
+    first, parts = ceil(needed / _USUAL_SURPRISAL), [generation]
+    if not exchange.blank and first <= _MOST_OF_IT * generation.target_tokens:
+        parts.insert(0, generation.beginning(first))
+    for part in parts:
+        (blank,) = yield from rescore([exchange.blank], part)
+        if -blank >= needed:
+            return True
+    return False
 
 
 def is_doubtful(tries: Tries, source: str, outcome: Outcome) -> Step[bool]:
     sure = _SURE_OF_SHORT if guards.length(source) <= _SHORT else _SURE
     has_grown = guards.length(outcome.text) > _GROWN * guards.length(source)
     is_sure = outcome.log_probability >= sure * outcome.tokens and not (outcome.flags or has_grown)
-    return tries.model.can_score and not is_sure and (yield from owed(outcome)) < LEAST_OWED
+    return tries.model.can_score and not is_sure and not (yield from owes_enough(outcome))
 
 
 def grounded(tries: Tries, outcomes: Sequence[Outcome]) -> Step[list[Outcome]]:
     """Those outcomes that owe enough to their source."""
     if not tries.model.can_score:
         return list(outcomes)
-    debts = yield from together(map(owed, outcomes))
-    return [outcome for outcome, debt in zip(outcomes, debts, strict=True) if debt >= LEAST_OWED]
+    return list(compress(outcomes, (yield from together(map(owes_enough, outcomes)))))
 
 
 def cured(tries: Tries, sentence: Sentence, doubtful: Outcome) -> Step[Outcome]:

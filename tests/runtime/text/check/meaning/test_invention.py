@@ -5,7 +5,12 @@ from dataclasses import replace
 
 import pytest
 from fake_models import FakeModel, rot13
+from hypothesis import given
+from hypothesis import strategies as st
 
+from seqedge.runtime.models.protocol import Generation
+from seqedge.runtime.text.check.meaning.invention import owes_enough
+from seqedge.runtime.text.check.outcome import Exchange, Outcome
 from seqedge.runtime.text.pipeline import Pipeline
 
 PRAISE = "Sehr freundliches Personal."
@@ -125,3 +130,35 @@ def test_a_lost_negation_is_cured_in_a_frame():
 
 def test_a_negation_that_is_worded_otherwise_is_no_fault():
     assert translate("It is not locked.", rot13) == (rot13("It is not locked."), ())
+
+
+@given(
+    surprisals=st.lists(st.integers(0, 12), min_size=1, max_size=30),
+    letters=st.integers(1, 100),
+    unexplained=st.floats(0, 1),
+)
+def test_scoring_an_outputs_beginning_decides_as_scoring_all_of_it(surprisals, letters, unexplained):
+    is_grounded, _ = scored(surprisals, letters, unexplained)
+    owed = (sum(surprisals) - 2 * unexplained) / letters
+    assert is_grounded == (owed >= 0.4) or owed == pytest.approx(0.4)
+
+
+def test_the_rest_of_an_output_is_scored_only_if_its_beginning_leaves_doubt():
+    assert scored([6] * 20, letters=50, unexplained=4) == (True, [8])
+    assert scored([2] * 20, letters=50, unexplained=4) == (True, [8, 20])
+    assert scored([1] * 20, letters=50, unexplained=4) == (False, [8, 20])
+
+
+def scored(surprisals, letters, unexplained):
+    """The verdict on an output whose tokens are their own surprisals, and the tokens in each request."""
+    output = Generation("a" * letters, len(surprisals), -unexplained, False, tokens=tuple(surprisals))
+    exchange = Exchange("source", "", output, is_plain=True)
+    step = owes_enough(Outcome(output.text, -unexplained, len(surprisals), exchange=exchange))
+    answers, counts = None, []
+    try:
+        while True:
+            ((_, part),) = step.send(answers)
+            answers = [replace(part, log_probability=-sum(part.tokens))]
+            counts.append(part.target_tokens)
+    except StopIteration as stop:
+        return stop.value, counts
