@@ -1,6 +1,7 @@
 """What a user may set for a model and for its search, and which settings make sense together."""
 
 import random
+from collections.abc import Callable
 from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
@@ -112,6 +113,8 @@ class SearchOptions:
 
     beam: int = DEFAULT_BEAM
     decoding: Decoding = field(default_factory=Decoding)
+    # Given a text, the characters past which its output is of no use, so that the search may give up.
+    longest_output: Callable[[str], float] | None = None
 
     @classmethod
     def of(

@@ -256,6 +256,9 @@ class Direction:
         one_line = partial(ending_with_its_line, self.model.manifest, self.model.tokenizer)
         for options, texts in by_search.items():
             prompts = list(map(one_line, self._fitting(self._prompts(texts))))
+            if longest := options.longest_output:
+                bounds = zip(prompts, map(longest, texts), strict=True)
+                prompts = [replace(prompt, most_characters=bound) for prompt, bound in bounds]
             self.model.start(jobs, prompts, options, partial(on_generation, options, len(self.history or ())))
             if self.history is not None:  # it lists the sequences as they were asked for, not as they finish
                 self.history += [(prompt, _NOTHING) for prompt in prompts]

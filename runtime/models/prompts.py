@@ -20,6 +20,7 @@ class Prompt:
     settings: GenerationSettings  # how the output starts and what it may hold
     shared: int = field(default=0, kw_only=True)  # leading tokens that the route's other prompts have too
     room: int | None = field(default=None, kw_only=True)  # output tokens, where the source doesn't tell
+    most_characters: float | None = field(default=None, kw_only=True)  # a longer output may be cut off
 
 
 def prompt_for(

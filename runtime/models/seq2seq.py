@@ -17,11 +17,13 @@ from seqedge.runtime.engine.engine import Engine, Jobs
 from seqedge.runtime.errors import UsageError
 from seqedge.runtime.models.prompts import Prompt, answer_tokens
 from seqedge.runtime.models.protocol import Generation
-from seqedge.runtime.options import Resources, SearchOptions
+from seqedge.runtime.options import Decoding, Resources, SearchOptions
 from seqedge.runtime.search.planning import rules_for, search_job
 from seqedge.runtime.search.protocol import Hypothesis, Tokens
-from seqedge.runtime.search.rules import Rules
+from seqedge.runtime.search.rules import Cutoff, Rules
 from seqedge.runtime.tokenization import Tokenizer, clean_up_spaces, open_tokenizer
+
+_LONG_TOKEN = 5  # characters: few outputs have more on average
 
 
 class Model:
@@ -62,10 +64,7 @@ class Model:
     ) -> None:
         """Adds the searches to `jobs`, whose `wait` hands each prompt's index and output to the callback."""
         spec, decoding = self.manifest.spec, options.decoding
-        rules = [
-            rules_for(spec, prompt, decoding, self._target_prefix(prompt, decoding.target_prefix))
-            for prompt in prompts
-        ]
+        rules = [self._rules(prompt, decoding) for prompt in prompts]
         quantized = self.manifest.precision != "float32"
         # Only the CPU's built graphs can leave a dropped beam's row out of a step.
         prunes = quantized and spec.kind == "seq2seq" and "cpu" in self.manifest.graphs
@@ -85,6 +84,14 @@ class Model:
         """Takes out spaces: before punctuation where the original tokenizer does, and around an answer."""
         text = text.strip() if self.manifest.prompting else text
         return clean_up_spaces(text) if self.manifest.tokenizer.clean_up_spaces else text
+
+    def _rules(self, prompt: Prompt, decoding: Decoding) -> Rules:
+        prefix = self._target_prefix(prompt, decoding.target_prefix)
+        rules = rules_for(self.manifest.spec, prompt, decoding, prefix)
+        if most := prompt.most_characters:
+            decode = self.tokenizer.decode
+            rules.cutoff = Cutoff(int(most / _LONG_TOKEN), lambda tokens: len(decode(tokens)) > most)
+        return rules
 
     def _best(self, results: list[Hypothesis], rules: Rules, n_best: int) -> Generation:
         generations = [

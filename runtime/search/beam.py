@@ -60,7 +60,7 @@ class BeamSearches:
         ranks = (-totals).argsort(axis=1, kind="stable")[:, : self._ranked]
         totals, parents = totals[slots, ranks], ranks // values.shape[2]
         tokens = candidates.reshape(len(values), -1)[slots, ranks]
-        ends = rows.ends(tokens)
+        ends = rows.ends(tokens, self.contenders)
         # As in Transformers, an output is finished only if it ranks among the best `beam` continuations.
         for slot, rank in zip(*(ends & (totals > -np.inf))[:, : self._beam].nonzero(), strict=True):
             output = (*rows.tokens(slot, leaders[slot, parents[slot, rank]])[1:], tokens.item(slot, rank))

@@ -39,7 +39,7 @@ class GreedySearches:
         best = values[:, 0].argmax(axis=1)
         tokens = candidates[rows.slots, :, best]
         self._log_probabilities += np.minimum(values[rows.slots, 0, best], 0)
-        ended = rows.ends(tokens).nonzero()[0].tolist()
+        ended = rows.ends(tokens, self.contenders).nonzero()[0].tolist()
         rows.append(tokens)
         return {slot: self._result(slot) for slot in ended}
 

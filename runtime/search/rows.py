@@ -4,7 +4,7 @@ Most steps of most sentences have only bans that are the same for all, and those
 at once. A step that needs more goes through that sentence's `Rules`.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import compress
 
 import numpy as np
@@ -29,7 +29,7 @@ class Rows:
         self.history = np.zeros((0, beam, _FIRST_CAPACITY), np.int32)  # [sentences, beam, tokens]
         self._common_steps = 0  # so many steps from now have only the common bans, and ask for the same
         self._common_asked: Ids = np.zeros((0, beam, 0), np.int64)
-        self._set_counts(np.zeros((4, 0), np.int64))
+        self._set_counts(np.zeros((5, 0), np.int64))
         # What `asked` found, for `apply`:
         self._bans: list[int] = []  # the tokens that the common rules ask for
         self._ruled: list[tuple[int, int, Tokens]] = []  # slot, row and tokens of each row that needs `Rules`
@@ -45,7 +45,13 @@ class Rows:
             own_rows[:, : len(start)] = start
         self.history = np.concatenate([self.history, started])
         counts = [
-            (len(start), own.limit, own.settings.min_new_tokens, own.particular_steps)
+            (
+                len(start),
+                own.limit,
+                own.settings.min_new_tokens,
+                own.particular_steps,
+                own.cutoff.after if own.cutoff else own.limit,
+            )
             for own, start in zip(rules, starts, strict=True)
         ]
         self._set_counts(np.hstack([self._counts, np.array(counts).T]))
@@ -76,9 +82,15 @@ class Rows:
         self._longest += 1
         self._common_steps -= 1
 
-    def ends(self, tokens: Ids) -> Bools:
-        """[sentences, any]: whether an output would be over with each of these as its next token."""
+    def ends(self, tokens: Ids, contenders: Callable[[int], list[Tokens]]) -> Bools:
+        """[sentences, any]: whether an output would be over with each of these as its next token.
+
+        `contenders` is that of `Searches`.
+        """
         ends: Bools = (self.lengths >= self._limits)[:, None]
+        for slot in (self.lengths > self._cutoffs).nonzero()[0].tolist():
+            if cutoff := self.rules[slot].cutoff:
+                ends[slot] |= all(map(cutoff.is_too_long, contenders(slot)))
         for token in self._common.end_tokens:
             ends = ends | (tokens == token)
         return ends
@@ -147,8 +159,8 @@ class Rows:
         self.history = np.concatenate([self.history, np.zeros_like(self.history)], axis=2)
 
     def _set_counts(self, counts: Ids) -> None:
-        """[4, sentences]: each one's present, most and least length, and its `Rules.particular_steps`."""
+        """[5, sentences]: the present, most and least length, `Rules.particular_steps` and `Cutoff.after`."""
         self._counts, self.slots = counts, np.arange(counts.shape[1])
-        self.lengths, self._limits, self._shortest, self._particular_steps = counts
+        self.lengths, self._limits, self._shortest, self._particular_steps, self._cutoffs = counts
         self._longest = int(self.lengths.max(initial=0))
         self._common_steps = 0

@@ -5,7 +5,7 @@ as tokens were asked for. So the best tokens after the rules are always among th
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from seqedge.runtime.bundle.manifest import GenerationSettings
@@ -20,7 +20,15 @@ class CommonRules(NamedTuple):
     renormalize: bool
 
 
+class Cutoff(NamedTuple):
+    """Ends a greedy or beam search before the limit, once its output is certain to be too long."""
+
+    after: int  # tokens; shorter outputs aren't looked at
+    is_too_long: Callable[[Tokens], bool]
+
+
 class Rules:
+    cutoff: Cutoff | None = None
     given = 0  # tokens that the user wrote, which count neither in a score nor in its length
     known: Tokens = ()  # the output's first tokens, if a search may start after them
     has_reserve = False  # the steps return a set number of further candidates, whatever is asked
@@ -90,9 +98,9 @@ class Rules:
         return float(log_probability / (length - self.given) ** self.settings.length_penalty)
 
     def reached_limit(self, tokens: Tokens) -> bool:
-        """Whether the limit ended this output, which is given without its start token."""
-        ended_itself = tokens[-1] in self.settings.end_tokens and self.settings.forced_last_token is None
-        return len(tokens) >= self.limit and not ended_itself
+        """Whether the limit or the cutoff ended this output, which is given without its start token."""
+        is_forced = len(tokens) >= self.limit and self.settings.forced_last_token is not None
+        return is_forced or tokens[-1] not in self.settings.end_tokens
 
     def _banned(self, row: Tokens) -> list[int]:
         settings, seen, banned = self.settings, self._context + row, []

@@ -35,11 +35,16 @@ def fault(source: str, output: str, language: str | None) -> str | None:
     wanted, written = length(source), length(output)
     if written < _SHORTEST * (wanted - _SLACK / 2) and wanted > _SLACK:
         return flags.TOO_SHORT
-    if written > _LONGEST * wanted + _SLACK:
+    if written > longest_output(source):
         return flags.TOO_LONG
     if lost_numbers(source, output) or invents_number(source, output, language):
         return flags.DIGITS
     return None
+
+
+def longest_output(source: str) -> float:
+    """In letters. No translation is longer."""
+    return _LONGEST * length(source) + _SLACK
 
 
 def seems_short(source: str, output: str, language: str | None) -> bool:

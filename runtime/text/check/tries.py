@@ -19,6 +19,8 @@ _SAFE_BEAM = 4
 
 
 class Tries:
+    _gives_up = True  # on an output as soon as it is too long
+
     def __init__(self, model: BareModel, spelling: Spelling, search: SearchOptions, rank: int = 0) -> None:
         """`rank` picks the entry of each n-best list that is tried."""
         self.model, self.search, self._spelling, self.rank = model, search, spelling, rank
@@ -48,6 +50,8 @@ class Tries:
         limit = self.model.max_source_tokens
         if len(asked.encode()) >= limit and self.model.count_tokens([asked])[0] > limit:
             return Outcome(sentence.text, flags=(flags.LENGTH_LIMIT,))
+        if self._gives_up:
+            search = replace(search, longest_output=guards.longest_output)
         generation = self._cleaned(asked, (yield from ask(asked, search)).ranked(self.rank), label)
         output = " ".join(fill_gaps(generation.text_with_gaps or generation.text, self.model.target).split())
         outcome = Outcome(

@@ -16,7 +16,7 @@ from seqedge.runtime.engine.loop import SearchBatch
 from seqedge.runtime.errors import BundleError
 from seqedge.runtime.search.job import BestOutputJob
 from seqedge.runtime.search.protocol import Scores
-from seqedge.runtime.search.rules import PrefixedRules, Rules
+from seqedge.runtime.search.rules import Cutoff, PrefixedRules, Rules
 
 VOCABULARY, START = 20, 19
 
@@ -148,6 +148,37 @@ def test_a_batch_gives_what_a_plain_search_gives(generation, sentences, beam, ma
         assert [found.tokens for found in (result, *result.runners_up)] == plain_search(
             source, own, beam, margin
         )
+
+
+@settings(max_examples=60)
+@given(
+    source=st.integers(0, 1000),
+    shortest=st.sampled_from([0, 4]),
+    beam=st.integers(1, 4),
+    margin=st.sampled_from([math.inf, 2.0]),
+    most=st.integers(5, 60),
+)
+def test_a_cutoff_changes_only_outputs_that_are_too_long(source, shortest, beam, margin, most):
+    def is_too_long(tokens):
+        return sum(tokens) > most  # as if each token had so many letters
+
+    def search(cutoff):
+        rules = Rules(GenerationSettings(START, (0,), min_new_tokens=shortest), limit=12)
+        rules.cutoff = cutoff
+        (result,), rows = on_arrays(BestOutputJob([[source]], [rules], margin, beam=beam), 1)
+        return result, rows
+
+    (whole, all_rows), (cut, rows) = search(None), search(Cutoff(1, is_too_long))
+    assert is_too_long(cut.tokens) if is_too_long(whole.tokens) else cut.tokens == whole.tokens
+    assert cut.reached_limit == (cut.tokens[-1] != 0) and rows <= all_rows
+
+
+@pytest.mark.parametrize("beam", [1, 3])
+def test_a_search_ends_one_step_after_its_output_is_too_long(beam):
+    rules = Rules(GenerationSettings(START, (0,), forced_last_token=0, min_new_tokens=20), limit=30)
+    rules.cutoff = Cutoff(2, lambda tokens: len(tokens) > 4)
+    (result,), _ = on_arrays(BestOutputJob([[1]], [rules], beam=beam), 1)
+    assert (len(result.tokens), result.reached_limit) == (6, True)
 
 
 @pytest.mark.parametrize(("margin", "rows"), [(0.0, 6), (math.inf, 1 + 5 * 4)])

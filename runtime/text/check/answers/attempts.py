@@ -24,6 +24,8 @@ _ALIKE = 0.5  # by `guards.likeness`
 
 
 class AnswerTries(Tries):
+    _gives_up = False  # a long answer may be a translation with chat around it
+
     def __init__(self, model: BareModel, spelling: Spelling, search: SearchOptions, rank: int = 0) -> None:
         super().__init__(model, spelling, search, rank)
         # These models' penalties count the prompt too, and so would punish each copied name and stand-in.

@@ -5,6 +5,9 @@ import re
 import pytest
 
 from seqedge import Translator
+from seqedge.runtime.models.direction import direction_of
+from seqedge.runtime.models.seq2seq import Model
+from seqedge.runtime.options import SearchOptions
 from seqedge.runtime.results import Markup
 
 
@@ -55,3 +58,13 @@ def test_a_count_stays_before_its_noun(translator):
     count = Markup(1, "alone", "#")
     (result,) = translator.translate_marked([(count, " files were deleted")], target="fr")
     assert result.parts == (count, " fichiers ont été supprimés")
+
+
+def test_a_try_that_runs_away_is_given_up_early(t5_float32):
+    direction, answers = direction_of(Model(t5_float32), "en", "de"), {}
+    text, whole = "X1 – no no no no no no no no no no no no", SearchOptions(1)
+    cut = SearchOptions(1, longest_output=lambda text: 20)
+    direction.answer([(text, whole), (text, cut)], lambda arrived: answers.update(arrived) or [])
+    long, short = answers[text, whole], answers[text, cut]
+    assert 20 < len(short.text) < 35 < len(long.text)
+    assert short.reached_limit and long.text.startswith(short.text)
