@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from math import exp
 from typing import TYPE_CHECKING, TypeVar
 
@@ -81,21 +80,22 @@ class ModelCall:
         self.target, self.meter, self.is_raw = model.target, meter, settings.raw
         self._model, self._settings, self._before = model, settings, before
         self._memory = memory
+        self._pipeline: Pipeline | None = None
         model.check(settings.search)
 
-    @cached_property
-    def _pipeline(self) -> "Pipeline":
-        """Made after `Direction.expect`, so that the sessions open while the patterns and tokenizer load."""
-        from seqedge.runtime.text.pipeline import Pipeline
+    def _pipeline_for(self, texts: Sequence[str]) -> "Pipeline":
+        self._model.expect(texts)  # first, so that the sessions open while the patterns and tokenizer load
+        if self._pipeline is None:
+            from seqedge.runtime.text.pipeline import Pipeline
 
-        settings = self._settings
-        return Pipeline(
-            self._model,
-            search=settings.search,
-            glossary=settings.glossary,
-            on_plan=self.meter.expect,
-            regions=settings.regions,
-        )
+            self._pipeline = Pipeline(
+                self._model,
+                search=self._settings.search,
+                glossary=self._settings.glossary,
+                on_plan=self.meter.expect,
+                regions=self._settings.regions,
+            )
+        return self._pipeline
 
     def translate(self, texts: Sequence[str]) -> list[Translation]:
         """The texts must be valid Unicode: decoded from a file, or passed by `checked_text`."""
@@ -130,8 +130,8 @@ class ModelCall:
         texts = [checked_text(text_of(segment)) for segment in segments]
         halfway = self._before.translate_marked(segments) if self._before else None
         self.meter.begin(len(segments))
-        self._model.expect(texts)
-        results = self._pipeline.translate_marked([each.parts for each in halfway] if halfway else segments)
+        pipeline = self._pipeline_for(texts)
+        results = pipeline.translate_marked([each.parts for each in halfway] if halfway else segments)
         self.meter.end()
         return list(map(_relayed, halfway, results)) if halfway else results
 
@@ -202,8 +202,7 @@ class ModelCall:
         return translate_parts(split, translate)
 
     def _translate_guarded(self, texts: Sequence[str]) -> list[Translation]:
-        self._model.expect(texts)
-        return self._pipeline.translate(texts)
+        return self._pipeline_for(texts).translate(texts)
 
     def _translate_raw(self, texts: Sequence[str]) -> list[Translation]:
         return list(map(self._as_translation, texts, self._model.generate(texts, self._settings.search)))

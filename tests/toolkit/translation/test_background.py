@@ -9,6 +9,7 @@ from fake_models import FakeModel
 from seqedge import Translator
 from seqedge.runtime.engine.decoders.cpu.decoder import CpuDecoder
 from seqedge.runtime.errors import SourceTooLongError
+from seqedge.runtime.tokenization import open_tokenizer
 from seqedge.translator import translator_for
 
 BUNDLE = Path(__file__).parents[2] / "bundles" / "format-2-int8"
@@ -70,3 +71,21 @@ def test_a_cancelled_future_counts_as_done():
     assert future.cancel()
     released.set()
     assert wait([future], 60).done == {future}
+
+
+def test_a_model_that_is_loading_holds_up_no_other(monkeypatch):
+    loading, answered, waits = threading.Event(), threading.Event(), []
+
+    def open_slowly(bundle):
+        loading.set()
+        waits.append(answered.wait(20))
+        return open_tokenizer(bundle)
+
+    monkeypatch.setattr("seqedge.runtime.models.seq2seq.open_tokenizer", open_slowly)
+    slow = threading.Thread(target=Translator(BUNDLE).translate, args=["cat"])
+    slow.start()
+    assert loading.wait(20)
+    assert translator_for(FakeModel()).translate("Go home.")[0].text == "Tb ubzr."
+    answered.set()
+    slow.join()
+    assert waits == [True]
