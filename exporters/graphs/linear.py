@@ -18,15 +18,14 @@ from onnx import numpy_helper
 
 from seqedge.exporters.graphs.graph import Graph
 
-_WHOLE_ROW = 1 << 20  # a block size above any row's length
-
 
 def linear(graph: Graph, name: str, x: str, rectify: bool = False) -> str:
     """[rows, inputs] -> [rows, outputs]. `rectify` applies ReLU to the input first."""
     dtype = linear_type(graph, name)
     bias = [graph.weight(f"{name}.bias")] if f"{name}.bias" in graph.tensor_index else []
     if f"{name}.int8" in graph.tensor_index:
-        codes, row_scales, zero = quantize_rows(graph, _rotate(graph, name, smooth(graph, name, x)), rectify)
+        x, width = _rotate(graph, name, smooth(graph, name, x)), graph.tensor_index[f"{name}.int8"].shape[0]
+        codes, row_scales, zero = quantize_rows(graph, x, width, rectify)
         weights, scales = graph.weight(f"{name}.int8"), graph.weight(f"{name}.scales")
         y = graph.op("com.microsoft.MatMulIntegerToFloat", codes, weights, row_scales, scales, zero)
     else:
@@ -59,7 +58,7 @@ def _rotate(graph: Graph, name: str, x: str) -> str:
     return graph.reshape(turned, -1, graph.tensor_index[f"{name}.int8"].shape[0])
 
 
-def quantize_rows(graph: Graph, x: str, rectify: bool = False) -> tuple[str, str, str]:
+def quantize_rows(graph: Graph, x: str, width: int, rectify: bool = False) -> tuple[str, str, str]:
     """uint8 codes, a scale for each row, and the zero point. A row never affects another."""
     zero, last_axis = (0 if rectify else 128), graph.ints(1)
     # With zero at the bottom of the range, saturation is the ReLU, and all eight bits go to what is left.
@@ -68,7 +67,8 @@ def quantize_rows(graph: Graph, x: str, rectify: bool = False) -> tuple[str, str
     scales = graph.scale(graph.op("Relu", peak) if rectify else peak, 1 / (255 - zero))
     fill = numpy_helper.from_array(np.array([zero], np.uint8))
     zeros = graph.op("ConstantOfShape", graph.row_shape(scales), value=fill)
-    codes = graph.op("QuantizeLinear", x, scales, zeros, axis=1, block_size=_WHOLE_ROW)
+    # ONNX Runtime takes the block's size for its cost. A larger one would split a few rows among the cores.
+    codes = graph.op("QuantizeLinear", x, scales, zeros, axis=1, block_size=width)
     return codes, scales, graph.constant(zero, np.uint8)
 
 

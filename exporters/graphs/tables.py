@@ -43,7 +43,8 @@ def all_logits(graph: Graph, name: str, hidden: str) -> str:
     """[rows, width] -> [rows, vocabulary]. Rough where the table is quantized."""
     if f"{name}.int8" not in graph.tensor_index:
         return _with_rest(graph, name, lambda part: linear(graph, part, hidden))
-    codes, row_scales, zero = quantize_rows(graph, smooth(graph, name, hidden))
+    width = graph.tensor_index[f"{name}.int8"].shape[1]
+    codes, row_scales, zero = quantize_rows(graph, smooth(graph, name, hidden), width)
     return graph.op("Mul", _table_matmul(graph, name, [codes, graph.constant(1.0), zero], []), row_scales)
 
 
