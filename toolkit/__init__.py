@@ -45,7 +45,7 @@ if TYPE_CHECKING:
     from seqedge.translation.options import TranslateOptions as TranslateOptions
     from seqedge.translator import Translator as Translator
 
-__version__ = "0.6.0"
+__version__ = "0.7.0"
 
 # Names load on first use, so that an app that only translates needs none of the exporters' libraries.
 _NAMES = {
