@@ -1,4 +1,3 @@
-import html
 from itertools import pairwise
 
 import srt
@@ -49,7 +48,5 @@ def test_subrip_cues_are_short_in_order_and_hold_all_the_text_as_text(texts):
 @given(TEXTS)
 def test_webvtt_cues_hold_all_the_text_as_text(texts):
     cues = webvtt.from_string(subtitles(transcript_of(texts), "vtt"))
-    assert "".join(html.unescape("".join(cue.text for cue in cues)).split()) == "".join(
-        "".join(texts).split()
-    )
+    assert "".join("".join(cue.text for cue in cues).split()) == "".join("".join(texts).split())
     assert cues[0].start == "01:00:00.000"
