@@ -64,9 +64,7 @@ def _decode(stream: BinaryIO, name: str, rate: int) -> Iterator[Floats]:
     methods = {"read": stream.read} | (
         {"seek": stream.seek, "tell": stream.tell} if can_rewind(stream) else {}
     )
-    with av.open(
-        SimpleNamespace(**methods), "r", container_options=_OPTIONS, metadata_errors="ignore"
-    ) as container:
+    with av.open(SimpleNamespace(**methods), "r", container_options=_OPTIONS) as container:
         if not (track := container.streams.best("audio")):
             return
         assert isinstance(track, av.AudioStream)

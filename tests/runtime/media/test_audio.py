@@ -52,6 +52,14 @@ def test_any_format_rate_and_channel_count_gives_the_same_sound(
     assert not caplog.records
 
 
+def test_a_title_in_a_code_page_does_not_matter(tmp_path):
+    plain = write_audio(tmp_path / "clip.wav", tone(1), RATE).read_bytes()
+    title = b"INFOINAM" + (6).to_bytes(4, "little") + "Grüße\0".encode("cp1252")
+    body = plain[8:] + b"LIST" + len(title).to_bytes(4, "little") + title
+    tagged = b"RIFF" + len(body).to_bytes(4, "little") + body
+    np.testing.assert_array_equal(samples_of(tagged), samples_of(plain))
+
+
 def test_channels_in_opposite_phase_do_not_cancel(tmp_path):
     file = write_audio(tmp_path / "clip.wav", tone(1) * [[1], [-1]], RATE, layout="stereo")
     np.testing.assert_allclose(np.abs(samples_of(file)), np.abs(tone(1)), atol=1e-4)
