@@ -75,7 +75,7 @@ def prefixed_route(manifest: Manifest, source: str | None, target: str | None, p
 def sample_routes(manifest: Manifest) -> Sequence[Route]:
     """The routes that a bundle is tried and calibrated on. One with prompts has too many to take them all."""
     if not (prompting := manifest.prompting):
-        return manifest.routes
+        return [_with_sample_source(route) for route in manifest.routes]
     usual, sources = manifest.routes[0], prompting.sources
     source = usual.source or ("en" if "en" in sources or not sources else sources[0])
     if usual.target or not prompting.uses("target"):
@@ -85,6 +85,13 @@ def sample_routes(manifest: Manifest) -> Sequence[Route]:
     targets = [tag for tag in ("en", *_own_samples(prompting.targets)) if tag != source]
     targets = [tag for tag in targets if tag in prompting.targets or not prompting.targets]
     return [choose_route(manifest, source, target) for target in targets or prompting.targets]
+
+
+def _with_sample_source(route: Route) -> Route:
+    """A model that is told its target as MADLAD-400 is, by a token such as `<2de>`, reads any language."""
+    if route.source or not route.prefix.startswith("<2"):
+        return route
+    return replace(route, source="de" if route.target == "en" else "en")
 
 
 def _own_samples(tags: Sequence[str]) -> Sequence[str]:

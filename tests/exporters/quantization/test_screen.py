@@ -203,6 +203,18 @@ def test_without_real_text_on_either_side_there_is_no_screen(marian_float32, cap
     assert len(screen_samples(model, tiny_models.sentences(120, seed=3)).probe) == 96
 
 
+def test_a_model_that_reads_any_language_gets_shipped_sentences(t5_float32):
+    model = with_routes(t5_float32, Route(None, "fi", "<2fi> "), Route(None, "en", "<2en> "))
+    samples = screen_samples(model, ())
+    assert samples.probe_text == choose_samples(model).probe_text == "model-written sentences"
+    words = {0: [], 1: []}
+    for prompt, target in samples.probe[:96]:
+        words[target] += model.tokenizer.decode(prompt.source).split()
+    assert words[0].count("the") > 10 > words[0].count("die") and words[1].count("die") > words[1].count(
+        "the"
+    )
+
+
 @pytest.mark.parametrize("source", ["de", "es", "fr"])
 def test_shipped_sentences_serve_their_language_as_a_source(marian_float32, source):
     assert len(set(shipped_sentences(source))) >= 48 + 64
