@@ -210,9 +210,9 @@ def test_a_model_that_reads_any_language_gets_shipped_sentences(t5_float32):
     words = {0: [], 1: []}
     for prompt, target in samples.probe[:96]:
         words[target] += model.tokenizer.decode(prompt.source).split()
-    assert words[0].count("the") > 10 > words[0].count("die") and words[1].count("die") > words[1].count(
-        "the"
-    )
+    into_finnish, into_english = words.values()
+    assert into_finnish.count("the") > 10 > into_finnish.count("die")
+    assert into_english.count("die") > into_english.count("the")
 
 
 @pytest.mark.parametrize("source", ["de", "es", "fr"])
